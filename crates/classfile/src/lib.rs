@@ -1,0 +1,33 @@
+//! Class file parser, bytecode decoder and verifier.
+//!
+//! A [`ClassFile`] borrows its bytes and adds flat tables of offsets into them. Names are modified UTF-8 byte
+//! slices. Accessors never panic: an index of the wrong kind gives an empty name or zero, and the format checks
+//! rule that out for every index that the file's own structures hold.
+#![forbid(unsafe_code)]
+
+mod attributes;
+mod bytecode;
+mod class;
+mod code;
+mod constants;
+mod descriptor;
+mod flags;
+mod kind;
+pub mod mutf8;
+mod names;
+mod parse;
+mod reader;
+
+pub use attributes::{Attributes, EnclosingMethod, Indices, InnerClass, MethodParameter, RecordComponent};
+pub use bytecode::{
+    ArithmeticOp, Condition, DecodeError, Instruction, Instructions, InvokeKind, NanResult, Operands, StackOp, Switch,
+    decode, instruction_length, instructions, opcode_name, opcodes,
+};
+pub use class::{ClassFile, Member};
+pub use code::{Code, Handler, LocalVariable};
+pub use constants::{BootstrapMethod, Constant, DynamicRef, MemberRef, reference_kind};
+pub use descriptor::{FieldType, MethodDescriptor, Parameters};
+pub use flags::AccessFlags;
+pub use kind::Kind;
+pub use names::{is_signature_polymorphic, name_hash};
+pub use parse::{MAX_MAJOR_VERSION, ParseError, ParseOptions};
