@@ -1,0 +1,41 @@
+//! The instruction-set extensions that generated code may use.
+
+/// Extensions beyond SSE2, which every x86-64 processor has.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct CpuFeatures {
+    pub sse4_1: bool,
+    pub sse4_2: bool,
+    pub popcnt: bool,
+    pub lzcnt: bool,
+    pub bmi1: bool,
+    pub bmi2: bool,
+    pub avx: bool,
+    pub avx2: bool,
+    pub fma: bool,
+}
+
+impl CpuFeatures {
+    /// The floor: no extension at all.
+    pub const SSE2: CpuFeatures = CpuFeatures::all(false);
+    /// Every extension that the assembler knows.
+    pub const ALL: CpuFeatures = CpuFeatures::all(true);
+
+    const fn all(on: bool) -> CpuFeatures {
+        CpuFeatures { sse4_1: on, sse4_2: on, popcnt: on, lzcnt: on, bmi1: on, bmi2: on, avx: on, avx2: on, fma: on }
+    }
+
+    /// What this processor and its operating system support.
+    pub fn detect() -> CpuFeatures {
+        CpuFeatures {
+            sse4_1: is_x86_feature_detected!("sse4.1"),
+            sse4_2: is_x86_feature_detected!("sse4.2"),
+            popcnt: is_x86_feature_detected!("popcnt"),
+            lzcnt: is_x86_feature_detected!("lzcnt"),
+            bmi1: is_x86_feature_detected!("bmi1"),
+            bmi2: is_x86_feature_detected!("bmi2"),
+            avx: is_x86_feature_detected!("avx"),
+            avx2: is_x86_feature_detected!("avx2"),
+            fma: is_x86_feature_detected!("fma"),
+        }
+    }
+}
