@@ -1,0 +1,1 @@
+//! Single-pass baseline compiler.

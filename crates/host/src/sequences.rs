@@ -1,0 +1,1 @@
+//! Machine-code sequences that both compilers emit.

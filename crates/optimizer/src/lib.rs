@@ -1,0 +1,1 @@
+//! Optimizing compiler.

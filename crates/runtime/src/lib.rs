@@ -1,0 +1,1 @@
+//! Classes, threads, unwinding, deoptimization and tiering.
