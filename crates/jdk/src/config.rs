@@ -1,0 +1,194 @@
+//! What the launcher hands to the VM: the command line, parsed and checked.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+/// Bytes and `OsString`s are in the platform's encoding, as typed; `LauncherHelper.makePlatformString` decodes them.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Config {
+    /// The JDK 25 to run on, with links resolved.
+    pub jdk_home: PathBuf,
+    /// All that `JVM_GetProperties` returns, as (key, value), in order and with no key twice.
+    pub properties: Vec<(Vec<u8>, Vec<u8>)>,
+    /// What `RuntimeMXBean.getInputArguments` returns.
+    pub vm_arguments: Vec<OsString>,
+    /// `-XshowSettings…` as typed, for `LauncherHelper.showSettings`. It comes first.
+    pub show_settings: Option<OsString>,
+    /// Call `LauncherHelper.showResolvedModules` next.
+    pub show_resolved_modules: bool,
+    /// Call `VersionProps.print` before the action.
+    pub show_version: Option<Stream>,
+    pub action: Action,
+    /// Load the main class, but do not call `main`.
+    pub dry_run: bool,
+    /// What `main` receives. In source mode the first is the source file.
+    pub program_arguments: Vec<OsString>,
+    /// In bytes. `None` leaves the size to the VM.
+    pub max_heap: Option<usize>,
+    pub initial_heap: Option<usize>,
+    pub stack_size: Option<usize>,
+    /// The share of memory that the heap may take when `max_heap` is `None`.
+    pub max_ram_percentage: Option<f64>,
+    pub assertions: Assertions,
+    pub enable_preview: bool,
+    pub boot_class_path_append: Vec<PathBuf>,
+    /// Each patched module's name, with its folders and jars.
+    pub patch_modules: Vec<(Vec<u8>, Vec<PathBuf>)>,
+    pub verification: Verification,
+    pub verbose_class: bool,
+    pub verbose_gc: bool,
+    pub flags: Flags,
+}
+
+/// What to do once the VM has booted.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub enum Action {
+    /// Pass `mode` and `what` to `LauncherHelper.checkAndLoadMain`, and call `main`.
+    Run { mode: LaunchMode, what: OsString },
+    /// `LauncherHelper.listModules`.
+    ListModules,
+    /// `LauncherHelper.describeModule`.
+    DescribeModule(OsString),
+    /// Exit with status 0: the work was in booting (`--validate-modules`) or in printing (`--version`).
+    #[default]
+    Exit,
+}
+
+/// The values are `LauncherHelper`'s.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(i32)]
+pub enum LaunchMode {
+    Class = 1,
+    Jar = 2,
+    Module = 3,
+    Source = 4,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Stream {
+    Stdout,
+    Stderr,
+}
+
+/// Whose classes are verified.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Verification {
+    None,
+    /// All but the boot loader's.
+    #[default]
+    Remote,
+    All,
+}
+
+/// The `-ea` family. Names have dots, and are listed in the order typed.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Assertions {
+    pub user_default: bool,
+    /// The default for the boot loader's classes.
+    pub system_default: bool,
+    pub classes: Vec<(String, bool)>,
+    /// The unnamed package is the empty string.
+    pub packages: Vec<(String, bool)>,
+}
+
+impl Assertions {
+    /// Whether assertions are on for `class` (`com.example.Main`). The most specific switch wins, and then the last.
+    pub fn enabled(&self, class: &str, in_boot_loader: bool) -> bool {
+        let last = |switches: &[(String, bool)], name: &str| {
+            switches.iter().rev().find(|(candidate, _)| candidate == name).map(|&(_, enabled)| enabled)
+        };
+        let by_package = || match class.contains('.') {
+            true => class.rmatch_indices('.').find_map(|(dot, _)| last(&self.packages, &class[..dot])),
+            false => last(&self.packages, ""),
+        };
+        let default = if in_boot_loader { self.system_default } else { self.user_default };
+        last(&self.classes, class).or_else(by_package).unwrap_or(default)
+    }
+}
+
+/// The `-XX` flags, each under its name on the command line.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Flags {
+    pub use_optimizer: bool,
+    /// `-Xcomp`: optimize every method at its first call.
+    pub optimize_at_first_call: bool,
+    pub background_compilation: bool,
+    /// Optimize only this many methods, for bisecting.
+    pub compile_limit: Option<usize>,
+    pub compile_commands: Vec<CompileCommand>,
+    pub disable_passes: Vec<String>,
+    /// The highest AVX level to use; 0 keeps to SSE2.
+    pub use_avx: Option<u8>,
+    pub stress_gc: bool,
+    pub stress_deopt: bool,
+    pub verify_ir: bool,
+    pub verify_heap: bool,
+    pub print_compilation: bool,
+    pub print_ir: bool,
+    pub print_assembly: bool,
+    pub ci_time: bool,
+    pub perf_map: bool,
+    pub active_processor_count: Option<usize>,
+    /// Make `System.gc` do nothing.
+    pub disable_explicit_gc: bool,
+    pub exit_on_out_of_memory_error: bool,
+}
+
+impl Default for Flags {
+    fn default() -> Flags {
+        Flags {
+            use_optimizer: true,
+            optimize_at_first_call: false,
+            background_compilation: true,
+            compile_limit: None,
+            compile_commands: Vec::new(),
+            disable_passes: Vec::new(),
+            use_avx: None,
+            stress_gc: false,
+            stress_deopt: false,
+            verify_ir: false,
+            verify_heap: false,
+            print_compilation: false,
+            print_ir: false,
+            print_assembly: false,
+            ci_time: false,
+            perf_map: false,
+            active_processor_count: None,
+            disable_explicit_gc: false,
+            exit_on_out_of_memory_error: false,
+        }
+    }
+}
+
+/// One `-XX:CompileCommand`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct CompileCommand {
+    pub directive: Directive,
+    /// A binary name with slashes. This and `method` may start or end with `*`.
+    pub class: String,
+    pub method: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Directive {
+    CompileOnly,
+    Exclude,
+    DontInline,
+    Inline,
+}
+
+impl CompileCommand {
+    /// Whether the command names this method. `class` has slashes.
+    pub fn matches(&self, class: &[u8], method: &[u8]) -> bool {
+        matches_pattern(self.class.as_bytes(), class) && matches_pattern(self.method.as_bytes(), method)
+    }
+}
+
+fn matches_pattern(pattern: &[u8], name: &[u8]) -> bool {
+    match pattern {
+        [b'*', middle @ .., b'*'] => (0..=name.len()).any(|start| name[start..].starts_with(middle)),
+        [b'*', suffix @ ..] => name.ends_with(suffix),
+        [prefix @ .., b'*'] => name.starts_with(prefix),
+        exact => name == exact,
+    }
+}
