@@ -6,12 +6,15 @@
 #![forbid(unsafe_code)]
 
 mod attributes;
+#[cfg(feature = "builder")]
+pub mod builder;
 mod bytecode;
 mod class;
 mod code;
 mod constants;
 mod descriptor;
 mod flags;
+mod format;
 mod kind;
 pub mod mutf8;
 mod names;

@@ -8,6 +8,8 @@ pub fn name_hash(name: &[u8]) -> u32 {
         product as u64 ^ (product >> 64) as u64
     }
     let mut state = (name.len() as u64).wrapping_mul(0xd6e8_feb8_6659_fd93);
+    // Thousands of members can share one huge name, and parsing must not take the product of the two.
+    let name = &name[..name.len().min(256)];
     // The tail is read as whole words that may overlap what came before, which needs no loop over bytes.
     let tail = if let Some(last) = name.last_chunk() {
         for word in name[..name.len() - 1].as_chunks().0 {

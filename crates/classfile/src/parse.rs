@@ -58,6 +58,9 @@ impl<'a> ClassFile<'a> {
         identity?;
         parser.read_members()?;
         parser.read_class_attributes()?;
+        if !options.trusted {
+            crate::format::check(&parser.class)?;
+        }
         Ok(parser.class)
     }
 
