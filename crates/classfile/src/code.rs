@@ -4,7 +4,7 @@ use crate::reader::{Reader, Truncated, item, rows};
 use crate::{Attributes, ClassFile, Instructions, Member};
 
 /// A method's body.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 pub struct Code<'a> {
     pub max_stack: u16,
     pub max_locals: u16,

@@ -20,6 +20,7 @@ pub mod mutf8;
 mod names;
 mod parse;
 mod reader;
+mod verify;
 
 pub use attributes::{Attributes, EnclosingMethod, Indices, InnerClass, MethodParameter, RecordComponent};
 pub use bytecode::{
@@ -34,3 +35,4 @@ pub use flags::AccessFlags;
 pub use kind::Kind;
 pub use names::{is_signature_polymorphic, name_hash};
 pub use parse::{MAX_MAJOR_VERSION, ParseError, ParseOptions};
+pub use verify::{Hierarchy, VerifyError, verify};
