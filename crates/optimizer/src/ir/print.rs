@@ -1,0 +1,201 @@
+//! The IR as text, for dumps and golden tests.
+//!
+//! Blocks are numbered in reverse postorder and values in order of appearance, so the text does not depend on what
+//! was built and thrown away. Floating values are written where they are used.
+
+use std::fmt::{Result, Write};
+
+use cranelift_entity::SecondaryMap;
+use dewar_host::{ClassId, Home, Host, MethodId, Symbol};
+
+use super::{Access, Alias, Block, Card, Graph, Op, Order, StateId, Throws, Type, Value};
+use crate::analysis::BlockOrder;
+
+/// With `details`, also shows frequencies, pins and the contents of frame states.
+pub fn print(graph: &Graph, host: &dyn Host, details: bool) -> String {
+    let order = BlockOrder::new(graph);
+    let mut numbers = SecondaryMap::new();
+    let named = |&value: &Value| graph[value].ty != Type::Void || details && is_pin(graph[value].op);
+    for (number, value) in order.blocks.iter().flat_map(|&block| graph.instructions(block)).filter(named).enumerate() {
+        numbers[value] = Some(number);
+    }
+    let mut printer = Printer { graph, host, details, order: &order, numbers, out: String::new() };
+    order.blocks.iter().try_for_each(|&block| printer.block(block)).expect("writing to a string cannot fail");
+    printer.out
+}
+
+fn is_pin(op: Op) -> bool {
+    matches!(op, Op::Guard(..) | Op::Anchor)
+}
+
+fn list(items: impl Iterator<Item = String>) -> String {
+    items.collect::<Vec<_>>().join(", ")
+}
+
+/// `CompareAndSet` becomes `compare_and_set`.
+fn snake_case(item: impl std::fmt::Debug) -> String {
+    let mut out = String::new();
+    for letter in format!("{item:?}").chars().take_while(char::is_ascii_alphanumeric) {
+        if letter.is_ascii_uppercase() && !out.is_empty() {
+            out.push('_');
+        }
+        out.push(letter.to_ascii_lowercase());
+    }
+    out
+}
+
+struct Printer<'a> {
+    graph: &'a Graph,
+    host: &'a dyn Host,
+    details: bool,
+    order: &'a BlockOrder,
+    numbers: SecondaryMap<Value, Option<usize>>,
+    out: String,
+}
+
+impl Printer<'_> {
+    fn block(&mut self, block: Block) -> Result {
+        let data = &self.graph[block];
+        write!(self.out, "{}:", self.label(block))?;
+        if data.preds.len() > 1 {
+            write!(self.out, " from {}", list(data.preds.iter().map(|&pred| self.label(pred))))?;
+        }
+        if self.details {
+            write!(self.out, " frequency {:.3}", data.frequency)?;
+        }
+        for value in self.graph.instructions(block) {
+            self.instruction(value)?;
+        }
+        if !data.succs.is_empty() {
+            write!(self.out, " -> {}", list(data.succs.iter().map(|edge| self.label(edge.to))))?;
+        }
+        writeln!(self.out)
+    }
+
+    fn instruction(&mut self, value: Value) -> Result {
+        let (node, args) = (&self.graph[value], self.graph.args(value));
+        self.out.push_str("\n  ");
+        if self.numbers[value].is_some() {
+            write!(self.out, "{} = ", self.value(value))?;
+        }
+        self.out.push_str(&snake_case(node.op));
+        if node.ty != Type::Void {
+            write!(self.out, ".{}", snake_case(node.ty))?;
+        }
+        let (address, rest) = args.split_at(node.op.access().map_or(0, Access::address_args));
+        let address = node.op.access().map(|access| self.address(access, address));
+        let operands = list(address.into_iter().chain(rest.iter().map(|&arg| self.value(arg))));
+        for part in [self.payload(node.op), operands].iter().filter(|part| !part.is_empty()) {
+            write!(self.out, " {part}")?;
+        }
+        if let Op::Guard(_, reason) = node.op {
+            write!(self.out, " else {}", snake_case(reason))?;
+        }
+        if node.throws == Throws::Deoptimize {
+            self.out.push_str(" (exception deoptimizes)");
+        }
+        if self.details && node.pins.iter().next().is_some() {
+            write!(self.out, " after {}", list(node.pins.iter().map(|pin| self.value(pin))))?;
+        }
+        node.state.expand().filter(|_| self.details).map_or(Ok(()), |state| self.state(state))
+    }
+
+    fn payload(&self, op: Op) -> String {
+        match op {
+            Op::Parameter(index) => index.to_string(),
+            Op::Round(mode) => snake_case(mode),
+            Op::Narrow(kind) | Op::NewArray(kind) => kind.name().into(),
+            Op::Compare(ordering) => snake_case(ordering),
+            Op::Select(cond) | Op::Branch(cond) | Op::Guard(cond, _) => snake_case(cond),
+            Op::Fence { store_load: true } => "store_load".into(),
+            Op::New(class) => self.class(class),
+            Op::Call { dispatch: true } => "dispatch".into(),
+            Op::CallHelper(helper) => snake_case(helper),
+            Op::CallLeaf(leaf) => snake_case(leaf),
+            Op::Deoptimize(reason) => snake_case(reason),
+            Op::Switch(table) => {
+                format!("{{{}}}", list(self.graph.switches[table].cases.iter().map(|(key, to)| format!("{key}: {to}"))))
+            }
+            _ => String::new(),
+        }
+    }
+
+    fn address(&self, access: Access, args: &[Value]) -> String {
+        let base = self.value(args[0]);
+        let index = args.get(1).map(|&index| self.value(index));
+        let place = match (access.alias, index) {
+            (Alias::Field(_), None) if self.graph[args[0]].ty == Type::Record => base,
+            (Alias::Field(field), None) => format!("{base}.{}", String::from_utf8_lossy(self.host.field(field).name)),
+            (Alias::Class | Alias::Length, _) => format!("{base}.{}", snake_case(access.alias)),
+            (Alias::Element(_), Some(index)) => format!("{} {base}[{index}]", access.kind.name()),
+            (_, None) => format!("{} [{base} + {}]", access.kind.name(), access.offset),
+            (_, Some(index)) => {
+                format!("{} [{base} + {index} * {} + {}]", access.kind.name(), 1 << access.scale, access.offset)
+            }
+        };
+        let order = if access.order == Order::Plain { String::new() } else { snake_case(access.order) + " " };
+        format!("{order}{place}{}", if access.card == Card::None { "" } else { " (card)" })
+    }
+
+    fn state(&mut self, state: StateId) -> Result {
+        for frame in self.graph.frames(state) {
+            let entries = list(self.graph.entries(frame).iter().map(|entry| match entry.home {
+                Home::Slot(slot) => format!("{slot}: {}", self.value(entry.value)),
+                home => format!("{} {}", snake_case(home), self.value(entry.value)),
+            }));
+            let frame = &self.graph[frame];
+            write!(self.out, "\n      at {}@{} {{{entries}}}", self.method(frame.method), frame.bci as i16)?;
+        }
+        for field in self.graph.virtual_fields(state) {
+            write!(
+                self.out,
+                "\n      with {}+{} = {}",
+                self.value(field.object),
+                field.offset,
+                self.value(field.value)
+            )?;
+        }
+        Ok(())
+    }
+
+    fn label(&self, block: Block) -> String {
+        format!("b{}", self.order.number(block))
+    }
+
+    fn value(&self, value: Value) -> String {
+        match (self.graph[value].op, self.graph[value].ty) {
+            (Op::Const(_), Type::Ref) => "null".into(),
+            (Op::Const(bits), Type::Long) => format!("{bits}L"),
+            (Op::Const(bits), Type::Float) => format!("{:?}f", f32::from_bits(bits as u32)),
+            (Op::Const(bits), Type::Double) => format!("{:?}", f64::from_bits(bits as u64)),
+            (Op::Const(bits), _) => bits.to_string(),
+            (Op::Object(object) | Op::Symbol(Symbol::ObjectCell(object)), _) => {
+                format!("{}#{}", self.class(self.host.class_of(object)), object.0)
+            }
+            (Op::Symbol(Symbol::Class(class)), _) => self.class(class),
+            (Op::Symbol(Symbol::Method(method)), _) => self.method(method),
+            (Op::Symbol(Symbol::Static(field)), _) => {
+                let field = self.host.field(field);
+                format!("{}.{}", self.class(field.holder), String::from_utf8_lossy(field.name))
+            }
+            (Op::Thread, _) => "thread".into(),
+            (Op::Virtual { class, .. }, _) => format!("virtual {}#{}", self.class(class), value.as_u32()),
+            _ => self.numbers[value].map_or_else(|| format!("missing({value})"), |number| format!("v{number}")),
+        }
+    }
+
+    /// Without its package.
+    fn class(&self, class: ClassId) -> String {
+        let info = self.host.class(class);
+        match info.element {
+            Some((kind, _)) if !kind.is_reference() => format!("{}[]", kind.name()),
+            Some((_, component)) => self.class(component) + "[]",
+            None => String::from_utf8_lossy(info.name.rsplit(|&byte| byte == b'/').next().unwrap_or_default()).into(),
+        }
+    }
+
+    fn method(&self, method: MethodId) -> String {
+        let info = self.host.method(method);
+        format!("{}.{}", self.class(info.holder), String::from_utf8_lossy(info.name))
+    }
+}
