@@ -1,0 +1,75 @@
+//! The heap's memory, and the view of it that a collection works on.
+
+use std::ops::Range;
+
+use crate::layout::*;
+use crate::live_map::LiveMap;
+use crate::memory::{HUGE_PAGE_SIZE, Mapping};
+use crate::nursery::Survivors;
+use crate::tenured::TenuredSpace;
+use crate::{HeapError, Root, Roots, Slot};
+
+/// The card before the pinned objects holds the shapes of filler objects, which need 32-bit addresses.
+pub const FILLER_SHAPES: usize = PINNED_START;
+pub const PINNED_OBJECTS: Range<usize> = PINNED_START + CARD_SIZE..STRONG_HANDLES_START;
+
+/// Everything that is used under the heap's lock.
+pub struct Spaces {
+    pub pinned: TenuredSpace,
+    pub old: TenuredSpace,
+    pub survivors: Survivors,
+    pub live_map: LiveMap,
+    /// Has room for every cell of the largest nursery, so that pushing needs no check.
+    pub scavenge_stack: Mapping,
+    _memory: [Mapping; 3],
+}
+
+impl Spaces {
+    pub fn new(max_bytes: usize) -> Result<Self, HeapError> {
+        let tables = Mapping::at(PINNED_START..CARD_TABLE + (HEAP_END >> CARD_SHIFT))?;
+        let old = Mapping::at(OLD_START..OLD_START + max_bytes.next_multiple_of(HUGE_PAGE_SIZE) + HUGE_PAGE_SIZE)?;
+        let young = Mapping::at(YOUNG_START..HEAP_END)?;
+        old.prefer_huge_pages();
+        young.prefer_huge_pages();
+        // A megabyte more is for the cells of the old objects on one run of cards.
+        let most_cells = (max_bytes.min(HEAP_END - YOUNG_START) + (1 << 20)) / REFERENCE_SIZE;
+        Ok(Self {
+            pinned: TenuredSpace::new(PINNED_OBJECTS)?,
+            old: TenuredSpace::new(old.addresses())?,
+            survivors: Survivors::new(),
+            live_map: LiveMap::new()?,
+            scavenge_stack: Mapping::anywhere(most_cells * size_of::<Slot>())?,
+            _memory: [tables, old, young],
+        })
+    }
+
+    /// The bytes of the movable objects outside eden.
+    pub fn retained(&self) -> usize {
+        self.old.used() + self.survivors.used()
+    }
+}
+
+/// The stopped world. Whoever makes one promises that no other thread uses the heap while it exists, that every
+/// object has its class word and length, and that every root, handle and field holds null or a live object.
+pub struct World<'a> {
+    pub spaces: &'a mut Spaces,
+    pub eden: Range<usize>,
+    pub strong_handles: Range<usize>,
+    pub weak_handles: Range<usize>,
+    /// The head of the list of pending references.
+    pub pending: Slot,
+    pub runtime_roots: &'a mut dyn Roots,
+}
+
+impl World<'_> {
+    /// Visits the roots that have no cards.
+    pub fn visit_roots(&mut self, visitor: &mut dyn FnMut(Root)) {
+        visitor(Root::Narrow(self.pending));
+        self.runtime_roots.visit(visitor);
+    }
+
+    /// Where movable objects are, oldest first.
+    pub fn movable(&self) -> [Range<usize>; 3] {
+        [self.spaces.old.addresses(), self.spaces.survivors.occupied.addresses(), self.eden.clone()]
+    }
+}

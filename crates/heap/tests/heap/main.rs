@@ -1,0 +1,8 @@
+//! The heap, driven through its public interface by a mock VM.
+
+mod allocation;
+mod mock;
+mod random_mutator;
+mod references;
+mod roots;
+mod sizing;
