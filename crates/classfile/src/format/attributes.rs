@@ -163,6 +163,7 @@ impl<'a> Checker<'_, 'a> {
     }
 
     fn check_inner_classes(&self, name: &[u8], body: &'a [u8]) -> Checked {
+        Reader::new(body).table::<8>()?;
         let mut entries = Vec::new();
         for entry in self.class.inner_classes() {
             self.expect(entry.inner, tag::CLASS, "inner class")?;

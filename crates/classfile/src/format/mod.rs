@@ -129,6 +129,8 @@ impl<'a> Checker<'_, 'a> {
             !flags.is_interface() || class.super_name() == Some(b"java/lang/Object"),
             "Interfaces must have java.lang.Object as superclass"
         );
+        let is_root_with_interfaces = class.name() == b"java/lang/Object" && class.interfaces().len() != 0;
+        require!(self, !is_root_with_interfaces, "java.lang.Object cannot implement an interface");
         let mut names = Vec::with_capacity(class.interfaces().len());
         for index in class.interfaces() {
             self.expect_instance_class(index, "interface")?;

@@ -29,8 +29,10 @@ impl Role {
         let legal = match self {
             Role::ClassName if text.starts_with(b"[") => is_field_descriptor(),
             Role::ClassName => is_class_name(text, version),
+            Role::MethodName if text == b"<init>" || text == b"<clinit>" => true,
+            Role::FieldName | Role::MethodName if version < 49 => is_identifier(text, b""),
             Role::FieldName => is_name_without(text, b".;[/"),
-            Role::MethodName => is_name_without(text, b".;[/<>") || text == b"<init>" || text == b"<clinit>",
+            Role::MethodName => is_name_without(text, b".;[/<>"),
             Role::FieldDescriptor => is_field_descriptor(),
             Role::MethodDescriptor => return scan_method_descriptor(text, version),
         };
@@ -45,11 +47,20 @@ fn is_name_without<const N: usize>(text: &[u8], banned: &[u8; N]) -> bool {
     !text.is_empty() && !text.iter().fold(false, |found, &byte| found | is_banned(byte))
 }
 
+/// Before Java 5, names had to be identifiers of the language. Any character beyond ASCII passes here.
+fn is_identifier(text: &[u8], separators: &[u8]) -> bool {
+    let is_part = |byte: &u8| byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'$' | 0x80..);
+    text.first().is_some_and(|first| !first.is_ascii_digit())
+        && text.iter().all(|byte| is_part(byte) || separators.contains(byte))
+}
+
 fn is_class_name(text: &[u8], version: u16) -> bool {
-    // HotSpot lets a slash stand at either end of a name in files older than Java 5.
-    let ends_are_legal = version < 49 || !(text.starts_with(b"/") || text.ends_with(b"/"));
-    ends_are_legal
-        && is_name_without(text, b".;[")
+    let is_name = if version < 49 {
+        is_identifier(text, b"/")
+    } else {
+        is_name_without(text, b".;[") && !text.starts_with(b"/") && !text.ends_with(b"/")
+    };
+    is_name
         && !text.iter().zip(&text[1..]).fold(false, |found, (&first, &next)| found | (first == b'/') & (next == b'/'))
 }
 

@@ -53,9 +53,8 @@ impl Verifier<'_, '_> {
         for handler in self.code.handlers() {
             let Handler { start, end, handler: target, .. } = handler;
             if !self.is_range(start.into(), end.into()) || !self.is_instruction(target.into()) {
-                return Err(malformed(format_args!(
-                    "Illegal exception table entry: {start} to {end}, handler {target}"
-                )));
+                let problem = format!("Illegal exception table entry: {start} to {end}, handler {target}");
+                return Err(if self.class.major_version() > 50 { malformed(problem) } else { invalid(problem) });
             }
             self.marks[usize::from(start)] |= Marks::TRY_START;
             let caught = self.caught_by(handler);
