@@ -29,8 +29,9 @@ use types::{Type, Types};
 
 /// What the verifier needs to know about other classes.
 ///
-/// Names are resolved by the loader of the class being verified, and never name arrays. The questions depend on
-/// nothing but that class's bytes and the earlier answers, so a verdict stands wherever the same answers come back.
+/// Names are resolved by the loader of the class being verified, and never name arrays. That class's own name stands
+/// for itself, even if it is hidden. The questions depend on nothing but its bytes and the earlier answers, so a
+/// verdict stands wherever the same answers come back.
 pub trait Hierarchy {
     type Error;
 
