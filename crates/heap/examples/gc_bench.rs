@@ -1,4 +1,4 @@
-//! Collector micro-benchmarks: `cargo run --release -p dewar-heap --example gc_bench -- start|trees|live`.
+//! Collector micro-benchmarks: `cargo run --release -p dewar-heap --example gc_bench -- start|trees|live|graph`.
 
 #[allow(dead_code)]
 #[path = "../tests/heap/mock.rs"]
@@ -14,7 +14,8 @@ fn main() {
         Some("start") => start,
         Some("trees") => trees,
         Some("live") => live,
-        _ => return eprintln!("usage: gc_bench start|trees|live"),
+        Some("graph") => graph,
+        _ => return eprintln!("usage: gc_bench start|trees|live|graph"),
     };
     let started = Instant::now();
     let mut vm = Vm::with(HeapOptions { max_bytes: 4096 * MB, ..HeapOptions::default() });
@@ -77,5 +78,21 @@ fn live(vm: &mut Vm) {
     }
     for _ in 0..2 {
         println!("requested full collection: {:.1?}", vm.collect(Collection::Full).pause);
+    }
+}
+
+/// The worst case for the caches: a million nodes that point at each other at random.
+fn graph(vm: &mut Vm) {
+    const NODES: usize = 1 << 20;
+    let node = Class::new(Shape::instance(32, &[8, 12, 16]));
+    let mut rng = fastrand::Rng::with_seed(1);
+    for collection in [Collection::Young, Collection::Full, Collection::Young, Collection::Full].repeat(3) {
+        vm.roots.clear();
+        (0..NODES).for_each(|_| _ = vm.push(node, 0));
+        for slot in vm.roots.iter().flat_map(|source| [8, 12, 16].map(|offset| source.slot(offset))) {
+            store(slot, vm.roots[rng.usize(..NODES)]);
+        }
+        vm.roots.truncate(1);
+        print!("{collection:?} {:.1?}; ", vm.collect(collection).pause);
     }
 }

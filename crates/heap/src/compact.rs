@@ -162,11 +162,15 @@ impl Mover {
                 if self.map.highest_target(card) < self.first_moving && window.end < prefix.end {
                     continue;
                 }
-                tenured::walk(self.starts.object_at_card_of(card).address()..window.end, |object, _| {
-                    if object.address() >= card || object.shape().is_reference_array() {
-                        object.for_each_slot_near(window.clone(), |slot| self.update(slot));
-                    }
-                });
+                tenured::walk(
+                    self.starts.object_at_card_of(card).address()..window.end,
+                    #[inline(always)]
+                    |object, _| {
+                        if object.address() >= card || object.shape().is_reference_array() {
+                            object.for_each_slot_near(window.clone(), |slot| self.update(slot));
+                        }
+                    },
+                );
             }
         }
     }
@@ -178,15 +182,19 @@ impl Mover {
         let mut unmoved = run.start;
         // SAFETY: see the type. Objects only move down, so a move never harms one that is yet to be visited.
         unsafe {
-            tenured::walk(run.clone(), |object, size| {
-                object.for_each_slot(|slot| self.update(slot));
-                self.starts.record(object.address() - distance, size);
-                let end = object.address() + size;
-                if end == run.end || end - unmoved >= MOVE_BATCH {
-                    ptr::copy(unmoved as *const u8, (unmoved - distance) as *mut u8, end - unmoved);
-                    unmoved = end;
-                }
-            });
+            tenured::walk(
+                run.clone(),
+                #[inline(always)]
+                |object, size| {
+                    object.for_each_slot(|slot| self.update(slot));
+                    self.starts.record(object.address() - distance, size);
+                    let end = object.address() + size;
+                    if end == run.end || end - unmoved >= MOVE_BATCH {
+                        ptr::copy(unmoved as *const u8, (unmoved - distance) as *mut u8, end - unmoved);
+                        unmoved = end;
+                    }
+                },
+            );
         }
     }
 }

@@ -1,24 +1,19 @@
-//! The heap as the runtime sees it: allocation, handles, and the course of a collection.
+//! The heap as the runtime sees it: allocation, handles, collection and statistics.
 
 use std::ops::Range;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
-use std::time::Instant;
 
 use parking_lot::Mutex;
 
 use crate::handles::HandleTable;
 use crate::layout::*;
-use crate::nursery::{self, Eden};
-use crate::policy::{FullReport, Policy, YoungReport};
-use crate::references::{Cleared, SoftPolicy};
+use crate::nursery::Eden;
+use crate::pause::{History, Pause};
+use crate::policy::Policy;
 use crate::spaces::{PINNED_OBJECTS, Spaces, World};
 use crate::{
-    Collection, HandleKind, HeapError, HeapOptions, ObjectRef, Outcome, Request, Roots, Slot, Statistics, Tlab,
-    compact, mark, memory, scavenge, verify,
+    HandleKind, HeapError, HeapOptions, ObjectRef, Outcome, Request, Roots, Slot, Statistics, Tlab, memory, verify,
 };
-
-/// How much of eden stays resident after a full collection that the program asked for.
-const EDEN_KEPT_ON_REQUEST: usize = 16 << 20;
 
 /// The Java heap. Its addresses are fixed, so a process has one at a time.
 pub struct Heap {
@@ -39,14 +34,6 @@ struct State {
     history: History,
 }
 
-struct History {
-    /// Only the counts and times are kept here. `total_allocated` leaves out what is in eden now.
-    totals: Statistics,
-    last_collection: Instant,
-    last_full: Instant,
-    allocated_at_last_full: u64,
-}
-
 impl Heap {
     /// Reserves address space, and touches none of it.
     pub fn new(options: HeapOptions) -> Result<Self, HeapError> {
@@ -56,9 +43,7 @@ impl Heap {
             max if max < options.initial_bytes => return Err(HeapError::InitialAboveMax),
             _ => {}
         }
-        let (spaces, policy, now) = (Spaces::new(options.max_bytes)?, Policy::new(&options), Instant::now());
-        let history =
-            History { totals: Statistics::default(), last_collection: now, last_full: now, allocated_at_last_full: 0 };
+        let (spaces, policy, history) = (Spaces::new(options.max_bytes)?, Policy::new(&options), History::new());
         Ok(Self {
             eden: Eden::new(policy.eden_capacity(0, 0)),
             strong_handles: HandleTable::new(STRONG_HANDLES_START..WEAK_HANDLES_START),
@@ -73,8 +58,8 @@ impl Heap {
     /// Allocates `size` zeroed bytes, a multiple of 8. Before the next safepoint the caller writes the class word and
     /// any length; until then, it may store into the object without barriers.
     ///
-    /// On `None`, stop the world, collect with [`Collection::Young`] and try again; failing that, with
-    /// [`Collection::FullClearingSoft`]; failing that, throw `OutOfMemoryError`.
+    /// On `None`, stop the world, collect with [`Young`](crate::Collection::Young) and try again; failing that, with
+    /// [`FullClearingSoft`](crate::Collection::FullClearingSoft); failing that, throw `OutOfMemoryError`.
     #[inline]
     pub fn allocate(&self, tlab: &mut Tlab, size: usize) -> Option<ObjectRef> {
         debug_assert!(size >= HEADER_SIZE && size.is_multiple_of(OBJECT_ALIGNMENT));
@@ -197,24 +182,11 @@ impl Heap {
     }
 
     fn collect_stopped(&self, request: Request, roots: &mut dyn Roots) -> Outcome {
-        let started = Instant::now();
         let State { spaces, policy, history } = &mut *self.state.lock();
         let world = self.world(spaces, roots);
-        let used_before = world.spaces.retained() + world.eden.len();
-        history.totals.total_allocated += world.eden.len() as u64;
-        let mut pause = Pause { heap: self, world, policy, history, request, cleared: Cleared::default() };
-        let collection = pause.run();
-
-        let Pause { world, history, cleared, .. } = pause;
-        history.totals.last_pause = started.elapsed();
-        Outcome {
-            collection,
-            newly_pending: cleared.newly_pending,
-            cleared_weak_handles: cleared.weak_handles,
-            used_before,
-            used_after: world.spaces.retained(),
-            pause: history.totals.last_pause,
-        }
+        let (outcome, give_up) = Pause::new(world, &self.eden, policy, history, request, self.verifying).run();
+        self.refuse_once.store(give_up, Ordering::Relaxed);
+        outcome
     }
 }
 
@@ -222,127 +194,4 @@ fn zeroed((object, stale): (ObjectRef, Range<usize>)) -> ObjectRef {
     // SAFETY: the addresses are part of an object that no other thread knows yet.
     unsafe { memory::fill(stale, 0) };
     object
-}
-
-/// One call of [`Heap::collect`].
-struct Pause<'a> {
-    heap: &'a Heap,
-    world: World<'a>,
-    policy: &'a mut Policy,
-    history: &'a mut History,
-    request: Request,
-    cleared: Cleared,
-}
-
-impl Pause<'_> {
-    fn run(&mut self) -> Collection {
-        let Request { mut collection, bytes_needed, .. } = self.request;
-        self.heap.refuse_once.store(false, Ordering::Relaxed);
-        self.check("before a collection");
-        if collection == Collection::Young {
-            let is_due = self.policy.full_is_due(self.world.spaces.old.used(), self.heap.eden.capacity(), bytes_needed);
-            if !is_due {
-                self.collect_young();
-            }
-            let spaces = &self.world.spaces;
-            if is_due || self.policy.is_starved(spaces.old.used(), spaces.retained(), bytes_needed) {
-                collection = Collection::Full;
-            }
-        }
-        if collection != Collection::Young {
-            self.collect_full();
-        }
-        self.resize_nursery();
-        self.history.last_collection = Instant::now();
-        collection
-    }
-
-    fn collect_young(&mut self) {
-        let (started, old_before, before) = (Instant::now(), self.world.spaces.old.used(), self.world.movable());
-        let (tenuring, soft_policy) = (self.policy.tenuring(self.heap.eden.capacity()), self.soft_policy());
-        let cleared = scavenge::collect(&mut self.world, tenuring, soft_policy);
-
-        let (pause, old_used) = (started.elapsed(), self.world.spaces.old.used());
-        self.policy.after_young(&YoungReport {
-            promoted: old_used - old_before,
-            survived: self.world.spaces.survivors.used(),
-            old_used,
-            pause,
-            period: self.history.last_collection.elapsed(),
-        });
-        self.history.totals.young_collections += 1;
-        self.history.totals.young_time += pause;
-        self.finish(cleared, before, "after a young collection");
-    }
-
-    fn collect_full(&mut self) {
-        let Request { collection, bytes_needed, .. } = self.request;
-        let (started, before, soft_policy) = (Instant::now(), self.world.movable(), self.soft_policy());
-        let is_routine = collection == Collection::Young;
-        let (live, cleared) = mark::mark(&mut self.world, soft_policy);
-        let waste = if is_routine { self.policy.tolerable_waste(live, bytes_needed) } else { 0 };
-        compact::compact(&mut self.world, waste);
-
-        let (history, pause) = (&mut *self.history, started.elapsed());
-        let report = FullReport {
-            live: self.world.spaces.old.used(),
-            bytes_needed,
-            allocated: history.totals.total_allocated - history.allocated_at_last_full,
-            pause,
-            period: history.last_full.elapsed(),
-        };
-        let give_up = self.policy.after_full(&report, collection == Collection::FullClearingSoft);
-        self.heap.refuse_once.store(give_up, Ordering::Relaxed);
-        history.totals.full_collections += 1;
-        history.totals.full_time += pause;
-        history.last_full = Instant::now();
-        history.allocated_at_last_full = history.totals.total_allocated;
-        self.finish(cleared, before, "after a full collection");
-
-        let spaces = &mut *self.world.spaces;
-        let resident = if is_routine { self.policy.old_limit() } else { spaces.old.used() };
-        // SAFETY: the old space's objects stay resident, and the stack is empty between young collections.
-        unsafe {
-            spaces.old.high_water.release_above(spaces.old.start + resident);
-            memory::release(spaces.scavenge_stack.addresses());
-        }
-    }
-
-    /// Notes that the nursery has been evacuated; `before` is where the movable objects were.
-    fn finish(&mut self, cleared: Cleared, before: [Range<usize>; 3], when: &str) {
-        self.cleared.newly_pending += cleared.newly_pending;
-        self.cleared.weak_handles += cleared.weak_handles;
-        self.world.eden.end = self.world.eden.start;
-        if self.heap.verifying {
-            let [old, survivors, eden] = before;
-            for freed in [self.world.spaces.old.top..old.end, survivors, eden] {
-                // SAFETY: everything live has left these addresses, and they are below their high-water marks.
-                unsafe { memory::fill(freed, verify::POISON) };
-            }
-        }
-        self.check(when);
-    }
-
-    fn resize_nursery(&mut self) {
-        let Request { collection, bytes_needed, .. } = self.request;
-        let capacity = self.policy.eden_capacity(self.world.spaces.retained(), bytes_needed);
-        let resident = if collection == Collection::Full { capacity.min(EDEN_KEPT_ON_REQUEST) } else { capacity };
-        // SAFETY: eden has been evacuated.
-        unsafe { self.heap.eden.reset(capacity, resident) };
-        self.world.spaces.survivors.trim(nursery::survivor_bytes(resident));
-    }
-
-    fn soft_policy(&self) -> SoftPolicy {
-        let longest = self.policy.longest_soft_idle_millis(self.world.spaces.retained());
-        let keeps_some = self.request.collection != Collection::FullClearingSoft;
-        SoftPolicy { clock: self.request.soft_clock, longest_idle_millis: keeps_some.then_some(longest) }
-    }
-
-    fn check(&mut self, when: &str) {
-        if self.heap.verifying
-            && let Err(fault) = verify::verify(&mut self.world)
-        {
-            panic!("the heap is corrupt {when}: {fault}");
-        }
-    }
 }

@@ -14,7 +14,7 @@
 //! | Young collections | `scavenge` |
 //! | Full collections | `mark`, `compact`, `live_map` |
 //! | `java.lang.ref` | `references` |
-//! | When to collect, and how large to be | `policy` |
+//! | When to collect, and how large to be | `pause`, `policy` |
 //! | Checking | `verify` |
 
 mod cards;
@@ -28,6 +28,7 @@ mod mark;
 mod memory;
 mod nursery;
 mod object;
+mod pause;
 mod policy;
 mod references;
 mod scavenge;

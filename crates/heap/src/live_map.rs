@@ -29,6 +29,17 @@ impl LiveMap {
         Mapping::anywhere((HEAP_END >> CARD_SHIFT) * size_of::<Entry>()).map(Self)
     }
 
+    /// Prepares to mark spaces: where they are large, random access to the map would miss the TLB.
+    pub fn prepare(&self, spaces: &[Range<usize>]) {
+        for space in spaces {
+            memory::prefer_huge_pages(self.entries(space));
+        }
+    }
+
+    fn entries(&self, space: &Range<usize>) -> Range<usize> {
+        self.view().entry(space.start) as usize..self.view().entry(space.end + CARD_SIZE) as usize
+    }
+
     /// The view borrows the map, for a stopped world.
     pub fn view(&self) -> LiveView {
         LiveView(self.0.start() as *mut Entry)
@@ -36,10 +47,9 @@ impl LiveMap {
 
     /// Zeroes the entries of whole spaces, and returns their memory to the system.
     pub fn clear(&mut self, spaces: &[Range<usize>]) {
-        let entry = |address: usize| self.view().entry(address) as usize;
         for space in spaces.iter().filter(|space| !space.is_empty()) {
             // SAFETY: the entries are in the mapping, and their neighbours are due to be zero as well.
-            unsafe { memory::release(entry(space.start)..entry(space.end + CARD_SIZE)) };
+            unsafe { memory::release(self.entries(space)) };
         }
     }
 }

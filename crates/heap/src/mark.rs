@@ -9,8 +9,12 @@ use crate::shape::{Kind, slots_in};
 use crate::spaces::World;
 use crate::{ObjectRef, Slot, memory, tenured};
 
+/// Objects wait in a queue of this length between their prefetch and their scan, so that cache misses overlap.
+const PREFETCH_DEPTH: usize = 8;
+
 /// Fills the live map, and settles references and weak handles. Also returns the bytes that are live.
 pub fn mark(world: &mut World, soft_policy: SoftPolicy) -> (usize, Cleared) {
+    world.spaces.live_map.prepare(&world.movable());
     let mut marker = Marker {
         map: world.spaces.live_map.view(),
         live_bytes: 0,
@@ -56,14 +60,26 @@ impl Marker {
     }
 
     unsafe fn drain(&mut self) {
-        // SAFETY: see the type.
-        unsafe {
-            loop {
-                while let Some(object) = self.objects.pop() {
-                    self.scan(object);
+        let mut waiting = [ObjectRef::NULL; PREFETCH_DEPTH];
+        let (mut entered, mut left) = (0, 0);
+        loop {
+            while entered - left < PREFETCH_DEPTH
+                && let Some(object) = self.objects.pop()
+            {
+                memory::prefetch(object.address());
+                waiting[entered % PREFETCH_DEPTH] = object;
+                entered += 1;
+            }
+            // SAFETY: see the type.
+            unsafe {
+                if left < entered {
+                    self.scan(waiting[left % PREFETCH_DEPTH]);
+                    left += 1;
+                } else if let Some(elements) = self.elements.pop() {
+                    self.scan_elements(elements);
+                } else {
+                    return;
                 }
-                let Some(elements) = self.elements.pop() else { return };
-                self.scan_elements(elements);
             }
         }
     }

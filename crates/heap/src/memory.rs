@@ -45,18 +45,22 @@ impl Mapping {
     pub fn addresses(&self) -> Range<usize> {
         self.0.clone()
     }
-
-    /// A huge page costs far less to fault in than its small pages, and spares the TLB. Only a hint.
-    pub fn prefer_huge_pages(&self) {
-        // SAFETY: the advice changes no contents.
-        unsafe { libc::madvise(self.0.start as _, self.0.len(), libc::MADV_HUGEPAGE) };
-    }
 }
 
 impl Drop for Mapping {
     fn drop(&mut self) {
         // SAFETY: this value owns the mapping.
         unsafe { libc::munmap(self.0.start as _, self.0.len()) };
+    }
+}
+
+/// Asks for the huge pages that lie wholly within `addresses`. One costs far less to fault in than its small pages, and
+/// spares the TLB.
+pub fn prefer_huge_pages(addresses: Range<usize>) {
+    let pages = addresses.start.next_multiple_of(HUGE_PAGE_SIZE)..addresses.end / HUGE_PAGE_SIZE * HUGE_PAGE_SIZE;
+    if !pages.is_empty() {
+        // SAFETY: the advice changes no contents.
+        unsafe { libc::madvise(pages.start as _, pages.len(), libc::MADV_HUGEPAGE) };
     }
 }
 

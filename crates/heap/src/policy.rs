@@ -18,6 +18,8 @@ const CHEAP_EDEN: usize = 32 * MB;
 /// Eden halves when the share stays under this for `CALM_COLLECTIONS`.
 const SHRINKING_SHARE: f64 = 0.003;
 const CALM_COLLECTIONS: u32 = 8;
+/// A smaller eden is kinder to the caches at once, but its spare pages are kept this long, in case it grows back.
+const SPARE_EDEN_LIFE: Duration = Duration::from_secs(2);
 
 /// The least growth of the old space between full collections.
 const LEAST_HEADROOM: usize = 24 * MB;
@@ -57,6 +59,8 @@ pub struct Policy {
     eden_is_fixed: bool,
     /// What eden would be, given room.
     wanted_eden: usize,
+    /// The largest that `wanted_eden` has been lately, and how long ago.
+    recent_eden: (usize, Duration),
     young_share: f64,
     calm_collections: u32,
     tenuring_age: u32,
@@ -74,6 +78,7 @@ impl Policy {
             initial: options.initial_bytes,
             eden_is_fixed: options.nursery_bytes.is_some(),
             wanted_eden: options.nursery_bytes.map_or(FIRST_EDEN.min(max / 4), |n| n.clamp(TLAB_BYTES, MAX_EDEN_BYTES)),
+            recent_eden: (0, Duration::ZERO),
             young_share: 0.0,
             calm_collections: 0,
             tenuring_age: OLDEST_AGE,
@@ -95,9 +100,17 @@ impl Policy {
 
     /// Eden's size when `retained` bytes are held outside it. It leaves room for survivors and a failed allocation.
     pub fn eden_capacity(&self, retained: usize, bytes_needed: usize) -> usize {
+        self.fit_eden(self.wanted_eden, retained, bytes_needed)
+    }
+
+    /// How much of eden to keep in memory.
+    pub fn resident_eden(&self, retained: usize, bytes_needed: usize) -> usize {
+        self.fit_eden(self.wanted_eden.max(self.recent_eden.0), retained, bytes_needed)
+    }
+
+    fn fit_eden(&self, wanted: usize, retained: usize, bytes_needed: usize) -> usize {
         let free = self.max - retained;
-        let free = free.checked_sub(bytes_needed).unwrap_or(free);
-        self.wanted_eden.min(free / 3 * 2) / TLAB_BYTES * TLAB_BYTES
+        wanted.min(free.checked_sub(bytes_needed).unwrap_or(free) / 3 * 2) / TLAB_BYTES * TLAB_BYTES
     }
 
     /// Whether an object goes straight to the old space.
@@ -136,6 +149,10 @@ impl Policy {
         // When much survives, copying it back and forth only delays its promotion.
         let is_crowded = report.survived > nursery::survivor_bytes(self.wanted_eden) / 2;
         self.tenuring_age = if is_crowded { 1 } else { OLDEST_AGE.min(self.tenuring_age + 1) };
+
+        let (recent, age) = (self.recent_eden.0, self.recent_eden.1 + report.period);
+        let is_spare = self.wanted_eden < recent && age < SPARE_EDEN_LIFE;
+        self.recent_eden = if is_spare { (recent, age) } else { (self.wanted_eden, Duration::ZERO) };
 
         let share = share(report.pause, report.period);
         self.young_share = (self.young_share + share) / 2.0;
@@ -190,4 +207,46 @@ impl Policy {
 
 fn share(pause: Duration, period: Duration) -> f64 {
     if period.is_zero() { 0.0 } else { pause.div_duration_f64(period) }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn policy(nursery_bytes: Option<usize>) -> Policy {
+        Policy::new(&HeapOptions { max_bytes: 8192 * MB, nursery_bytes, ..HeapOptions::default() })
+    }
+
+    /// Reports young collections that are 10 ms apart, and returns eden's size and resident size in megabytes.
+    fn after(policy: &mut Policy, collections: usize, pause_micros: u64, old_used: usize) -> (usize, usize) {
+        let (pause, period) = (Duration::from_micros(pause_micros), Duration::from_millis(10));
+        for _ in 0..collections {
+            policy.after_young(&YoungReport { promoted: 0, survived: 0, old_used, pause, period });
+        }
+        (policy.eden_capacity(old_used, 0) / MB, policy.resident_eden(old_used, 0) / MB)
+    }
+
+    #[test]
+    fn eden_grows_with_the_cost_of_collecting_and_with_the_old_space() {
+        let mut policy = policy(None);
+        assert_eq!(after(&mut policy, 20, 100, 0), (4, 4));
+        assert_eq!(after(&mut policy, 20, 400, 0), (32, 32));
+        assert_eq!(after(&mut policy, 20, 5000, 0), (64, 64));
+        assert_eq!(after(&mut policy, 20, 5000, 400 * MB), (200, 200));
+    }
+
+    #[test]
+    fn a_calm_eden_shrinks_first_and_gives_its_pages_back_later() {
+        let mut policy = policy(None);
+        after(&mut policy, 20, 5000, 0);
+        assert_eq!(after(&mut policy, 60, 1, 0), (4, 64));
+        assert_eq!(after(&mut policy, 200, 1, 0), (4, 4));
+    }
+
+    #[test]
+    fn a_fixed_eden_keeps_its_size() {
+        let mut policy = policy(Some(10 * MB));
+        assert_eq!(after(&mut policy, 20, 5000, 0), (10, 10));
+        assert_eq!(after(&mut policy, 300, 1, 0), (10, 10));
+    }
 }

@@ -22,6 +22,9 @@ const COPY_PIECE: usize = 32;
 const LARGEST_INLINE_COPY: usize = 256;
 /// Longer arrays are scanned this many bytes at a time, which keeps the work list short.
 const ARRAY_CHUNK: usize = 512;
+/// How far below the top of the work list objects are prefetched. A queue, as in marking, would hide more misses, but
+/// would interleave unrelated objects and so cost the program its locality.
+const LOOKAHEAD: usize = 6;
 
 #[derive(Clone, Copy)]
 pub struct Tenuring {
@@ -35,7 +38,7 @@ pub struct Tenuring {
 pub fn collect(world: &mut World, tenuring: Tenuring, soft_policy: SoftPolicy) -> Cleared {
     let spaces = &*world.spaces;
     let condemned = spaces.survivors.condemned();
-    let stack = spaces.scavenge_stack.start() as *mut Slot;
+    let stack = (spaces.scavenge_stack.start() as *mut Edge).wrapping_add(LOOKAHEAD);
     let mut scavenger = Scavenger {
         copier: Copier {
             first_condemned: ObjectRef::from_address(condemned.start).0,
@@ -86,7 +89,7 @@ pub fn collect(world: &mut World, tenuring: Tenuring, soft_policy: SoftPolicy) -
 
 struct Scavenger {
     copier: Copier,
-    stack_bottom: *mut Slot,
+    stack_bottom: *mut Edge,
     deferred: Vec<Deferred>,
     discovery: Discovery,
 }
@@ -176,6 +179,33 @@ fn forwardee(header: u64) -> Option<ObjectRef> {
     (header & FORWARDED != 0).then_some(ObjectRef((header >> 32) as u32))
 }
 
+/// A cell and the young object that it holds, so that the cell need not be read again.
+#[derive(Clone, Copy)]
+struct Edge(u64);
+
+impl Edge {
+    const FIRST_YOUNG: u32 = ObjectRef::from_address(YOUNG_START).0;
+    const SLOT_SHIFT: u32 = Self::FIRST_YOUNG.trailing_zeros();
+
+    #[inline(always)]
+    fn new(slot: Slot, target: ObjectRef) -> Self {
+        Self((slot.0 as u64) << Self::SLOT_SHIFT | u64::from(target.0 & !Self::FIRST_YOUNG))
+    }
+
+    #[inline(always)]
+    fn slot(self) -> Slot {
+        Slot((self.0 >> Self::SLOT_SHIFT) as usize)
+    }
+
+    #[inline(always)]
+    fn target(self) -> ObjectRef {
+        ObjectRef(self.0 as u32 | Self::FIRST_YOUNG)
+    }
+}
+
+// Young references are exactly those that have all of the first one's bits.
+const _: () = assert!(Edge::FIRST_YOUNG == u32::MAX << Edge::SLOT_SHIFT);
+
 /// The state of the copying loop, which works on a copy of it to keep it in registers.
 #[derive(Clone, Copy)]
 struct Copier {
@@ -187,7 +217,7 @@ struct Copier {
     tenuring_age: u64,
     old_top: usize,
     old_starts: StartTable,
-    stack_top: *mut Slot,
+    stack_top: *mut Edge,
 }
 
 impl Copier {
@@ -209,7 +239,7 @@ impl Copier {
             memory::prefetch(object.address());
             // SAFETY: the stack has room for every cell that can be on it at once.
             unsafe {
-                self.stack_top.write(slot);
+                self.stack_top.write(Edge::new(slot, object));
                 self.stack_top = self.stack_top.add(1);
             }
         }
@@ -228,14 +258,17 @@ impl Copier {
     }
 
     #[inline(never)]
-    unsafe fn drain(&mut self, stack_bottom: *mut Slot, deferred: &mut Vec<Deferred>) {
+    unsafe fn drain(&mut self, stack_bottom: *mut Edge, deferred: &mut Vec<Deferred>) {
         let mut copier = *self;
         while copier.stack_top != stack_bottom {
-            // SAFETY: each cell on the stack exists and points at a condemned object.
+            // SAFETY: each cell on the stack exists and points at a condemned object. The stack's mapping starts
+            // `LOOKAHEAD` entries below its bottom.
             unsafe {
                 copier.stack_top = copier.stack_top.sub(1);
-                let slot = copier.stack_top.read();
-                let copy = copier.evacuate(slot.read(), deferred);
+                let edge = copier.stack_top.read();
+                // What was prefetched when it was pushed may have left the cache since.
+                memory::prefetch(copier.stack_top.sub(LOOKAHEAD).read().target().address());
+                let (slot, copy) = (edge.slot(), copier.evacuate(edge.target(), deferred));
                 slot.write(copy);
                 slot.remember(copy);
             }

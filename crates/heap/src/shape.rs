@@ -128,7 +128,7 @@ impl Shape {
     #[inline]
     pub fn array_size(&self, length: u32) -> usize {
         // Eight-byte elements need no case of their own: rounding up adds their padding.
-        (ARRAY_ELEMENTS_OFFSET + self.element_size() * length as usize).next_multiple_of(OBJECT_ALIGNMENT)
+        (ARRAY_ELEMENTS_OFFSET + self.element_size() * length as usize + OBJECT_ALIGNMENT - 1) & !(OBJECT_ALIGNMENT - 1)
     }
 
     /// What [`Shape::with_reference`] was given.

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use crate::layout::*;
 use crate::live_map::LiveMap;
-use crate::memory::{HUGE_PAGE_SIZE, Mapping};
+use crate::memory::{self, HUGE_PAGE_SIZE, Mapping};
 use crate::nursery::Survivors;
 use crate::tenured::TenuredSpace;
 use crate::{HeapError, Root, Roots, Slot};
@@ -29,8 +29,8 @@ impl Spaces {
         let tables = Mapping::at(PINNED_START..CARD_TABLE + (HEAP_END >> CARD_SHIFT))?;
         let old = Mapping::at(OLD_START..OLD_START + max_bytes.next_multiple_of(HUGE_PAGE_SIZE) + HUGE_PAGE_SIZE)?;
         let young = Mapping::at(YOUNG_START..HEAP_END)?;
-        old.prefer_huge_pages();
-        young.prefer_huge_pages();
+        memory::prefer_huge_pages(old.addresses());
+        memory::prefer_huge_pages(young.addresses());
         // A megabyte more is for the cells of the old objects on one run of cards.
         let most_cells = (max_bytes.min(HEAP_END - YOUNG_START) + (1 << 20)) / REFERENCE_SIZE;
         Ok(Self {
@@ -38,7 +38,7 @@ impl Spaces {
             old: TenuredSpace::new(old.addresses())?,
             survivors: Survivors::new(),
             live_map: LiveMap::new()?,
-            scavenge_stack: Mapping::anywhere(most_cells * size_of::<Slot>())?,
+            scavenge_stack: Mapping::anywhere(most_cells * size_of::<u64>())?,
             _memory: [tables, old, young],
         })
     }

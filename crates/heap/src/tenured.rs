@@ -23,12 +23,20 @@ impl StartTable {
     /// The object lies in the table's space.
     #[inline(always)]
     pub unsafe fn record(self, address: usize, size: usize) {
-        let (mut card, last) = ((address - 1) >> CARD_SHIFT, (address + size - 1) >> CARD_SHIFT);
-        while card < last {
-            card += 1;
-            // SAFETY: the table has an entry for each card of its space. Volatile, because the loop nearly always
-            // runs once or not at all, and vectorizing it only bloats the copying loop.
-            unsafe { self.entry(card).write_volatile(ObjectRef::from_address(address)) };
+        let (before, last) = ((address - 1) >> CARD_SHIFT, (address + size - 1) >> CARD_SHIFT);
+        if before != last {
+            // SAFETY: the caller's promise.
+            unsafe { self.record_cards(ObjectRef::from_address(address), last) };
+        }
+    }
+
+    /// Out of line, because few objects reach a new card and the copying loop is short of registers.
+    #[cold]
+    #[inline(never)]
+    unsafe fn record_cards(self, object: ObjectRef, last: usize) {
+        for card in object.address().div_ceil(CARD_SIZE)..last + 1 {
+            // SAFETY: the table has an entry for each card of its space.
+            unsafe { self.entry(card).write(object) };
         }
     }
 
