@@ -34,8 +34,10 @@ impl Compiler {
             return self.call_routine(Routine::StoreReference);
         }
         let mut value = self.pop(kind.on_stack());
+        let needs_mask = kind == Kind::Byte && !matches!(value.place, Place::Constant(0 | 1));
+        let is_byte_array = self.stack.values.iter().nth_back(1).is_some_and(|array| array.known_length > 0);
         let (array, element) = self.pop_element(kind);
-        if kind == Kind::Byte && !matches!(value.place, Place::Constant(0 | 1)) {
+        if needs_mask && !is_byte_array {
             value = self.mask_if_boolean(array, value);
         }
         self.store(element, memory_size(kind), value);
@@ -51,18 +53,26 @@ impl Compiler {
         Value::in_gpr(Kind::Int, register)
     }
 
-    /// Pops an index and an array, and checks them. Returns the register with the array's address, and the element.
+    /// Pops an index and an array, and checks them. Returns the element, and the register through which it is
+    /// addressed.
     fn pop_element(&mut self, kind: Kind) -> (Gpr, Mem) {
         let index = self.pop(Kind::Int);
+        let base = object::array_base(kind);
+        let near_index = index.immediate().filter(|constant| (0..0x100_0000).contains(constant));
+        if let Some(constant) = near_index.filter(|&constant| (constant as u32) < self.stack.top().known_length) {
+            let array = self.pop(Kind::Reference);
+            let array = self.in_gpr(array);
+            return (array, object_field(array, base + constant * kind.size() as i32));
+        }
         let array = self.pop_dereferenced();
         self.asm.shift_imm(ShiftOp::Shl, Size::Qword, array, REFERENCE_SHIFT);
-        let (length, base) = (Mem::base(array, object::ARRAY_LENGTH), object::array_base(kind));
-        let (index, element) = match index.immediate() {
-            Some(constant @ 0..0x100_0000) => {
+        let length = Mem::base(array, object::ARRAY_LENGTH);
+        let (index, element) = match near_index {
+            Some(constant) => {
                 self.asm.alu_imm(AluOp::Cmp, Size::Dword, length, constant);
                 (index, Mem::base(array, base + constant * kind.size() as i32))
             }
-            _ => {
+            None => {
                 let register = self.in_index_register(index);
                 self.asm.alu_mem(AluOp::Cmp, Size::Dword, length, register);
                 (Value::in_gpr(Kind::Int, register), Mem::indexed(array, register, memory_size(kind).scale(), base))

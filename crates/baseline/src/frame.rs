@@ -155,7 +155,7 @@ impl Compiler {
     pub(crate) fn load_local(&mut self, kind: Kind, local: u16) {
         let slot = self.check_local(kind, local);
         let non_null = kind == Kind::Reference && self.method.non_null & local_bit(slot) != 0;
-        self.push(Value { place: Place::Slot(slot), kind, non_null });
+        self.push(Value { non_null, ..Value::new(kind, Place::Slot(slot)) });
     }
 
     pub(crate) fn store_local(&mut self, mut kind: Kind, local: u16) {

@@ -32,7 +32,8 @@ impl Compiler {
         let length = self.pop(Kind::Int);
         self.load(OPERAND, length);
         self.call_routine(Routine::new_array(element));
-        self.push(NEW_OBJECT);
+        let known_length = length.immediate().filter(|_| element != Kind::Boolean).map_or(0, |n| n.max(0) as u32);
+        self.push(Value { known_length, ..NEW_OBJECT });
     }
 
     pub(crate) fn new_multi_array(&mut self, index: u16, dimensions: u8) {

@@ -27,13 +27,15 @@ pub(crate) struct Value {
     /// `Void` for the second slot of a `long` or `double`.
     pub kind: Kind,
     pub non_null: bool,
+    /// Above zero only for a new array, not of booleans, that has this many elements. Initializers need no checks.
+    pub known_length: u32,
 }
 
 impl Value {
     const SECOND_HALF: Value = Value::constant(Kind::Void, 0);
 
     pub const fn new(kind: Kind, place: Place) -> Value {
-        Value { place, kind, non_null: false }
+        Value { place, kind, non_null: false, known_length: 0 }
     }
 
     pub const fn constant(kind: Kind, bits: i64) -> Value {
