@@ -1,1 +1,76 @@
-fn main() {}
+//! The `dewar` executable: turns `java`'s command line into a [`Config`](dewar_jdk::config::Config), and starts the VM.
+
+// Rust's own `main` would install handlers for the signals that belong to the VM.
+#![cfg_attr(not(test), no_main)]
+
+mod arguments;
+mod configure;
+mod discovery;
+mod error;
+mod options;
+mod settings;
+mod vm_flags;
+mod wildcards;
+
+use std::ffi::{OsString, c_int};
+use std::io::{self, Write};
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+
+use dewar_jdk::config::Stream;
+
+use crate::error::Result;
+use crate::settings::Request;
+
+const HELP: &str = include_str!("help.txt");
+
+/// Looks up an environment variable.
+type Environment<'a> = &'a dyn Fn(&str) -> Option<OsString>;
+
+#[cfg_attr(not(test), unsafe(no_mangle))]
+extern "C" fn main() -> c_int {
+    run().unwrap_or_else(|error| {
+        print(Stream::Stderr, format!("Error: {error}\n").as_bytes());
+        1
+    })
+}
+
+/// Returns an exit status only if the VM was not needed.
+fn run() -> Result<c_int> {
+    let environment: Environment = &|name| std::env::var_os(name);
+    let arguments = std::env::args_os().skip(1).map(OsString::into_vec).collect();
+    let settings = options::parse(arguments, environment, &mut |note| {
+        print(Stream::Stderr, format!("{note}\n").as_bytes());
+    })?;
+    match settings.request {
+        Request::Nothing => {
+            print(Stream::Stderr, HELP.as_bytes());
+            return Ok(1);
+        }
+        Request::Help(stream) => print(stream, HELP.as_bytes()),
+        Request::JdkHome => {
+            let home = discovery::find_jdk(environment)?.home;
+            print(Stream::Stdout, &[home.as_os_str().as_bytes(), b"\n"].concat());
+        }
+        Request::FullVersion(stream) => {
+            let version = discovery::find_jdk(environment)?.version;
+            let line = match stream {
+                Stream::Stdout => format!("openjdk {version}\n"),
+                Stream::Stderr => format!("openjdk full version \"{version}\"\n"),
+            };
+            print(stream, line.as_bytes());
+        }
+        Request::Boot => {
+            let jdk = discovery::find_jdk(environment)?;
+            dewar_jdk::launch(configure::configure(settings, jdk, environment)?)
+        }
+    }
+    Ok(0)
+}
+
+/// Unlike `print!`, this does not panic when the stream is closed or full.
+fn print(stream: Stream, text: &[u8]) {
+    let _ = match stream {
+        Stream::Stdout => io::stdout().write_all(text),
+        Stream::Stderr => io::stderr().write_all(text),
+    };
+}

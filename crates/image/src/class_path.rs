@@ -2,6 +2,7 @@
 
 use std::ffi::OsStr;
 use std::fs::{self, File};
+use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
@@ -26,6 +27,26 @@ enum Source {
 struct Jar {
     archive: ZipSliceArchive<Mmap>,
     classes: FxHashMap<Box<[u8]>, (ZipArchiveEntryWayfinder, CompressionMethod)>,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum JarError {
+    #[error("Unable to access jarfile {}: {}", .0.display(), .1)]
+    Unreadable(PathBuf, io::Error),
+    #[error("Invalid or corrupt jarfile {}", .0.display())]
+    Damaged(PathBuf),
+}
+
+/// Checks that `path` can be read and ends as a zip archive does. It reads no entry.
+pub fn check_jar(path: &Path) -> Result<(), JarError> {
+    map_archive(path).map(drop)
+}
+
+fn map_archive(path: &Path) -> Result<ZipSliceArchive<Mmap>, JarError> {
+    let file = File::open(path).map_err(|error| JarError::Unreadable(path.into(), error))?;
+    // SAFETY: a jar is not rewritten under the VM that runs it.
+    let map = unsafe { Mmap::map(&file) }.ok();
+    map.and_then(|map| ZipArchive::from_slice(map).ok()).ok_or_else(|| JarError::Damaged(path.into()))
 }
 
 impl ClassPath {
@@ -57,9 +78,7 @@ impl Source {
 
 impl Jar {
     fn open(path: &Path) -> Option<Jar> {
-        // SAFETY: a jar on the boot class path is not rewritten under a running VM.
-        let map = unsafe { Mmap::map(&File::open(path).ok()?) }.ok()?;
-        let archive = ZipArchive::from_slice(map).ok()?;
+        let archive = map_archive(path).ok()?;
         let mut classes = FxHashMap::default();
         for record in archive.entries() {
             let record = record.ok()?;

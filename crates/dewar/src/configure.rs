@@ -1,0 +1,79 @@
+//! Completes the VM's configuration with what follows from the JDK and the environment.
+
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::path::Path;
+
+use dewar_jdk::config::{Action, Config, LaunchMode};
+use rustc_hash::FxHashSet;
+
+use crate::Environment;
+use crate::discovery::Jdk;
+use crate::error::Result;
+use crate::settings::Settings;
+
+const SYSTEM_LIBRARY_PATH: &[u8] = b"/usr/java/packages/lib:/usr/lib64:/lib64:/lib:/usr/lib";
+
+type Properties = Vec<(Vec<u8>, Vec<u8>)>;
+
+pub fn configure(settings: Settings, jdk: Jdk, environment: Environment) -> Result<Config> {
+    let mut config = settings.config;
+    if let Action::Run { mode: LaunchMode::Jar, what } = &config.action {
+        dewar_image::check_jar(Path::new(what))?;
+    }
+    let typed = std::mem::take(&mut config.properties);
+    let mut properties = [defaults(&config, &jdk, environment), typed, identity(&config, &jdk)].concat();
+
+    // The last value for a key wins.
+    let mut seen = FxHashSet::default();
+    properties.reverse();
+    properties.retain(|(key, _)| seen.insert(key.clone()));
+    properties.reverse();
+    Ok(Config { jdk_home: jdk.home, properties, ..config })
+}
+
+/// The properties that `-D` may override.
+fn defaults(config: &Config, jdk: &Jdk, environment: Environment) -> Properties {
+    let library_path = match environment("LD_LIBRARY_PATH") {
+        Some(path) => [path.as_bytes(), SYSTEM_LIBRARY_PATH].join(&b':'),
+        None => SYSTEM_LIBRARY_PATH.to_vec(),
+    };
+    let mut properties = vec![
+        property("java.home", jdk.home.as_os_str().as_bytes()),
+        property("java.library.path", library_path),
+        property("java.class.path", ""),
+        property("sun.java.launcher", "SUN_STANDARD"),
+    ];
+    if let Action::Run { what, .. } = &config.action {
+        let words: Vec<&[u8]> =
+            [what].into_iter().chain(&config.program_arguments).map(|word| word.as_bytes()).collect();
+        properties.push(property("sun.java.command", words.join(&b' ')));
+    }
+    properties
+}
+
+/// The properties that describe the VM, whatever `-D` says.
+fn identity(config: &Config, jdk: &Jdk) -> Properties {
+    let tiers = if config.flags.use_optimizer { "baseline and optimizing compilers" } else { "baseline compiler" };
+    let mut properties = vec![
+        property("sun.boot.library.path", jdk.home.join("lib").into_os_string().into_vec()),
+        property("java.vm.specification.name", "Java Virtual Machine Specification"),
+        property("java.vm.specification.vendor", "Oracle Corporation"),
+        property("java.vm.specification.version", "25"),
+        property("java.vm.name", "Dewar 64-Bit VM"),
+        property("java.vm.vendor", "Dewar"),
+        // Libraries read this as a JDK version, so it starts with one.
+        property("java.vm.version", format!("{}-dewar-{}", jdk.version, env!("CARGO_PKG_VERSION"))),
+        property("java.vm.info", tiers),
+        property("sun.management.compiler", format!("Dewar {tiers}")),
+        property("jdk.debug", "release"),
+    ];
+    if !config.boot_class_path_append.is_empty() {
+        let paths: Vec<&[u8]> = config.boot_class_path_append.iter().map(|path| path.as_os_str().as_bytes()).collect();
+        properties.push(property("jdk.boot.class.path.append", paths.join(&b':')));
+    }
+    properties
+}
+
+fn property(key: &str, value: impl Into<Vec<u8>>) -> (Vec<u8>, Vec<u8>) {
+    (key.into(), value.into())
+}

@@ -1,0 +1,133 @@
+//! Reads the options from the environment and the command line, and applies each through the table.
+
+mod table;
+#[cfg(test)]
+mod tests;
+
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::path::Path;
+
+use dewar_jdk::config::{Action, LaunchMode};
+
+use crate::Environment;
+use crate::arguments::{Arguments, split_variable};
+use crate::error::{Error, Result, text};
+use crate::settings::{Outcome, Settings};
+use table::{Form, OPTIONS, Role, Spec};
+
+const SOURCE_LAUNCHER: &[u8] = b"jdk.compiler/com.sun.tools.javac.launcher.SourceLauncher";
+
+/// Later options override earlier ones. `report` gets the lines that `java` would print on standard error.
+pub fn parse(typed: Vec<Vec<u8>>, environment: Environment, report: &mut dyn FnMut(&str)) -> Result<Settings> {
+    let mut settings = Settings::default();
+    let mut read_variable = |settings: &mut Settings, name, prefix| {
+        let Some(value) = environment(name) else { return Ok(()) };
+        report(&format!("{prefix}Picked up {name}: {}", value.display()));
+        read_options(settings, &mut Arguments::new(split_variable(name, value.as_bytes())?), Some(name))
+    };
+
+    if let Some(path) = environment("CLASSPATH") {
+        table::class_path(&mut settings, path.as_bytes()).map_err(|refusal| refusal.of(b"CLASSPATH"))?;
+    }
+    read_variable(&mut settings, "JAVA_TOOL_OPTIONS", "")?;
+    read_variable(&mut settings, "JDK_JAVA_OPTIONS", "NOTE: ")?;
+    let mut arguments = Arguments::new(typed);
+    read_options(&mut settings, &mut arguments, None)?;
+    settings.config.program_arguments.extend(arguments.rest().map(OsString::from_vec));
+    read_variable(&mut settings, "_JAVA_OPTIONS", "")?;
+
+    settings.warnings.iter().for_each(|warning| report(warning));
+    check(settings)
+}
+
+fn read_options(settings: &mut Settings, arguments: &mut Arguments, variable: Option<&'static str>) -> Result<()> {
+    while variable.is_some() || !settings.finished {
+        arguments.read_files = !settings.disable_argument_files;
+        let Some(argument) = arguments.take()? else { break };
+        let option = argument.starts_with(b"-").then(|| find(&argument)).transpose()?;
+        if let Some(variable) = variable
+            && option.is_none_or(|(spec, _)| spec.role == Role::Command)
+        {
+            return Err(Error::NotInVariable { argument: text(&argument), variable });
+        }
+        match option {
+            Some((spec, attached)) => apply(settings, spec, &argument, attached, arguments)?,
+            None => choose_program(settings, &argument).map_err(|refusal| refusal.of(&argument))?,
+        }
+    }
+    Ok(())
+}
+
+/// The option that `argument` names, and its value if that is part of the same argument.
+fn find(argument: &[u8]) -> Result<(&'static Spec, Option<&[u8]>)> {
+    let matches = |spec: &'static Spec, name: &str| match (spec.form, argument.strip_prefix(name.as_bytes())?) {
+        (Form::Value(_), []) => Some((spec, None)),
+        (Form::Value(_), [b'=', value @ ..]) if name.starts_with("--") => Some((spec, Some(value))),
+        (Form::Colon, [b':', value @ ..]) | (Form::Joined, value) | (_, value @ []) => Some((spec, Some(value))),
+        _ => None,
+    };
+    let found = OPTIONS.iter().find_map(|spec| spec.names.iter().find_map(|name| matches(spec, name)));
+    found.ok_or_else(|| Error::UnknownOption(text(argument)))
+}
+
+fn apply(
+    settings: &mut Settings,
+    spec: &Spec,
+    argument: &[u8],
+    attached: Option<&[u8]>,
+    arguments: &mut Arguments,
+) -> Result<()> {
+    let (whole, value) = match (spec.form, attached) {
+        (Form::Value(description), None) => {
+            let value = arguments.take()?.filter(|value| !value.starts_with(b"-"));
+            let value = value.ok_or_else(|| Error::MissingValue { option: text(argument), value: description })?;
+            ([spec.names[0].as_bytes(), b"=", &value].concat(), value)
+        }
+        _ => (argument.to_vec(), attached.unwrap_or_default().to_vec()),
+    };
+    (spec.apply)(settings, &value).map_err(|refusal| refusal.of(&whole))?;
+    if spec.role == Role::Vm {
+        settings.config.vm_arguments.push(OsString::from_vec(whole));
+    }
+    Ok(())
+}
+
+/// Takes the first argument that is not an option.
+fn choose_program(settings: &mut Settings, argument: &[u8]) -> Outcome {
+    let path = Path::new(OsStr::from_bytes(argument));
+    if settings.jar {
+        settings.property("java.class.path", argument)?;
+        settings.run(LaunchMode::Jar, argument)
+    } else if settings.source || argument.ends_with(b".java") && path.exists() {
+        settings.config.program_arguments.push(path.into());
+        settings.config.vm_arguments.push("--add-modules=ALL-DEFAULT".into());
+        settings.numbered_property("jdk.module.addmods", b"ALL-DEFAULT")?;
+        settings.property("sun.java.launcher.mode", "source")?;
+        settings.run(LaunchMode::Source, SOURCE_LAUNCHER)
+    } else {
+        settings.run(LaunchMode::Class, argument)
+    }
+}
+
+/// The checks that concern more than one option.
+fn check(settings: Settings) -> Result<Settings> {
+    let config = &settings.config;
+    if let Some(flag) = settings.first_unknown_flag.as_ref().filter(|_| !settings.ignore_unknown_flags) {
+        return Err(Error::UnknownFlag(flag.clone()));
+    }
+    if settings.jar && !settings.finished {
+        return Err(Error::MissingValue { option: "-jar".into(), value: "a jar file" });
+    }
+    if settings.source && matches!(config.action, Action::Run { mode: LaunchMode::Jar | LaunchMode::Module, .. }) {
+        return Err(Error::SourceWithoutFile);
+    }
+    if config.initial_heap.zip(config.max_heap).is_some_and(|(initial, maximum)| initial > maximum) {
+        return Err(Error::InitialHeapAboveMaximum);
+    }
+    let mut patched = rustc_hash::FxHashSet::default();
+    if let Some((module, _)) = config.patch_modules.iter().find(|(module, _)| !patched.insert(module)) {
+        return Err(Error::PatchedTwice(text(module)));
+    }
+    Ok(settings)
+}

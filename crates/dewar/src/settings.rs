@@ -1,0 +1,196 @@
+//! What the options have said so far, and the readers for their values.
+
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
+use std::str::FromStr;
+
+use dewar_jdk::config::{Action, Config, LaunchMode, Stream};
+use rustc_hash::FxHashMap;
+
+use crate::arguments::split_once;
+use crate::error::{Refusal, text};
+
+pub type Outcome<T = ()> = Result<T, Refusal>;
+
+#[derive(Debug, Default)]
+pub struct Settings {
+    pub request: Request,
+    /// Its properties are the command line's alone, and may repeat, until `configure` completes it.
+    pub config: Config,
+    /// Set by `-jar` and `--source`, which say how to take the first argument that is not an option.
+    pub jar: bool,
+    pub source: bool,
+    /// No more options are read: the rest belongs to the program.
+    pub finished: bool,
+    pub disable_argument_files: bool,
+    pub ignore_unknown_flags: bool,
+    pub first_unknown_flag: Option<String>,
+    pub warnings: Vec<String>,
+    next_index: FxHashMap<&'static str, usize>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Request {
+    #[default]
+    Nothing,
+    Help(Stream),
+    FullVersion(Stream),
+    JdkHome,
+    Boot,
+}
+
+/// Properties that carry the module options to the JDK, and so cannot be set with `-D`.
+const MODULE_PROPERTIES: [&str; 10] = [
+    "addexports",
+    "addmods",
+    "addopens",
+    "addreads",
+    "enable.native.access",
+    "illegal.native.access",
+    "limitmods",
+    "patch",
+    "path",
+    "upgrade.path",
+];
+
+const KILOBYTE: usize = 1 << 10;
+
+impl Settings {
+    pub fn finish(&mut self, request: Request) -> Outcome {
+        self.request = request;
+        self.finished = true;
+        Ok(())
+    }
+
+    /// Asks for an action that takes the place of running a program.
+    pub fn act(&mut self, action: Action) -> Outcome {
+        self.request = Request::Boot;
+        self.config.action = action;
+        Ok(())
+    }
+
+    pub fn run(&mut self, mode: LaunchMode, what: &[u8]) -> Outcome {
+        if self.request == Request::Nothing {
+            self.config.action = Action::Run { mode, what: OsStr::from_bytes(what).into() };
+        }
+        self.finish(Request::Boot)
+    }
+
+    pub fn run_module(&mut self, mode: LaunchMode, what: &[u8]) -> Outcome {
+        self.property("jdk.module.main", split_once(what, b'/').map_or(what, |(module, _)| module))?;
+        self.run(mode, what)
+    }
+
+    pub fn version(&mut self, stream: Stream) -> Outcome {
+        self.config.show_version = Some(stream);
+        self.config.action = Action::Exit;
+        self.finish(Request::Boot)
+    }
+
+    pub fn property(&mut self, key: impl Into<Vec<u8>>, value: impl Into<Vec<u8>>) -> Outcome {
+        self.config.properties.push((key.into(), value.into()));
+        Ok(())
+    }
+
+    /// Sets `prefix.0`, then `prefix.1` and so on.
+    pub fn numbered_property(&mut self, prefix: &'static str, value: &[u8]) -> Outcome {
+        let index = self.next_index.entry(prefix).or_default();
+        let key = format!("{prefix}.{index}");
+        *index += 1;
+        self.property(key, value)
+    }
+
+    pub fn define(&mut self, definition: &[u8]) -> Outcome {
+        let (key, value) = split_once(definition, b'=').unwrap_or((definition, b""));
+        let reserved = key.strip_prefix(b"jdk.module.").is_some_and(|name| {
+            let mut endings = MODULE_PROPERTIES.iter().filter_map(|stem| name.strip_prefix(stem.as_bytes()));
+            endings.any(|ending| matches!(ending, [] | [b'.', ..]))
+        });
+        if reserved {
+            self.warnings.push(format!("Warning: ignoring -D{}, which is reserved for the module options", text(key)));
+            return Ok(());
+        }
+        self.property(key, value)
+    }
+
+    pub fn patch_module(&mut self, patch: &[u8]) -> Outcome {
+        let (module, list) = split_once(patch, b'=').ok_or(Refusal::Expected("<module>=<paths>"))?;
+        self.config.patch_modules.push((module.to_vec(), paths(list).collect()));
+        self.numbered_property("jdk.module.patch", patch)
+    }
+
+    /// `scope` is empty, a class, or a package followed by `...`.
+    pub fn assertions(&mut self, scope: &[u8], enabled: bool) -> Outcome {
+        let assertions = &mut self.config.assertions;
+        let scope = text(scope).replace('/', ".");
+        match scope.strip_suffix("...") {
+            Some(package) => assertions.packages.push((package.to_owned(), enabled)),
+            None if scope.is_empty() => assertions.user_default = enabled,
+            None => assertions.classes.push((scope, enabled)),
+        }
+        Ok(())
+    }
+
+    pub fn max_heap(&mut self, value: &[u8]) -> Outcome {
+        match size(value)? {
+            ..0x20_0000 => Err(Refusal::Expected("a maximum heap size of at least 2m")),
+            bytes => set(&mut self.config.max_heap, Some(bytes)),
+        }
+    }
+
+    pub fn initial_heap(&mut self, value: &[u8]) -> Outcome {
+        set(&mut self.config.initial_heap, Some(size(value)?).filter(|&bytes| bytes != 0))
+    }
+
+    pub fn stack_size(&mut self, bytes: usize) -> Outcome {
+        match bytes.div_ceil(KILOBYTE) {
+            0 => set(&mut self.config.stack_size, None),
+            136..=0x10_0000 => set(&mut self.config.stack_size, Some(bytes)),
+            _ => Err(Refusal::Expected("a thread stack size from 136k to 1g")),
+        }
+    }
+}
+
+pub fn set<T>(place: &mut T, value: T) -> Outcome {
+    *place = value;
+    Ok(())
+}
+
+pub fn number<T: FromStr>(value: &[u8]) -> Outcome<T> {
+    text(value).parse().map_err(|_| Refusal::Expected("a number"))
+}
+
+/// A count of bytes, with an optional unit.
+pub fn size(value: &[u8]) -> Outcome<usize> {
+    let unit = value.last().and_then(|last| b"kmgt".iter().position(|unit| unit.eq_ignore_ascii_case(last)));
+    let (digits, scale) = match unit {
+        Some(index) => (&value[..value.len() - 1], KILOBYTE << (10 * index)),
+        None => (value, 1),
+    };
+    let bytes = number::<usize>(digits).ok().and_then(|count| count.checked_mul(scale));
+    bytes.ok_or(Refusal::Expected("a size such as 512m or 2g"))
+}
+
+/// The entries of a list separated by colons.
+pub fn paths(list: &[u8]) -> impl Iterator<Item = PathBuf> {
+    list.split(|&byte| byte == b':').filter(|path| !path.is_empty()).map(|path| OsStr::from_bytes(path).into())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn sizes_take_a_unit_in_either_case() {
+        let sizes = ["7", "2k", "3M", "4g", "1T"].map(|value| size(value.as_bytes()).unwrap());
+        assert_eq!(sizes, [7, 2 << 10, 3 << 20, 4 << 30, 1 << 40]);
+    }
+
+    #[test]
+    fn malformed_and_overflowing_sizes_are_refused() {
+        for value in ["", "m", "1q", "1.5g", "-1", "1gb", "99999999999999t"] {
+            assert!(size(value.as_bytes()).is_err(), "{value}");
+        }
+    }
+}
