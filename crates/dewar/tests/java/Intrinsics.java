@@ -1,0 +1,118 @@
+import java.util.Arrays;
+import java.util.zip.CRC32;
+
+/** Library methods that a compiler may replace with its own code. */
+public class Intrinsics {
+    static void math(int zero) {
+        double nan = zero / (double) zero, negativeZero = -(double) zero;
+        Check.equal(-0.0, Math.min(zero, negativeZero));
+        Check.equal(-0.0, Math.min(negativeZero, zero));
+        Check.equal(0.0, Math.max(negativeZero, zero));
+        Check.equal(0f, Math.max((float) zero, (float) negativeZero));
+        Check.equal(nan, Math.min(1, nan));
+        Check.equal(nan, Math.max(nan, 1));
+        Check.equal(nan, Math.min((float) nan, 1f));
+        Check.equal(Integer.MIN_VALUE, Math.min(zero + Integer.MIN_VALUE, Integer.MAX_VALUE));
+        Check.equal(1L << 40, Math.max(zero - 1, 1L << 40));
+        Check.equal(Integer.MIN_VALUE, Math.abs(zero + Integer.MIN_VALUE));
+        Check.equal(5, Math.abs(zero - 5L));
+        Check.equal(0.0, Math.abs(negativeZero));
+        Check.equal(-0.0, Math.sqrt(negativeZero));
+        Check.equal(1.4142135623730951, Math.sqrt(zero + 2));
+        Check.equal(-3.0, Math.floor(zero - 2.5));
+        Check.equal(-0.0, Math.ceil(zero - 0.5));
+        Check.equal(2.0, Math.rint(zero + 2.5));
+        Check.equal(-2, Math.round(zero - 2.5));
+        Check.equal(0, Math.round(zero + 0.49999999999999994));
+        Check.equal(0, Math.round(nan));
+        Check.equal(0x1p-54, Math.fma(zero + 0.1, 10, -1));
+        Check.equal(-3.0, Math.copySign(3, negativeZero));
+        Check.equal(-0.0, Math.signum(negativeZero));
+        Check.equal(1024.0, Math.pow(zero + 2, 10));
+        Check.equal(Double.POSITIVE_INFINITY, Math.pow(Double.NEGATIVE_INFINITY + zero, 0.5));
+        Check.equal(nan, Math.pow(1, nan));
+        Check.equal(3.0, Math.log10(zero + 1000));
+        Check.that(Math.abs(Math.sin(zero + 1) - 0.8414709848078965) < 3e-16);
+        Check.that(Math.abs(Math.cos(zero + 1e22) - 0.5232147853951389) < 3e-16);
+        Check.that(Math.abs(Math.log(Math.exp(zero + 1)) - 1) < 5e-16);
+        Check.equal(-1, Math.multiplyHigh(zero - 1, 2));
+        Check.equal(1, Math.unsignedMultiplyHigh(zero - 1, 2));
+        Check.equal(2, Math.floorMod(zero - 7, 3));
+    }
+
+    static void bits(int zero) {
+        Check.equal(32, Integer.numberOfLeadingZeros(zero));
+        Check.equal(32, Integer.numberOfTrailingZeros(zero));
+        Check.equal(64, Long.numberOfLeadingZeros(zero));
+        Check.equal(64, Long.numberOfTrailingZeros(zero));
+        Check.equal(28, Integer.numberOfLeadingZeros(zero + 8));
+        Check.equal(40, Long.numberOfTrailingZeros(zero + (3L << 40)));
+        Check.equal(32, Integer.bitCount(zero - 1));
+        Check.equal(64, Long.bitCount(zero - 1));
+        Check.equal(0x8403_0201, Integer.reverseBytes(zero + 0x0102_0384));
+        Check.equal(1L << 56, Long.reverseBytes(zero + 1));
+        Check.equal(-0x7FFF, Short.reverseBytes((short) (zero + 0x0180)));
+        Check.equal(0x8001, Character.reverseBytes((char) (zero + 0x0180)));
+        Check.equal(3, Integer.rotateLeft(0x8000_0001, zero + 33));
+        Check.equal(Long.MIN_VALUE, Long.rotateRight(zero + 1, 1));
+        Check.equal(1, Integer.compareUnsigned(zero - 1, 1));
+        Check.equal(Integer.MAX_VALUE, Integer.divideUnsigned(zero - 1, 2));
+        Check.equal(5, Long.remainderUnsigned(zero - 1, 10));
+    }
+
+    /** Counts the exact operations that overflow. */
+    static int overflows(int narrow, long wide) {
+        int count = 0;
+        for (int operation = 0; operation < 6; operation++) {
+            try {
+                switch (operation) {
+                    case 0 -> Math.addExact(narrow, narrow);
+                    case 1 -> Math.subtractExact(-2, narrow);
+                    case 2 -> Math.multiplyExact(narrow, 3);
+                    case 3 -> Math.addExact(wide, 1);
+                    case 4 -> Math.multiplyExact(wide, wide);
+                    default -> Math.toIntExact(wide);
+                }
+            } catch (ArithmeticException expected) {
+                count++;
+            }
+        }
+        return count;
+    }
+
+    static void classes(Object text, Object numbers) {
+        Check.that(text.getClass() == String.class && numbers.getClass().getComponentType() == int.class);
+        Check.that(CharSequence.class.isInstance(text) && !text.getClass().isInstance(numbers));
+        Check.that(Comparable.class.isAssignableFrom(text.getClass()) && !Object.class.isAssignableFrom(int.class));
+        Check.that(numbers.getClass().getSuperclass() == Object.class && Runnable.class.getSuperclass() == null);
+        Check.equal(System.identityHashCode(numbers), numbers.hashCode());
+        Check.equal(0, System.identityHashCode(null));
+    }
+
+    static void searches(int length) {
+        byte[] a = new byte[length + 1];
+        Arrays.fill(a, (byte) -7);
+        byte[] b = a.clone();
+        Check.that(Arrays.equals(a, b));
+        b[length] = 0;
+        Check.equal(length, Arrays.mismatch(a, b));
+        int hash = 1;
+        for (byte element : b) hash = 31 * hash + element;
+        Check.equal(hash, Arrays.hashCode(b));
+    }
+
+    public static void main(String[] args) {
+        for (int round = 0; round < Check.HOT; round++) {
+            math(Check.opaque(0));
+            bits(Check.opaque(0));
+            Check.equal(0, overflows(round, round));
+            classes("text", new int[0]);
+            searches(round % 70);
+        }
+        Check.equal(6, overflows(Integer.MAX_VALUE, Long.MAX_VALUE));
+        CRC32 checksum = new CRC32();
+        checksum.update("123456789".getBytes());
+        Check.equal(0xCBF4_3926L, checksum.getValue());
+        Check.done();
+    }
+}

@@ -1,0 +1,4 @@
+module app {
+    requires greeting;
+    uses java.util.function.Supplier;
+}

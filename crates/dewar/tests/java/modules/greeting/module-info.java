@@ -1,0 +1,3 @@
+module greeting {
+    provides java.util.function.Supplier with greeting.Hello;
+}

@@ -1,0 +1,150 @@
+//! Each Java program in each mode, as a test named like `programs::arithmetic::baseline`.
+//!
+//! The `hotspot` tests are ignored by default. They check the programs themselves, by running them on HotSpot.
+
+use std::process::Command;
+
+use crate::harness::{BUILT, classes, dewar, run, tool};
+
+mod mode {
+    use super::*;
+
+    fn with(flags: &str) -> Command {
+        let mut command = dewar();
+        command.args(flags.split_whitespace());
+        command
+    }
+
+    pub fn baseline() -> Command {
+        with("-XX:-UseOptimizer")
+    }
+
+    /// A hot method is optimized at once, so each run takes the same path.
+    pub fn tiered() -> Command {
+        with("-XX:-BackgroundCompilation -XX:+VerifyIR")
+    }
+
+    /// What users get: optimized code arrives whenever it is ready.
+    pub fn background() -> Command {
+        with("")
+    }
+
+    pub fn xcomp() -> Command {
+        with("-Xcomp")
+    }
+
+    pub fn sse2() -> Command {
+        with("-XX:-BackgroundCompilation -XX:UseAVX=0")
+    }
+
+    pub fn stress_gc() -> Command {
+        with("-XX:-BackgroundCompilation -XX:+StressGC")
+    }
+
+    pub fn stress_deopt() -> Command {
+        with("-XX:-BackgroundCompilation -XX:+StressDeopt")
+    }
+
+    pub fn hotspot() -> Command {
+        let mut command = tool("java");
+        command.arg("-XX:-OmitStackTraceInFastThrow");
+        command
+    }
+}
+
+fn prepare(mut command: Command, class: &str) -> Command {
+    match class {
+        "OutOfMemory" => command.arg("-Xmx32m"),
+        "Collector" | "Management" => command.arg("-Xmx64m"),
+        "UnsafeAccess" | "Endings" => command.arg("--add-exports=java.base/jdk.internal.misc=ALL-UNNAMED"),
+        "Natives" => command
+            .arg("--enable-native-access=ALL-UNNAMED")
+            .arg(format!("-Dlibrary={}", BUILT.join("libnatives.so").display())),
+        _ => &mut command,
+    };
+    command.arg("-cp").arg(classes()).arg(class);
+    command
+}
+
+/// Runs a program that checks itself.
+fn passes(mode: fn() -> Command, class: &str) {
+    run(&mut prepare(mode(), class)).exits(0).prints(&["ok"]).reports_nothing();
+}
+
+fn ends_rightly(mode: fn() -> Command, class: &str) {
+    let ending = |name| run(prepare(mode(), class).arg(name));
+    ending("return").exits(0).prints(&["hook"]);
+    ending("outlive").exits(0).prints(&["outlived main", "hook"]);
+    ending("exit").exits(42).prints(&["hook"]);
+    ending("exit-from-thread").exits(255).prints(&["hook"]);
+    ending("halt").exits(3).prints(&[]);
+    ending("uncaught")
+        .exits(1)
+        .prints(&["outlived main", "hook"])
+        .reports("Exception in thread \"main\" java.lang.IllegalStateException: outer\n\tat Endings.main(Endings.java:")
+        .reports("Caused by: java.lang.Error: inner");
+    ending("uncaught-in-thread").exits(0).reports("Exception in thread \"worker\" java.lang.AssertionError");
+    ending("terminate").exits(128 + 15).prints(&["hook"]);
+    ending("handle").exits(10).prints(&["hook"]);
+}
+
+/// Every program runs in `baseline`, `tiered` and `xcomp`, and in the modes listed beside it.
+macro_rules! programs {
+    ($($name:ident: $class:ident $check:ident [$($mode:ident)*],)*) => {$(
+        mod $name {
+            programs!(@modes $class $check baseline tiered xcomp $($mode)*);
+
+            #[test]
+            #[ignore = "checks the program, not Dewar"]
+            fn hotspot() {
+                super::$check(super::mode::hotspot, stringify!($class));
+            }
+        }
+    )*};
+    (@modes $class:ident $check:ident $($mode:ident)*) => {$(
+        #[test]
+        fn $mode() {
+            super::$check(super::mode::$mode, stringify!($class));
+        }
+    )*};
+}
+
+programs! {
+    annotations: Annotations passes [stress_gc],
+    arithmetic: Arithmetic passes [sse2 stress_deopt],
+    array_access: ArrayAccess passes [sse2 stress_gc stress_deopt],
+    collector: Collector passes [background],
+    conversions: Conversions passes [sse2],
+    deoptimization: Deoptimization passes [background stress_gc stress_deopt],
+    dispatch: Dispatch passes [stress_gc stress_deopt],
+    endings: Endings ends_rightly [background],
+    error_messages: ErrorMessages passes [stress_gc],
+    exceptions: Exceptions passes [stress_gc stress_deopt],
+    fields: Fields passes [stress_gc stress_deopt],
+    floating_point: FloatingPoint passes [sse2 stress_deopt],
+    handles: Handles passes [stress_gc stress_deopt],
+    initialization: Initialization passes [background stress_gc],
+    input_output: InputOutput passes [stress_gc],
+    intrinsics: Intrinsics passes [sse2 stress_deopt],
+    lambdas: Lambdas passes [background stress_gc],
+    linkage_errors: LinkageErrors passes [stress_gc],
+    loaders: Loaders passes [stress_gc],
+    management: Management passes [],
+    many_arguments: ManyArguments passes [stress_gc stress_deopt],
+    modules: Modules passes [stress_gc],
+    monitors: Monitors passes [background stress_gc stress_deopt],
+    natives: Natives passes [stress_gc],
+    null_messages: NullMessages passes [],
+    on_stack_replacement: OnStackReplacement passes [background stress_gc stress_deopt],
+    out_of_memory: OutOfMemory passes [background],
+    random_programs: RandomPrograms passes [sse2 stress_deopt],
+    references: References passes [background],
+    reflection: Reflection passes [stress_gc],
+    stack_overflow: StackOverflow passes [background stress_deopt],
+    stack_traces: StackTraces passes [stress_gc stress_deopt],
+    strings: Strings passes [sse2 stress_gc],
+    switches: Switches passes [stress_deopt],
+    threads: Threads passes [background stress_gc],
+    unsafe_access: UnsafeAccess passes [stress_gc],
+    unusual_bytecode: UnusualBytecode passes [stress_gc stress_deopt],
+}
