@@ -10,8 +10,11 @@
 
 pub mod analysis;
 pub mod backend;
+pub mod fold;
 pub mod ir;
 pub mod passes;
+#[cfg(test)]
+pub mod testing;
 
 use dewar_host::{CompiledCode, Host, MethodId};
 

@@ -1,0 +1,1 @@
+//! The folder against Java's arithmetic.
