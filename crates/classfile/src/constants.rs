@@ -138,6 +138,11 @@ impl<'a> ClassFile<'a> {
         }
     }
 
+    /// The tag that JVMS 4.4 gives an entry's kind; 0 for an unusable index.
+    pub fn constant_tag(&self, index: u16) -> u8 {
+        if self.constant(index) == Constant::Unused { 0 } else { self.raw_constant(index).0 }
+    }
+
     #[inline]
     pub fn constant(&self, index: u16) -> Constant<'a> {
         Self::read_constant(Reader::new(self.entry(index))).unwrap_or(Constant::Unused)

@@ -162,6 +162,14 @@ impl Heap {
         self.collect_stopped(request, roots)
     }
 
+    /// # Safety
+    /// No other thread uses objects meanwhile, and nothing has been allocated since a full collection.
+    pub unsafe fn for_each_old_object(&self, mut visit: impl FnMut(ObjectRef)) {
+        let addresses = self.state.lock().spaces.old.addresses();
+        // SAFETY: a full collection leaves the objects back to back.
+        unsafe { crate::tenured::walk(addresses, |object, _| visit(object)) }
+    }
+
     /// Checks the heap's invariants, and describes the first fault found.
     ///
     /// # Safety

@@ -13,9 +13,9 @@ use crate::{ClassId, DeoptState, FieldId, MethodId, ObjectId, Place, TrapReason,
 
 pub const RESERVED_SLOT: i32 = -8;
 
-/// The buffer offset of a local's value as a primitive of any size.
-pub fn osr_primitive(local: u32) -> i32 {
-    16 * local as i32
+/// The buffer offset of a local's value as a primitive of this kind.
+pub fn osr_primitive(local: u32, kind: dewar_classfile::Kind) -> i32 {
+    16 * local as i32 + if kind.size() == 8 { 0 } else { 12 }
 }
 
 /// The buffer offset of a local's value as a reference. Monitors follow the locals, outermost first.

@@ -1,1 +1,33 @@
 //! Classes, threads, unwinding, deoptimization and tiering.
+//!
+//! - `object`: [`Handle`]s, through which Rust holds objects, and allocation, strings and exceptions.
+//! - `class`: loading, linking, initialization, resolution and dispatch.
+//! - `thread`: thread records, safepoints, monitors and parking.
+//! - `code`: machine code, from its installation to its frames, and every crossing between Rust and Java.
+//!
+//! A function that takes a [`Thread`] must be called on that thread while it is running, not inside
+//! [`Thread::blocking`] or native code, and may collect garbage.
+
+mod class;
+mod code;
+mod gc;
+mod low;
+pub mod monitoring;
+mod natives;
+mod object;
+mod options;
+mod thread;
+mod vm;
+
+pub use class::{Class, ClassState, Definition, Field, Loader, Method, Module, Package, PoolValue, access, resolve};
+pub use code::{JavaFrame, before_exit, compilation_time, set_call_site_target};
+pub use dewar_host::MethodHints;
+pub use gc::{collect, find_objects, wait_for_pending_references, wake_reference_handler};
+pub use natives::{Attempt, Builtin, Crossing, Embedder, NativeBinding, Shortcut};
+pub use object::{
+    FromValue, Global, Handle, JavaClass, JavaField, JavaMethod, Primitive, Result, Thrown, Value, Weak, classes,
+    exceptions, fields, identity_hash,
+};
+pub use options::{CompileCommand, CompilerOptions, Directive, Verification, VmOptions};
+pub use thread::{Thread, ThreadStatus, World, all_threads, wait_for_non_daemon_threads};
+pub use vm::{Vm, fatal, vm};

@@ -1,0 +1,104 @@
+//! Loading constraints (JVMS 5.3.4): loaders that must agree on what a name means.
+
+use std::sync::LazyLock;
+
+use dewar_classfile::FieldType;
+use dewar_classfile::mutf8::to_string_lossy;
+use parking_lot::Mutex;
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::{Class, Loader, Result, Thread, exceptions};
+
+/// Loaders that must agree, and the class once one of them has it.
+#[derive(Default)]
+struct Group {
+    loaders: FxHashSet<&'static Loader>,
+    class: Option<&'static Class>,
+}
+
+static GROUPS: LazyLock<Mutex<FxHashMap<&'static [u8], Vec<Group>>>> = LazyLock::new(Mutex::default);
+
+/// Only the JDK's own loaders may define these, and they share no package.
+fn is_unambiguous(name: &[u8]) -> bool {
+    name.starts_with(b"java/")
+}
+
+/// Runs `insert`, which enters `class` in `loader`'s table, unless that would break a constraint.
+pub(super) fn record(
+    thread: &Thread,
+    loader: &'static Loader,
+    class: &'static Class,
+    insert: impl FnOnce() -> &'static Class,
+) -> Result<&'static Class> {
+    if is_unambiguous(class.name()) {
+        return Ok(insert());
+    }
+    let mut groups = GROUPS.lock();
+    let group =
+        groups.get_mut(class.name()).and_then(|groups| groups.iter_mut().find(|group| group.loaders.contains(loader)));
+    let agreed = group.map_or(class, |group| *group.class.get_or_insert(class));
+    if agreed == class || loader.loaded_class(class.name()).is_some() {
+        return Ok(insert());
+    }
+    drop(groups);
+    let message = format_args!(
+        "loader constraint violation: loader {loader} wants to load class {class}. A different class with the same name \
+         was previously loaded by {}. ({})",
+        agreed.loader(),
+        agreed.whereabouts()
+    );
+    thread.throw(&exceptions::LINKAGE, message)
+}
+
+fn impose_one(name: &'static [u8], loaders: [&'static Loader; 2]) -> bool {
+    let known = || loaders.map(|loader| loader.loaded_class(name));
+    if let [Some(first), Some(second)] = known() {
+        return first == second;
+    }
+    let mut groups = GROUPS.lock();
+    let groups = groups.entry(name).or_default();
+    let is_involved = |group: &Group| loaders.iter().any(|loader| group.loaders.contains(loader));
+    let involved = groups.iter().filter(|group| is_involved(group));
+    let mut classes = involved.map(|group| group.class).chain(known()).flatten();
+    let class = classes.next();
+    if classes.any(|other| Some(other) != class) {
+        return false;
+    }
+    let merged = groups.extract_if(.., |group| is_involved(group)).reduce(|mut merged, group| {
+        merged.loaders.extend(group.loaders);
+        merged
+    });
+    let mut merged = Group { class, ..merged.unwrap_or_default() };
+    merged.loaders.extend(loaders);
+    groups.push(merged);
+    true
+}
+
+/// Requires the loaders of two classes to agree on `types`, for the sake of what `reason` describes.
+pub(super) fn impose(
+    thread: &Thread,
+    classes: [&Class; 2],
+    types: impl Iterator<Item = FieldType<'static>>,
+    reason: impl FnOnce() -> String,
+) -> Result<()> {
+    let loaders = classes.map(Class::loader);
+    if loaders[0] == loaders[1] {
+        return Ok(());
+    }
+    let innermost = |field_type: FieldType<'static>| FieldType(&field_type.0[field_type.dimensions()..]).class_name();
+    let Some(name) = types.filter_map(innermost).find(|name| !is_unambiguous(name) && !impose_one(name, loaders))
+    else {
+        return Ok(());
+    };
+    let message = format_args!(
+        "loader constraint violation: when {} the class loaders {} of {} and {} of {} have different Class objects for \
+         the type {}",
+        reason(),
+        loaders[0],
+        classes[0],
+        loaders[1],
+        classes[1],
+        to_string_lossy(name).replace('/', ".")
+    );
+    thread.throw(&exceptions::LINKAGE, message)
+}

@@ -1,0 +1,266 @@
+//! Deriving a class from its bytes (JVMS 5.3.5).
+
+use dewar_classfile::{AccessFlags, ClassFile, Kind, ParseError, ParseOptions, mutf8::to_string_lossy, opcodes};
+use dewar_heap::layout::REFERENCE_SIZE;
+use dewar_heap::{ReferenceFields, Shape, Strength};
+use smallvec::SmallVec;
+
+use super::layout::{Placement, injected_fields};
+use crate::low::{self, Low, LowSlice};
+use crate::object::allocate_root_cells;
+use crate::{Class, Field, Handle, Loader, Method, Result, Thread, access, classes, exceptions, java_methods, vm};
+
+java_methods! {
+    ADD_CLASS = classes::CLASS_LOADER, "addClass", "(Ljava/lang/Class;)V";
+}
+
+/// The circumstances of a class's definition.
+#[derive(Clone, Copy, Default)]
+pub struct Definition<'a> {
+    /// The name that the bytes must have. A hidden class takes it, whatever they have.
+    pub name: Option<&'a [u8]>,
+    pub protection_domain: Option<Handle>,
+    /// For `-verbose:class`.
+    pub source: &'a str,
+    pub is_hidden: bool,
+    /// A hidden class's nest host, if it is a nestmate.
+    pub nest_host: Option<&'static Class>,
+    /// The JDK's annotations count in it, and it is not verified, as if it were a boot class.
+    pub is_privileged: bool,
+}
+
+impl Loader {
+    /// Copies the bytes.
+    pub fn define_class(&'static self, thread: &Thread, bytes: &[u8], how: Definition<'_>) -> Result<&'static Class> {
+        self.define(thread, LowSlice::copy_of(bytes).get(), how)
+    }
+
+    pub(super) fn define(
+        &'static self,
+        thread: &Thread,
+        bytes: &'static [u8],
+        how: Definition<'_>,
+    ) -> Result<&'static Class> {
+        let file = self.parse(thread, bytes, &how)?;
+        let name = how.name.filter(|_| how.is_hidden).unwrap_or(file.name());
+        if name.starts_with(b"java/") && !self.is_privileged() {
+            let package = to_string_lossy(super::module::package_name(name)).replace('/', ".");
+            return thread.throw(&exceptions::SECURITY, format_args!("Prohibited package name: {package}"));
+        }
+
+        if !how.is_hidden && thread.defining.borrow().contains(&(self, file.name())) {
+            return thread.throw(&exceptions::CLASS_CIRCULARITY, to_string_lossy(name));
+        }
+        thread.defining.borrow_mut().push((self, file.name()));
+        let supertypes = self.load_supertypes(thread, file);
+        thread.defining.borrow_mut().pop();
+        let (superclass, interfaces) = supertypes?;
+
+        let class = self.build(thread, file, name, superclass, &interfaces, &how)?;
+        check_supertypes(thread, class)?;
+        class.create_mirror(how.protection_domain);
+        if !how.is_hidden {
+            let winner = self.record(thread, class)?;
+            if winner != class && self.is_boot() {
+                return Ok(winner);
+            } else if winner != class {
+                let kind = if class.is_interface() { "interface" } else { "class" };
+                let message = format_args!(
+                    "loader {self} attempted duplicate {kind} definition for {class}. ({})",
+                    winner.whereabouts()
+                );
+                return thread.throw(&exceptions::LINKAGE, message);
+            } else if let Some(loader) = self.object() {
+                ADD_CLASS.call(thread, &[loader.into(), class.into()])?;
+            }
+        }
+        self.count_definition();
+        if vm().options.verbose_class {
+            println!("[class,load] {class} source: {}", how.source);
+        }
+        Ok(class)
+    }
+
+    fn parse(
+        &self,
+        thread: &Thread,
+        bytes: &'static [u8],
+        how: &Definition<'_>,
+    ) -> Result<&'static ClassFile<'static>> {
+        let trusted = !self.needs_verification(how.is_privileged);
+        let expected = || to_string_lossy(how.name.unwrap_or(b"<Unknown>"));
+        match ClassFile::parse(bytes, ParseOptions { trusted, enable_preview: vm().options.enable_preview }) {
+            Ok(file) if how.is_hidden || how.name.is_none_or(|name| name == file.name()) => Ok(low::allocate(file)),
+            Ok(file) => {
+                let message = format_args!("{} (wrong name: {})", expected(), to_string_lossy(file.name()));
+                thread.throw(&exceptions::NO_CLASS_DEF, message)
+            }
+            Err(ParseError::Format(problem)) => thread.throw(&exceptions::CLASS_FORMAT, problem),
+            Err(ParseError::UnsupportedVersion(problem)) => {
+                thread.throw(&exceptions::UNSUPPORTED_CLASS_VERSION, problem)
+            }
+            Err(ParseError::NotAClass(problem)) => thread.throw(&exceptions::NO_CLASS_DEF, problem),
+        }
+    }
+
+    fn load_supertypes(
+        &'static self,
+        thread: &Thread,
+        file: &ClassFile<'_>,
+    ) -> Result<(Option<&'static Class>, SmallVec<[Low<Class>; 8]>)> {
+        let interfaces = file.interfaces().map(|index| self.load_class(thread, file.class_name(index)).map(Low::new));
+        let interfaces = interfaces.collect::<Result<_>>()?;
+        let superclass = file.super_name().map(|name| self.load_class(thread, name)).transpose()?;
+        Ok((superclass, interfaces))
+    }
+
+    fn build(
+        &'static self,
+        thread: &Thread,
+        file: &'static ClassFile<'static>,
+        name: &[u8],
+        superclass: Option<&'static Class>,
+        interfaces: &[Low<Class>],
+        how: &Definition<'_>,
+    ) -> Result<&'static Class> {
+        let package = self.package_of(name);
+        let injected = if self.is_boot() { injected_fields(file.name()) } else { &[] };
+        let placement = Placement::compute(file, package, superclass, injected).or_else(|overridden| {
+            let (name, descriptor) =
+                (to_string_lossy(name).replace('/', "."), to_string_lossy(overridden.descriptor().0));
+            let method = format_args!("{}.{}{descriptor}", overridden.holder(), to_string_lossy(overridden.name()));
+            thread.throw(
+                &exceptions::INCOMPATIBLE_CLASS_CHANGE,
+                format_args!("class {name} overrides final method {method}"),
+            )
+        })?;
+        let layout = placement.layout;
+
+        let address = Class::reserve(layout.vtable_length as usize);
+        // SAFETY: the record is placed below, before anything follows this reference.
+        let holder = unsafe { Low::from_address(address) };
+        let is_privileged = how.is_privileged || self.is_privileged();
+        let methods = LowSlice::from_fn(file.methods().len(), |index| {
+            Method::new(holder, file, index, placement.method_slots[index], is_privileged, how.is_hidden)
+        });
+        let mut vtable = SmallVec::<[Low<Method>; 64]>::from_slice(superclass.map_or(&[], Class::vtable));
+        for &(slot, index) in &placement.filled_slots {
+            let method = Low::new(&methods.get()[usize::from(index)]);
+            match vtable.get_mut(slot as usize) {
+                Some(inherited) => *inherited = method,
+                None => vtable.push(method),
+            }
+        }
+        let fields = fields_of(holder, file, &placement);
+
+        let name = match how.is_hidden {
+            true => LowSlice::copy_of(&[name, format!("+{address:#018x}").as_bytes()].concat()).get(),
+            false => file.name(),
+        };
+        let supertypes = superclass.into_iter().chain(interfaces.iter().map(|interface| interface.get()));
+        let class = Class {
+            shape: self.shape_of(file, superclass, &placement),
+            is_hidden: how.is_hidden,
+            is_trusted: !self.needs_verification(how.is_privileged),
+            has_finalizer: declares_finalizer(file).unwrap_or(superclass.is_some_and(Class::has_finalizer)),
+            file: Some(Low::new(file)),
+            layout,
+            interfaces: LowSlice::copy_of(interfaces),
+            fields,
+            methods,
+            pool: LowSlice::zeroed(file.constant_count()),
+            ..Class::bare(address, name, package, file.flags(), superclass, supertypes, file.flags().is_interface())
+        };
+        let class = class.place(address, &vtable);
+        class.nest_host.set(how.nest_host.or(how.is_hidden.then_some(class)));
+        class.remember(file.this_class(), address);
+        Ok(class)
+    }
+
+    fn shape_of(&self, file: &ClassFile<'_>, superclass: Option<&'static Class>, placement: &Placement) -> Shape {
+        let shape = Shape::instance(placement.layout.end, &placement.layout.reference_offsets);
+        let strength = match file.name() {
+            b"java/lang/ref/SoftReference" => Some(Strength::Soft),
+            b"java/lang/ref/WeakReference" => Some(Strength::Weak),
+            b"java/lang/ref/FinalReference" => Some(Strength::Final),
+            b"java/lang/ref/PhantomReference" => Some(Strength::Phantom),
+            _ => None,
+        };
+        let own = strength.filter(|_| self.is_boot()).zip(superclass).and_then(|(strength, reference)| {
+            let offset = |name: &[u8]| reference.field_named(name).map(|field| field.location);
+            let timestamp = file.find_field(b"timestamp", b"J").map_or(0, |index| placement.fields[index].1);
+            let (referent, next, discovered) = (offset(b"referent")?, offset(b"next")?, offset(b"discovered")?);
+            Some((strength, ReferenceFields { referent, next, discovered, timestamp }))
+        });
+        match own.or_else(|| superclass?.shape.reference()) {
+            Some((strength, fields)) => shape.with_reference(strength, fields),
+            None => shape,
+        }
+    }
+}
+
+/// Also gives the static fields their cells.
+fn fields_of(holder: Low<Class>, file: &ClassFile<'_>, placement: &Placement) -> LowSlice<Field> {
+    let flags = |index: usize| file.fields().get(index).map_or(AccessFlags::PRIVATE, |field| field.flags);
+    let statics = || placement.fields.iter().enumerate().filter(|(index, _)| flags(*index).is_static());
+    let references = statics().filter(|(_, field)| field.0 == Kind::Reference).count();
+    let mut next_reference = if references == 0 { 0 } else { allocate_root_cells(references).address() };
+    let mut next_primitive = low::allocate_bytes(8 * (statics().count() - references));
+    LowSlice::from_fn(placement.fields.len(), |index| {
+        let (kind, offset) = placement.fields[index];
+        let take = |next: &mut usize, size| std::mem::replace(next, *next + size) as u32;
+        let location = match kind {
+            _ if !flags(index).is_static() => offset,
+            Kind::Reference => take(&mut next_reference, REFERENCE_SIZE),
+            _ => take(&mut next_primitive, 8),
+        };
+        Field { holder, location, index: index as u16, flags: flags(index), kind }
+    })
+}
+
+/// `None` if the class inherits `finalize`; else whether its own does anything.
+fn declares_finalizer(file: &ClassFile<'_>) -> Option<bool> {
+    let method =
+        file.methods().get(file.find_method(b"finalize", b"()V")?).filter(|method| !method.flags.is_static())?;
+    Some(file.code(method).is_none_or(|code| code.bytecode != [opcodes::RETURN]))
+}
+
+fn check_supertypes(thread: &Thread, class: &'static Class) -> Result<()> {
+    let incompatible = |problem: std::fmt::Arguments<'_>| thread.throw(&exceptions::INCOMPATIBLE_CLASS_CHANGE, problem);
+    if let Some(parent) = class.superclass() {
+        if parent.is_interface() {
+            return incompatible(format_args!("class {class} has interface {parent} as super class"));
+        } else if parent.flags.is_final() {
+            return incompatible(format_args!("class {class} cannot inherit from final class {parent}"));
+        }
+    }
+    if let Some(other) = class.interfaces().find(|interface| !interface.is_interface()) {
+        let place = other.whereabouts();
+        return incompatible(format_args!(
+            "class {class} can not implement {other}, because it is not an interface ({place})"
+        ));
+    }
+    for supertype in class.superclass().into_iter().chain(class.interfaces()) {
+        let (role, verb, kind) = match supertype.is_interface() {
+            true => ("superinterface", if class.is_interface() { "extend" } else { "implement" }, "interface"),
+            false => ("superclass", "inherit from", "class"),
+        };
+        if !permits(supertype, class) {
+            return incompatible(format_args!("class {class} cannot {verb} sealed {kind} {supertype}"));
+        }
+        if let Err(denial) = access::class(class, supertype) {
+            let reason = denial.unwrap_or_else(|| format!("class {class} cannot access its {role} {supertype}"));
+            return thread.throw(&exceptions::ILLEGAL_ACCESS, reason);
+        }
+    }
+    Ok(())
+}
+
+fn permits(supertype: &Class, class: &Class) -> bool {
+    let sealed = supertype.file().and_then(|file| Some((file, file.permitted_subclasses()?)));
+    sealed.is_none_or(|(file, mut permitted)| {
+        supertype.module() == class.module()
+            && (class.flags.is_public() || supertype.package() == class.package())
+            && permitted.any(|index| file.class_name(index) == class.name)
+    })
+}

@@ -1,0 +1,174 @@
+//! Selecting the method that a virtual or interface call runs (JVMS 5.4.6).
+
+use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
+
+use parking_lot::Mutex;
+
+use super::member::source_signature;
+use super::resolve::most_specific;
+use crate::low::{self, AtomicLow};
+use crate::{Class, Method, Result, Thread, exceptions};
+
+/// A class's interface methods that have been called, hashed with linear probing. Its entries follow it: the address of
+/// a declared method's dispatch cell, then of the selected method. At least one is always empty.
+#[repr(C)]
+pub(crate) struct InterfaceTable {
+    /// Of a byte offset into the entries.
+    mask: u32,
+    length: AtomicU32,
+}
+
+impl InterfaceTable {
+    fn with_capacity(capacity: usize) -> &'static Self {
+        low::allocate_with_tail(Self { mask: 8 * (capacity as u32 - 1), length: AtomicU32::new(0) }, 8 * capacity)
+    }
+
+    pub(super) fn empty() -> AtomicLow<Self> {
+        static EMPTY: AtomicLow<InterfaceTable> = AtomicLow::none();
+        let table = AtomicLow::none();
+        table.set(Some(EMPTY.get_or_init(|| Self::with_capacity(1))));
+        table
+    }
+
+    fn entries(&self) -> &'static [AtomicU64] {
+        let start = low::address_of(self) as usize + size_of::<Self>();
+        // SAFETY: `with_capacity` allocated them, zeroed.
+        unsafe { std::slice::from_raw_parts(start as *const _, self.mask as usize / 8 + 1) }
+    }
+
+    /// The entry that has `declared`, or the empty one where it belongs.
+    fn probe(&self, declared: &Method) -> &'static AtomicU64 {
+        let entries = (declared.selector / 8..).map(|index| &self.entries()[(index & (self.mask / 8)) as usize]);
+        let mut entries =
+            entries.filter(|entry| [0, declared.entry_cell(true)].contains(&(entry.load(Ordering::Acquire) as u32)));
+        entries.next().expect("an entry is empty")
+    }
+
+    fn insert(&self, declared: &Method, selected: u32) {
+        if self
+            .probe(declared)
+            .swap(u64::from(selected) << 32 | u64::from(declared.entry_cell(true)), Ordering::Release)
+            == 0
+        {
+            self.length.fetch_add(1, Ordering::Relaxed);
+        }
+    }
+}
+
+pub(crate) enum SelectionFailure {
+    /// A static method was called as an instance method, or the other way round.
+    WrongKind,
+    NotImplemented,
+    Abstract,
+    Ambiguous(&'static Method, &'static Method),
+    NotPublic(&'static Method),
+}
+
+impl SelectionFailure {
+    pub fn throw<T>(self, thread: &Thread, receiver: &Class, declared: &Method) -> Result<T> {
+        let holder = declared.holder();
+        match self {
+            Self::WrongKind => {
+                let expected =
+                    if declared.is_static() { "Expecting non-static method" } else { "Expected static method" };
+                thread.throw(&exceptions::INCOMPATIBLE_CLASS_CHANGE, format_args!("{expected} '{declared}'"))
+            }
+            Self::NotImplemented => thread.throw(
+                &exceptions::INCOMPATIBLE_CLASS_CHANGE,
+                format_args!("Class {receiver} does not implement the requested interface {holder}"),
+            ),
+            Self::Abstract => thread.throw(
+                &exceptions::ABSTRACT_METHOD,
+                format_args!(
+                    "Receiver class {receiver} does not define or inherit an implementation of the resolved method \
+                     'abstract {}' of {} {holder}.",
+                    source_signature(None, declared.name(), declared.descriptor()),
+                    if holder.is_interface() { "interface" } else { "abstract class" }
+                ),
+            ),
+            Self::Ambiguous(first, second) => thread.throw(
+                &exceptions::INCOMPATIBLE_CLASS_CHANGE,
+                format_args!("Conflicting default methods: '{first}' '{second}'"),
+            ),
+            Self::NotPublic(method) => thread.throw(&exceptions::ILLEGAL_ACCESS, format_args!("'{method}'")),
+        }
+    }
+}
+
+impl Class {
+    /// The method that a virtual or interface call of `declared` runs on an instance of exactly this class.
+    pub fn select_or_throw(&self, thread: &Thread, declared: &'static Method) -> Result<&'static Method> {
+        self.select(declared).or_else(|failure| failure.throw(thread, self, declared))
+    }
+
+    pub(crate) fn select(&self, declared: &'static Method) -> Result<&'static Method, SelectionFailure> {
+        let selected = if !self.is_subtype_of(declared.holder()) {
+            return Err(SelectionFailure::NotImplemented);
+        } else if !declared.can_be_overridden() {
+            declared
+        } else if let Some(offset) = declared.vtable_offset() {
+            self.vtable()[(offset as usize - size_of::<Self>()) / 4].get()
+        } else {
+            return self.select_through_interface(declared);
+        };
+        if selected.flags().is_abstract() { Err(SelectionFailure::Abstract) } else { Ok(selected) }
+    }
+
+    fn select_through_interface(&self, declared: &'static Method) -> Result<&'static Method, SelectionFailure> {
+        let known = (self.interfaces_called().probe(declared).load(Ordering::Acquire) >> 32) as u32;
+        if known != 0 {
+            // SAFETY: the table holds methods' addresses.
+            return Ok(unsafe { Method::from_address(known) });
+        }
+        let selected = self.find_implementation(declared, |method| !method.flags().is_private())?;
+        if selected.flags().is_public() { Ok(selected) } else { Err(SelectionFailure::NotPublic(selected)) }
+    }
+
+    /// For `invokespecial`, starting from this class or interface.
+    pub(super) fn select_special(&self, resolved: &'static Method) -> Result<&'static Method, SelectionFailure> {
+        self.find_implementation(resolved, |method| {
+            !self.is_interface() || method.holder() == self || method.flags().is_public()
+        })
+    }
+
+    fn find_implementation(
+        &self,
+        declared: &Method,
+        counts: impl Fn(&Method) -> bool,
+    ) -> Result<&'static Method, SelectionFailure> {
+        let (name, descriptor) = (declared.name(), declared.descriptor().0);
+        let mut in_classes = self.ancestry().filter_map(|class| class.declared_method(name, descriptor));
+        let mut candidates = match in_classes.find(|method| !method.is_static() && counts(method)) {
+            Some(method) => smallvec::smallvec![method],
+            None => most_specific(self, name, descriptor),
+        };
+        candidates.retain(|method| !method.flags().is_abstract());
+        match candidates[..] {
+            [] => Err(SelectionFailure::Abstract),
+            [only] => Ok(only),
+            [first, second, ..] => Err(SelectionFailure::Ambiguous(first, second)),
+        }
+    }
+
+    fn interfaces_called(&self) -> &'static InterfaceTable {
+        self.interface_table.get().expect("every class has a table")
+    }
+
+    /// Lets later interface calls find `selected` without the runtime.
+    pub(crate) fn remember_selection(&self, declared: &Method, selected: &Method) {
+        static WRITING: Mutex<()> = Mutex::new(());
+        let _writing = WRITING.lock();
+        let mut table = self.interfaces_called();
+        let old = table.entries();
+        if 2 * (table.length.load(Ordering::Relaxed) as usize + 1) > old.len() {
+            table = InterfaceTable::with_capacity((2 * old.len()).max(8));
+            for entry in old.iter().map(|entry| entry.load(Ordering::Relaxed)).filter(|entry| *entry != 0) {
+                // SAFETY: an entry's key is the address of a method's dispatch cell.
+                let method = unsafe { Method::from_address(entry as u32 - dewar_host::abi::method::DISPATCH as u32) };
+                table.insert(method, (entry >> 32) as u32);
+            }
+        }
+        table.insert(declared, selected.address());
+        self.interface_table.set(Some(table));
+    }
+}

@@ -1,0 +1,98 @@
+//! `java.lang.Class` objects. They never move, so code and records can hold their references.
+
+use std::sync::atomic::Ordering;
+
+use dewar_classfile::AccessFlags;
+use dewar_heap::ObjectRef;
+use parking_lot::Mutex;
+
+use crate::fields::{CLASS_MODULE, CLASS_PROTECTION_DOMAIN, CLASS_RECORD};
+use crate::{Class, Handle, classes, java_fields};
+
+java_fields! {
+    CLASS_LOADER: Handle = classes::CLASS, "classLoader";
+    COMPONENT_TYPE: Handle = classes::CLASS, "componentType";
+    MODIFIERS: u16 = classes::CLASS, "modifiers";
+    PRIMITIVE: bool = classes::CLASS, "primitive";
+}
+
+/// The classes made before `java.base` has its `Module` object, and whether `Class` itself is loaded yet.
+static EARLY: Mutex<(Vec<&'static Class>, bool)> = Mutex::new((Vec::new(), false));
+
+pub(super) fn start() {
+    let mut early = EARLY.lock();
+    early.1 = true;
+    early.0.iter().for_each(|class| class.allocate_mirror(None));
+}
+
+/// Gives the early classes' mirrors their modules.
+pub(super) fn set_early_modules() {
+    EARLY
+        .lock()
+        .0
+        .retain(|class| class.module().object().map(|module| CLASS_MODULE.set(class.mirror(), module)).is_none());
+}
+
+impl Class {
+    /// A handle that never expires.
+    #[inline]
+    pub fn mirror(&self) -> Handle {
+        // SAFETY: the cell is permanent, and its object is pinned.
+        unsafe { Handle::from_cell(self.mirror.as_ptr() as usize) }.expect("a class has a mirror")
+    }
+
+    /// # Safety
+    /// `mirror` is a `java.lang.Class`.
+    #[inline]
+    pub unsafe fn from_mirror(mirror: ObjectRef) -> &'static Self {
+        // SAFETY: every mirror holds its record's address.
+        unsafe { Self::from_address(mirror.field::<u32>(CLASS_RECORD.offset()).read()) }
+    }
+
+    /// `Class.getModifiers`
+    pub fn modifiers(&self) -> AccessFlags {
+        if let Some(component) = self.component() {
+            let visibility = AccessFlags::PUBLIC | AccessFlags::PRIVATE | AccessFlags::PROTECTED;
+            return (component.modifiers() & visibility) | AccessFlags::FINAL | AccessFlags::ABSTRACT;
+        }
+        let as_inner =
+            self.file().and_then(|file| file.inner_classes().find(|entry| file.class_name(entry.inner) == self.name));
+        AccessFlags::from_bits_retain(as_inner.map_or(self.flags, |entry| entry.flags).bits() & 0x7fff)
+            - AccessFlags::SUPER
+    }
+
+    pub(super) fn create_mirror(&'static self, protection_domain: Option<Handle>) {
+        if self.module().object().is_none() {
+            let mut early = EARLY.lock();
+            early.0.push(self);
+            if !early.1 {
+                return;
+            }
+        }
+        self.allocate_mirror(protection_domain);
+    }
+
+    fn allocate_mirror(&self, protection_domain: Option<Handle>) {
+        self.mirror.store(classes::CLASS.get().allocate_pinned().0, Ordering::Release);
+        let mirror = self.mirror();
+        CLASS_RECORD.set(mirror, self.address() as i32);
+        CLASS_LOADER.set(mirror, self.loader().object());
+        CLASS_MODULE.set(mirror, self.module().object());
+        CLASS_PROTECTION_DOMAIN.set(mirror, protection_domain);
+        COMPONENT_TYPE.set(mirror, self.component().map(Self::mirror));
+        MODIFIERS.set(mirror, self.modifiers().bits());
+        PRIMITIVE.set(mirror, self.is_primitive());
+    }
+}
+
+impl Handle {
+    /// The class that a `java.lang.Class` stands for.
+    ///
+    /// # Panics
+    /// If this is some other object.
+    #[inline]
+    pub fn mirrored_class(self) -> &'static Class {
+        // SAFETY: `get` checks that this is a mirror, and every mirror holds its record's address.
+        unsafe { Class::from_address(CLASS_RECORD.get(self) as u32) }
+    }
+}

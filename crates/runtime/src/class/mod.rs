@@ -1,0 +1,32 @@
+//! Classes: loading, linking, initialization, resolution and dispatch.
+//!
+//! A class's data has three parts. Its `ClassFile` follows from its bytes alone. Its `Layout` follows from those and
+//! its supertypes' bytes, and holds no address. The [`Class`] record, with its [`Method`]s and [`Field`]s, is this run's.
+
+pub mod access;
+mod constraints;
+mod define;
+mod derived;
+mod dispatch;
+mod dynamic;
+mod initialize;
+mod layout;
+mod link;
+mod loader;
+mod member;
+mod mirror;
+mod module;
+mod pool;
+mod record;
+pub mod resolve;
+
+pub use define::Definition;
+pub(crate) use derived::bootstrap;
+pub(crate) use dispatch::InterfaceTable;
+pub(crate) use dynamic::LinkedCall;
+pub use loader::Loader;
+pub(crate) use member::argument_kinds;
+pub use member::{Field, Method};
+pub use module::{Module, Package};
+pub use pool::PoolValue;
+pub use record::{Class, ClassState};

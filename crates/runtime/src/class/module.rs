@@ -1,0 +1,228 @@
+//! Modules and run-time packages, as far as access checks need them.
+
+use std::fmt;
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use dewar_classfile::mutf8::to_string_lossy;
+use parking_lot::RwLock;
+
+use super::mirror;
+use crate::low::{self, AtomicLow, LowSlice, identity_equality};
+use crate::{Class, Global, Handle, Loader, Result, Thread, classes, exceptions, java_fields, vm};
+
+java_fields! {
+    RECORD: i32 = classes::MODULE, "vmrecord";
+    LOADER: Handle = classes::MODULE, "loader";
+}
+
+pub(super) fn package_name(class_name: &[u8]) -> &[u8] {
+    &class_name[..class_name.iter().rposition(|byte| *byte == b'/').unwrap_or(0)]
+}
+
+/// Modules that are read, or exported to.
+#[derive(Default)]
+struct Audience {
+    everyone: bool,
+    all_unnamed: bool,
+    modules: Vec<&'static Module>,
+}
+
+impl Audience {
+    fn includes(&self, module: &Module) -> bool {
+        self.everyone || (self.all_unnamed && module.name.is_none()) || self.modules.contains(&module)
+    }
+
+    /// `None` stands for all unnamed modules.
+    fn add(&mut self, module: Option<&'static Module>) {
+        match module {
+            Some(module) if !self.includes(module) => self.modules.push(module),
+            Some(_) => {}
+            None => self.all_unnamed = true,
+        }
+    }
+}
+
+pub struct Module {
+    name: Option<&'static [u8]>,
+    version: Option<&'static [u8]>,
+    loader: &'static Loader,
+    object: OnceLock<Global>,
+    is_open: bool,
+    reads: RwLock<Audience>,
+}
+
+pub struct Package {
+    name: &'static [u8],
+    loader: &'static Loader,
+    module: &'static Module,
+    has_classes: AtomicBool,
+    exports: RwLock<Audience>,
+}
+
+identity_equality!(Module, Package);
+
+impl Module {
+    pub(super) fn new(
+        loader: &'static Loader,
+        name: Option<&[u8]>,
+        version: Option<&[u8]>,
+        is_open: bool,
+    ) -> &'static Self {
+        let keep = |text: &[u8]| LowSlice::copy_of(text).get();
+        let reads = RwLock::new(Audience { everyone: name.is_none(), ..Audience::default() });
+        low::allocate(Self {
+            name: name.map(keep),
+            version: version.map(keep),
+            loader,
+            object: OnceLock::new(),
+            is_open,
+            reads,
+        })
+    }
+
+    /// `java.base`, which has classes before it has an object.
+    pub fn base() -> &'static Self {
+        static BASE: AtomicLow<Module> = AtomicLow::none();
+        BASE.get_or_init(|| Self::new(vm().boot_loader, Some(b"java.base"), None, false))
+    }
+
+    /// `JVM_DefineModule`. Package names have slashes.
+    pub fn define(
+        thread: &Thread,
+        object: Handle,
+        name: &[u8],
+        version: Option<&[u8]>,
+        is_open: bool,
+        packages: &[Vec<u8>],
+    ) -> Result<&'static Self> {
+        let loader = Loader::of(thread, LOADER.get(thread, object));
+        let is_base = loader.is_boot() && name == b"java.base" && Self::base().object().is_none();
+        let module = if is_base { Self::base() } else { Self::new(loader, Some(name), version, is_open) };
+        let taken =
+            packages.iter().filter_map(|package| loader.find_package(package)).find(|found| found.module != module);
+        if let Some(taken) = taken {
+            let (package, name, owner) =
+                (to_string_lossy(taken.name).replace('/', "."), to_string_lossy(name), taken.module);
+            let message =
+                format_args!("Package {package} for module {name} is already in {owner} defined to the class loader");
+            return thread.throw(&exceptions::ILLEGAL_STATE, message);
+        }
+        for package in packages {
+            loader.intern_package(package, || module);
+        }
+        module.bind(object);
+        Ok(module)
+    }
+
+    /// Ties the record to its `java.lang.Module`. For the boot loader's unnamed module, the JDK says when.
+    pub fn bind(&self, object: Handle) {
+        self.object.get_or_init(|| Global::new(object));
+        RECORD.set(object, low::address_of(self) as i32);
+        if self.loader.is_boot() {
+            mirror::set_early_modules();
+        }
+    }
+
+    /// The record of a `java.lang.Module`: the one it was defined as, or its loader's unnamed module.
+    pub fn of(thread: &Thread, object: Handle) -> &'static Self {
+        match RECORD.get(object) {
+            0 => Loader::of(thread, LOADER.get(thread, object)).unnamed_module(),
+            // SAFETY: the field holds the address of a record.
+            address => unsafe { low::at(address as u32) },
+        }
+    }
+
+    pub fn object(&self) -> Option<Handle> {
+        self.object.get().map(Global::handle)
+    }
+
+    pub fn name(&self) -> Option<&'static [u8]> {
+        self.name
+    }
+
+    /// `None` for `java.base`, whose version is the JDK's.
+    pub fn version(&self) -> Option<&'static [u8]> {
+        self.version
+    }
+
+    pub fn loader(&self) -> &'static Loader {
+        self.loader
+    }
+
+    /// `None` stands for all unnamed modules.
+    pub fn add_reads(&self, other: Option<&'static Self>) {
+        self.reads.write().add(other);
+    }
+
+    pub(super) fn can_read(&self, other: &Self) -> bool {
+        other == Self::base() || self.reads.read().includes(other)
+    }
+}
+
+/// As error messages name a module.
+impl fmt::Display for Module {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.name {
+            Some(name) => write!(formatter, "module {}", to_string_lossy(name)),
+            None => formatter.write_str("unnamed module"),
+        }
+    }
+}
+
+impl Package {
+    pub(super) fn new(name: &'static [u8], loader: &'static Loader, module: &'static Module) -> &'static Self {
+        low::allocate(Self { name, loader, module, has_classes: AtomicBool::new(false), exports: RwLock::default() })
+    }
+
+    /// With slashes.
+    pub fn name(&self) -> &'static [u8] {
+        self.name
+    }
+
+    #[inline]
+    pub fn loader(&self) -> &'static Loader {
+        self.loader
+    }
+
+    #[inline]
+    pub fn module(&self) -> &'static Module {
+        self.module
+    }
+
+    pub fn has_classes(&self) -> bool {
+        self.has_classes.load(Relaxed)
+    }
+
+    pub(super) fn note_class(&self) {
+        self.has_classes.store(true, Relaxed);
+    }
+
+    /// `None` stands for all unnamed modules.
+    pub fn export_to(&self, module: Option<&'static Module>) {
+        self.exports.write().add(module);
+    }
+
+    pub fn export_to_everyone(&self) {
+        self.exports.write().everyone = true;
+    }
+
+    pub(super) fn is_exported_to(&self, module: &Module) -> bool {
+        self.module.is_open || self.exports.read().includes(module)
+    }
+}
+
+impl Class {
+    /// For error messages: `java.lang.String is in module java.base of loader 'bootstrap'`.
+    pub fn whereabouts(&self) -> String {
+        format!("{self} is in {} of loader {}", self.module(), self.loader())
+    }
+
+    pub fn whereabouts_with(&self, other: &Self) -> String {
+        if self.module() == other.module() {
+            format!("{self} and {other} are in {} of loader {}", self.module(), self.loader())
+        } else {
+            format!("{}; {}", self.whereabouts(), other.whereabouts())
+        }
+    }
+}

@@ -1,0 +1,393 @@
+//! The class record.
+
+use std::fmt;
+use std::mem::offset_of;
+use std::sync::atomic::{AtomicU8, AtomicU32, Ordering};
+
+use dewar_classfile::{AccessFlags, ClassFile, Kind, mutf8};
+use dewar_heap::{ObjectRef, Shape};
+use dewar_host::abi::class as abi;
+
+use super::InterfaceTable;
+use super::layout::Layout;
+use crate::low::{self, AtomicLow, Low, LowSlice, identity_equality};
+use crate::{Field, Loader, Method, Module, Package};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[repr(u8)]
+pub enum ClassState {
+    Loaded,
+    Linked,
+    Initializing,
+    Failed,
+    Initialized,
+}
+
+/// A class, interface, array class or primitive type. Its vtable follows it in memory.
+#[repr(C)]
+pub struct Class {
+    pub(super) shape: Shape,
+    pub(crate) interface_table: AtomicLow<InterfaceTable>,
+    /// One bit for each of the `secondary` supertypes: a quick no for most subtype checks.
+    pub(crate) secondary_filter: u32,
+    pub(super) mirror: AtomicU32,
+    pub(super) component: Option<Low<Class>>,
+    pub(super) check_offset: u32,
+    pub(super) never_a_class: u32,
+    pub(super) display: [u32; abi::DISPLAY_DEPTH],
+    pub(super) state: AtomicU8,
+    pub(super) element_shift: u8,
+    pub(super) element_kind: Kind,
+    /// `Reference` unless this is a primitive type.
+    pub(super) kind: Kind,
+    pub(super) superclass: Option<Low<Class>>,
+    /// The supertypes that are in no display, itself included if it is one.
+    pub(crate) secondary: LowSlice<Low<Class>>,
+    /// This class's bit in the filters of its subtypes.
+    pub(crate) filter_bit: u32,
+    pub(super) depth: u32,
+
+    pub(super) flags: AccessFlags,
+    pub(super) is_hidden: bool,
+    /// Exempt from verification.
+    pub(super) is_trusted: bool,
+    pub(super) has_finalizer: bool,
+    pub(super) array_class: AtomicLow<Class>,
+    pub(super) nest_host: AtomicLow<Class>,
+    pub(super) package: Low<Package>,
+    pub(super) name: &'static [u8],
+    pub(super) file: Option<Low<ClassFile<'static>>>,
+    pub(super) layout: Layout,
+    pub(super) interfaces: LowSlice<Low<Class>>,
+    pub(super) fields: LowSlice<Field>,
+    pub(super) methods: LowSlice<Method>,
+    /// What each constant resolved to: the address of a record or of a value's cell.
+    pub(super) pool: LowSlice<AtomicU32>,
+}
+
+const _: () = {
+    assert!(offset_of!(Class, mirror) == abi::MIRROR as usize);
+    assert!(offset_of!(Class, component) == abi::COMPONENT as usize);
+    assert!(offset_of!(Class, check_offset) == abi::CHECK_OFFSET as usize);
+    assert!(offset_of!(Class, never_a_class) == abi::SECONDARY as usize);
+    assert!(offset_of!(Class, display) == abi::DISPLAY as usize);
+    assert!(offset_of!(Class, state) == abi::STATE as usize);
+    assert!(offset_of!(Class, element_shift) == abi::ELEMENT_SHIFT as usize);
+    assert!(offset_of!(Class, element_kind) == abi::ELEMENT_KIND as usize);
+    assert!(offset_of!(Class, superclass) == abi::SUPER as usize);
+    assert!(ClassState::Initialized as u8 == abi::INITIALIZED);
+};
+
+identity_equality!(Class);
+
+impl Class {
+    /// A record at `address` with no members, in its place in the type hierarchy. `supertypes` are its direct ones.
+    pub(super) fn bare(
+        address: u32,
+        name: &'static [u8],
+        package: &'static Package,
+        flags: AccessFlags,
+        primary_super: Option<&'static Class>,
+        supertypes: impl Iterator<Item = &'static Class>,
+        is_secondary: bool,
+    ) -> Self {
+        let depth = primary_super.map_or(0, |parent| parent.depth + 1);
+        let is_secondary = is_secondary || depth as usize >= abi::DISPLAY_DEPTH;
+        let mut display = primary_super.map_or_else(Default::default, |parent| parent.display);
+        let filter_bit = 1 << (address.wrapping_mul(0x9e37_79b9) >> 27);
+        let mut secondary = smallvec::SmallVec::<[Low<Class>; 16]>::new();
+        let mut secondary_filter = 0;
+        if is_secondary {
+            // SAFETY: the caller is about to write this record there.
+            secondary.push(unsafe { Low::from_address(address) });
+            secondary_filter = filter_bit;
+        } else {
+            display[depth as usize] = address;
+        }
+        for inherited in supertypes.flat_map(|supertype| supertype.secondary.get()) {
+            let bit = inherited.get().filter_bit;
+            if secondary_filter & bit == 0 || !secondary.iter().any(|known| known.address() == inherited.address()) {
+                secondary.push(*inherited);
+            }
+            secondary_filter |= bit;
+        }
+        Self {
+            shape: Shape::instance(8, &[]),
+            interface_table: InterfaceTable::empty(),
+            secondary_filter,
+            mirror: AtomicU32::new(0),
+            component: None,
+            check_offset: if is_secondary { abi::SECONDARY as u32 } else { abi::DISPLAY as u32 + 4 * depth },
+            never_a_class: 0,
+            display,
+            state: AtomicU8::new(ClassState::Loaded as u8),
+            element_shift: 0,
+            element_kind: Kind::Void,
+            kind: Kind::Reference,
+            superclass: primary_super.map(Low::new),
+            secondary: LowSlice::copy_of(&secondary),
+            filter_bit,
+            depth,
+            flags,
+            is_hidden: false,
+            is_trusted: true,
+            has_finalizer: false,
+            array_class: AtomicLow::none(),
+            nest_host: AtomicLow::none(),
+            package: Low::new(package),
+            name,
+            file: None,
+            layout: Layout::default(),
+            interfaces: LowSlice::EMPTY,
+            fields: LowSlice::EMPTY,
+            methods: LowSlice::EMPTY,
+            pool: LowSlice::EMPTY,
+        }
+    }
+
+    /// Room for a record and its vtable.
+    pub(super) fn reserve(vtable_length: usize) -> u32 {
+        low::allocate_bytes(size_of::<Self>() + vtable_length * size_of::<Low<Method>>()) as u32
+    }
+
+    /// Moves the record to the place that was reserved for it.
+    pub(super) fn place(self, address: u32, vtable: &[Low<Method>]) -> &'static Self {
+        assert_eq!(vtable.len(), self.layout.vtable_length as usize);
+        let record = address as usize as *mut Self;
+        // SAFETY: `reserve` gave this memory to the caller alone, with room for the vtable.
+        unsafe {
+            record.add(1).cast::<Low<Method>>().copy_from_nonoverlapping(vtable.as_ptr(), vtable.len());
+            record.write(self);
+            &*record
+        }
+    }
+
+    pub(super) fn vtable(&self) -> &'static [Low<Method>] {
+        let start = self.address() as usize + size_of::<Self>();
+        // SAFETY: `place` wrote it.
+        unsafe { std::slice::from_raw_parts(start as *const _, self.layout.vtable_length as usize) }
+    }
+
+    /// # Safety
+    /// The object is live.
+    #[inline]
+    pub unsafe fn of(object: ObjectRef) -> &'static Self {
+        // SAFETY: a live object's class word is the address of its class's record.
+        unsafe { Self::from_address(object.class_word()) }
+    }
+
+    #[inline]
+    pub fn address(&self) -> u32 {
+        low::address_of(self)
+    }
+
+    /// # Safety
+    /// `address` came from [`Class::address`].
+    #[inline]
+    pub unsafe fn from_address(address: u32) -> &'static Self {
+        // SAFETY: the caller's promise.
+        unsafe { low::at(address) }
+    }
+
+    /// Records are permanent.
+    #[inline]
+    pub(crate) fn as_static(&self) -> &'static Self {
+        // SAFETY: it is this record's address.
+        unsafe { Self::from_address(self.address()) }
+    }
+
+    /// As in a class file: `java/lang/String`, `[I`; `int` for a primitive. `Display` gives `Class.getName`'s form.
+    #[inline]
+    pub fn name(&self) -> &'static [u8] {
+        self.name
+    }
+
+    /// `Class.getName`, in modified UTF-8.
+    pub fn binary_name(&self) -> Vec<u8> {
+        let mut name: Vec<u8> = self.name.iter().map(|&byte| if byte == b'/' { b'.' } else { byte }).collect();
+        if self.innermost().is_hidden
+            && let Some(separator) = name.iter_mut().rfind(|byte| **byte == b'+')
+        {
+            *separator = b'/';
+        }
+        name
+    }
+
+    /// The field descriptor for this type.
+    pub fn descriptor(&self) -> Vec<u8> {
+        match self.kind {
+            Kind::Reference if self.is_array() => self.name.to_vec(),
+            Kind::Reference => [b"L", self.name, b";"].concat(),
+            primitive => vec![primitive.descriptor()],
+        }
+    }
+
+    /// `None` for arrays and primitives.
+    #[inline]
+    pub fn file(&self) -> Option<&'static ClassFile<'static>> {
+        self.file.map(Low::get)
+    }
+
+    /// The class file's flags, not `InnerClasses`'.
+    #[inline]
+    pub fn flags(&self) -> AccessFlags {
+        self.flags
+    }
+
+    #[inline]
+    pub fn shape(&self) -> &Shape {
+        &self.shape
+    }
+
+    /// `Reference` unless this is a primitive type.
+    #[inline]
+    pub fn kind(&self) -> Kind {
+        self.kind
+    }
+
+    pub fn is_primitive(&self) -> bool {
+        self.kind != Kind::Reference
+    }
+
+    #[inline]
+    pub fn is_array(&self) -> bool {
+        self.component.is_some()
+    }
+
+    #[inline]
+    pub fn is_interface(&self) -> bool {
+        self.flags.is_interface()
+    }
+
+    /// Whether it can have instances of its own.
+    pub fn is_concrete(&self) -> bool {
+        self.is_array() || !(self.flags.is_abstract() || self.is_interface())
+    }
+
+    pub fn is_hidden(&self) -> bool {
+        self.is_hidden
+    }
+
+    pub fn is_record(&self) -> bool {
+        self.superclass().is_some_and(|parent| parent.name == b"java/lang/Record")
+            && self.flags.is_final()
+            && self.file().is_some_and(|file| file.record_components().is_some())
+    }
+
+    #[inline]
+    pub fn has_finalizer(&self) -> bool {
+        self.has_finalizer
+    }
+
+    #[inline]
+    pub fn component(&self) -> Option<&'static Self> {
+        self.component.map(Low::get)
+    }
+
+    /// The class itself, or an array's element type with every dimension removed.
+    pub fn innermost(&self) -> &'static Self {
+        self.component().map_or(self.as_static(), Self::innermost)
+    }
+
+    /// `Void` unless this is an array class.
+    #[inline]
+    pub fn element_kind(&self) -> Kind {
+        self.element_kind
+    }
+
+    /// `Object` for interfaces and arrays.
+    #[inline]
+    pub fn superclass(&self) -> Option<&'static Self> {
+        self.superclass.map(Low::get)
+    }
+
+    /// Itself, then its superclasses.
+    pub fn ancestry(&self) -> impl Iterator<Item = &'static Self> + use<> {
+        std::iter::successors(Some(self.as_static()), |class| class.superclass())
+    }
+
+    /// The direct ones, in order.
+    pub fn interfaces(&self) -> impl ExactSizeIterator<Item = &'static Self> + Clone + use<> {
+        self.interfaces.get().iter().map(|interface| interface.get())
+    }
+
+    /// Every interface that it is a subtype of, itself included.
+    pub fn all_interfaces(&self) -> impl Iterator<Item = &'static Self> + Clone + use<> {
+        self.secondary.get().iter().map(|supertype| supertype.get()).filter(|supertype| supertype.is_interface())
+    }
+
+    pub(crate) fn check_offset(&self) -> i32 {
+        self.check_offset as i32
+    }
+
+    #[inline]
+    pub fn is_subtype_of(&self, other: &Self) -> bool {
+        if other.check_offset == abi::SECONDARY as u32 {
+            self.secondary_filter & other.filter_bit != 0 && self.secondary.iter().any(|known| known.get() == other)
+        } else {
+            self.display[other.depth as usize] == other.address()
+        }
+    }
+
+    #[inline]
+    pub fn package(&self) -> &'static Package {
+        self.package.get()
+    }
+
+    #[inline]
+    pub fn loader(&self) -> &'static Loader {
+        self.package().loader()
+    }
+
+    pub fn module(&self) -> &'static Module {
+        self.package().module()
+    }
+
+    #[inline]
+    pub fn state(&self) -> ClassState {
+        use ClassState::*;
+        [Loaded, Linked, Initializing, Failed, Initialized][self.state.load(Ordering::Acquire) as usize]
+    }
+
+    #[inline]
+    pub fn is_initialized(&self) -> bool {
+        self.state.load(Ordering::Acquire) == ClassState::Initialized as u8
+    }
+
+    /// In the class file's order.
+    #[inline]
+    pub fn methods(&self) -> &'static [Method] {
+        self.methods.get()
+    }
+
+    /// In the class file's order, without the injected ones.
+    pub fn fields(&self) -> &'static [Field] {
+        &self.fields.get()[..self.file().map_or(0, |file| file.fields().len())]
+    }
+
+    pub fn declared_method(&self, name: &[u8], descriptor: &[u8]) -> Option<&'static Method> {
+        Some(&self.methods()[self.file()?.find_method(name, descriptor)?])
+    }
+
+    pub fn declared_field(&self, name: &[u8], descriptor: &[u8]) -> Option<&'static Field> {
+        Some(&self.fields.get()[self.file()?.find_field(name, descriptor)?])
+    }
+
+    /// A field that it declares or that was injected into it.
+    pub fn field_named(&self, name: &[u8]) -> Option<&'static Field> {
+        self.fields.get().iter().find(|field| field.name() == name)
+    }
+
+    /// The instance field at `offset`, inherited or not.
+    pub fn field_at_offset(&self, offset: usize) -> Option<&'static Field> {
+        self.ancestry()
+            .flat_map(|class| class.fields.get())
+            .find(|field| !field.is_static() && field.offset() == offset)
+    }
+}
+
+impl fmt::Display for Class {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(&mutf8::to_string_lossy(&self.binary_name()))
+    }
+}

@@ -1,0 +1,183 @@
+//! Installing baseline code, and the linkage records through which it reaches this run's data.
+
+use std::cell::RefCell;
+use std::mem::offset_of;
+use std::sync::atomic::{AtomicI32, AtomicU32, Ordering};
+
+use dewar_baseline::Compiler;
+use dewar_host::baseline::{
+    BaselineCode, EntryPoint, FrameLayout, Link, NativeHandler, ProfileSite, Site, Variant, linkage,
+};
+
+use super::tiering::{self, Warm};
+use super::{links, native, space, stubs};
+use crate::low::{self, AtomicLow, Low, LowSlice};
+use crate::{Method, Result, Thread, exceptions, fatal};
+
+thread_local! {
+    static COMPILER: RefCell<Compiler> = RefCell::new(Compiler::new());
+}
+
+/// Installed baseline code, with its tables. See `BaselineCode`.
+pub(super) struct Baseline {
+    start: u32,
+    length: u32,
+    pub frame: FrameLayout,
+    pub links: LowSlice<Link>,
+    pub sites: LowSlice<Site>,
+    pub handlers: LowSlice<NativeHandler>,
+    entries: LowSlice<EntryPoint>,
+    returns: LowSlice<EntryPoint>,
+    pub profile_sites: LowSlice<ProfileSite>,
+    pub profile_words: u32,
+}
+
+impl Baseline {
+    pub fn compile(method: &Method, variant: Variant) -> &'static Self {
+        let code = tiering::BASELINE_TIMES.measure(|| {
+            let compiled =
+                COMPILER.with_borrow_mut(|compiler| compiler.compile(method.file(), method.member(), variant));
+            // Verified code always compiles.
+            let code = compiled.unwrap_or_else(|error| fatal(format_args!("cannot compile {method}: {error}")));
+            (Self::install(&code), method.code().map_or(0, |code| code.bytecode.len()), code.bytes.len())
+        });
+        space::announce(code.start(), code.length as usize, format_args!("{method} [{variant:?}]"));
+        code
+    }
+
+    fn install(code: &BaselineCode) -> &'static Self {
+        low::allocate(Self {
+            start: space::BASELINE.install(&code.bytes) as u32,
+            length: code.bytes.len() as u32,
+            frame: code.frame,
+            links: LowSlice::copy_of(&code.links),
+            sites: LowSlice::copy_of(&code.sites),
+            handlers: LowSlice::copy_of(&code.handlers),
+            entries: LowSlice::copy_of(&code.entries),
+            returns: LowSlice::copy_of(&code.returns),
+            profile_sites: LowSlice::copy_of(&code.profile_sites),
+            profile_words: code.profile_words,
+        })
+    }
+
+    #[inline]
+    pub fn start(&self) -> usize {
+        self.start as usize
+    }
+
+    #[inline]
+    fn contains(&self, return_address: usize) -> bool {
+        return_address.wrapping_sub(self.start()) <= self.length as usize
+    }
+
+    #[inline]
+    pub fn site_at(&self, return_address: usize) -> Site {
+        let offset = (return_address - self.start()) as u32;
+        self.sites[self.sites.partition_point(|site| site.pc < offset).saturating_sub(1)]
+    }
+
+    fn find(&self, points: &[EntryPoint], bci: u16) -> Option<usize> {
+        points.binary_search_by_key(&bci, |point| point.bci).ok().map(|index| self.start() + points[index].pc as usize)
+    }
+
+    pub fn entry_at(&self, bci: u16) -> usize {
+        self.find(&self.entries, bci).expect("the code has an entry point there")
+    }
+
+    /// `None` unless an invoke is at `bci`.
+    pub fn return_address_at(&self, bci: u16) -> Option<usize> {
+        self.find(&self.returns, bci)
+    }
+}
+
+/// A method's per-run state. The words of its links follow it.
+#[repr(C)]
+pub(crate) struct Linkage {
+    pub(super) counter: AtomicI32,
+    pub(super) profile: AtomicU32,
+    mirror: u32,
+    method: Low<Method>,
+    cold: Low<Baseline>,
+    pub(super) warm: AtomicLow<Warm>,
+    unused: [u32; 2],
+}
+
+const _: () = {
+    assert!(offset_of!(Linkage, counter) == linkage::COUNTER as usize);
+    assert!(offset_of!(Linkage, profile) == linkage::PROFILE as usize);
+    assert!(offset_of!(Linkage, mirror) == linkage::MIRROR as usize);
+    assert!(size_of::<Linkage>() == linkage::LINKS as usize);
+};
+
+impl Linkage {
+    /// Compiles the method, which has bytecode, if it has no record yet.
+    pub(super) fn of(method: &'static Method) -> &'static Self {
+        method.linkage.get_or_init(|| {
+            let code = Baseline::compile(method, Variant::Cold);
+            let words = code.links.iter().map(|link| link.word + link.kind.words()).max().unwrap_or(0);
+            let record = Self {
+                counter: AtomicI32::new(tiering::COLD_BUDGET),
+                profile: AtomicU32::new(0),
+                mirror: method.holder().mirror().raw().0,
+                method: Low::new(method),
+                cold: Low::new(code),
+                warm: AtomicLow::none(),
+                unused: [0; 2],
+            };
+            let record = low::allocate_with_tail(record, 4 * words as usize);
+            let resolver = stubs().resolver_cell;
+            for link in code.links.iter().filter(|link| link.kind.has_resolver()) {
+                record.words(*link)[0].store(resolver, Ordering::Relaxed);
+            }
+            record
+        })
+    }
+
+    #[inline]
+    pub(super) fn method(&self) -> &'static Method {
+        self.method.get()
+    }
+
+    #[inline]
+    pub(super) fn cold(&self) -> &'static Baseline {
+        self.cold.get()
+    }
+
+    /// `link` is one of this method's.
+    #[inline]
+    pub(super) fn words(&self, link: Link) -> &'static [AtomicU32] {
+        let first = low::address_of(self) as usize + size_of::<Self>() + 4 * link.word as usize;
+        // SAFETY: the record was allocated with room for its links' words.
+        unsafe { std::slice::from_raw_parts(first as *const _, link.kind.words() as usize) }
+    }
+
+    #[inline]
+    pub(super) fn code_containing(&self, return_address: usize) -> &'static Baseline {
+        let variants =
+            self.warm.get().into_iter().flat_map(|warm| [warm.profiling.get(), warm.resumable.get()]).flatten();
+        let found = [self.cold()].into_iter().chain(variants).find(|code| code.contains(return_address));
+        found.expect("a baseline frame runs its method's code")
+    }
+}
+
+/// Where a method's entry cell leads until its first call. Returns the cell, or 0 with an exception.
+pub(super) extern "C" fn first_call(thread: &Thread, method: u32) -> u32 {
+    // SAFETY: a method is entered with its record in `rax`.
+    let method = unsafe { Method::from_address(method) };
+    thread.scope(|| prepare(thread, method)).map_or(0, |()| method.address())
+}
+
+fn prepare(thread: &Thread, method: &'static Method) -> Result<()> {
+    if method.flags().is_abstract() {
+        let receiver = links::receiver_class(thread);
+        receiver.select_or_throw(thread, method)?;
+        return thread.throw(&exceptions::ABSTRACT_METHOD, format_args!("Missing implementation of '{method}'"));
+    }
+    let body = || if method.flags().is_native() { stubs().native_call } else { Linkage::of(method).cold().start() };
+    let entry = native::entry_with_shortcut(method, body);
+    let _ = method.entry.compare_exchange(stubs().first_call, entry, Ordering::Release, Ordering::Relaxed);
+    if tiering::optimizes_at_first_call(method) {
+        links::keeping_arguments(thread, method.argument_kinds(), || tiering::optimize_now(thread, method));
+    }
+    Ok(())
+}

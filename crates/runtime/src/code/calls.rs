@@ -1,0 +1,103 @@
+//! Calls from Rust into Java.
+
+use dewar_classfile::Kind;
+use dewar_heap::ObjectRef;
+use dewar_host::abi::{ArgumentAssigner, ArgumentLocation, FLOAT_ARGUMENTS, INTEGER_ARGUMENTS};
+use smallvec::SmallVec;
+
+use super::stubs;
+use crate::{Handle, Method, Result, Thread, Thrown, Value};
+
+/// The words of an entry's `args` that come before the arguments.
+const RESULT: usize = 0;
+const THIS: usize = 1;
+const METHOD: usize = 2;
+const ARGUMENTS: usize = 3;
+
+/// What the entry stub loads, and where it leaves the result: in the first word of each kind.
+#[repr(C)]
+pub(super) struct MachineCall {
+    pub integers: [u64; INTEGER_ARGUMENTS.len()],
+    pub floats: [u64; FLOAT_ARGUMENTS.len()],
+    pub stack: *const u64,
+    pub stack_words: usize,
+    pub method: usize,
+}
+
+/// The way into Java: a [`Crossing`](crate::Crossing) whose `args` are the result, `this`, the method's address, and
+/// `argc` arguments.
+///
+/// # Safety
+/// `args` is laid out so, and the arguments fit the method's descriptor.
+unsafe extern "C" fn enter_java(thread: &Thread, argc: usize, args: *mut Value) -> bool {
+    // SAFETY: the caller's promise.
+    let args = unsafe { std::slice::from_raw_parts_mut(args, ARGUMENTS + argc) };
+    // SAFETY: the caller's promise.
+    let method = unsafe { Method::from_address(args[METHOD].int() as u32) };
+    let values = (!method.is_static()).then_some(&args[THIS]).into_iter().chain(&args[ARGUMENTS..]);
+
+    let (mut integers, mut floats) = ([0; INTEGER_ARGUMENTS.len()], [0; FLOAT_ARGUMENTS.len()]);
+    let mut stack = SmallVec::<[u64; 8]>::new();
+    let mut assigner = ArgumentAssigner::default();
+    for (kind, value) in method.argument_kinds().zip(values) {
+        let word = if kind == Kind::Reference { value.raw_object().0.into() } else { value.bits() };
+        match assigner.assign(kind) {
+            ArgumentLocation::Integer(index) => integers[index] = word,
+            ArgumentLocation::Float(index) => floats[index] = word,
+            ArgumentLocation::Stack(_) => stack.push(word),
+        }
+    }
+    let mut call = MachineCall {
+        integers,
+        floats,
+        stack: stack.as_ptr(),
+        stack_words: stack.len(),
+        method: method.address() as usize,
+    };
+    // SAFETY: the stub has this signature, and the call's words fit the method.
+    let has_returned = unsafe {
+        std::mem::transmute::<usize, extern "C" fn(&Thread, &mut MachineCall) -> bool>(stubs().enter)(thread, &mut call)
+    };
+    if has_returned {
+        // SAFETY: the method returned a value of this kind, and nothing has collected since.
+        args[RESULT] = unsafe {
+            match method.descriptor().result().kind() {
+                Kind::Void => Value::NULL,
+                Kind::Reference => thread.handle(ObjectRef(call.integers[0] as u32)).into(),
+                kind => Value::from_bits(kind, if kind.is_float() { call.floats[0] } else { call.integers[0] }),
+            }
+        };
+    }
+    has_returned
+}
+
+/// `arguments` are the receiver, if any, then one value of the right type for each parameter.
+impl Method {
+    /// Runs exactly this method. Its class must be linked.
+    pub fn call(&self, thread: &Thread, arguments: &[Value]) -> Result<Value> {
+        debug_assert_eq!(arguments.len(), self.argument_kinds().count());
+        let (this, arguments) =
+            if self.is_static() { (Value::NULL, arguments) } else { (arguments[0], &arguments[1..]) };
+        let mut args = SmallVec::<[Value; 16]>::from_slice(&[Value::NULL, this, (self.address() as i32).into()]);
+        args.extend_from_slice(arguments);
+        // SAFETY: `args` has the entry layout.
+        if unsafe { enter_java(thread, arguments.len(), args.as_mut_ptr()) } { Ok(args[RESULT]) } else { Err(Thrown) }
+    }
+
+    /// Does what the matching invoke instruction would: initializes a static method's class, or checks the receiver
+    /// for null and selects on it.
+    pub fn invoke(&'static self, thread: &Thread, arguments: &[Value]) -> Result<Value> {
+        if self.is_static() {
+            self.holder().initialize(thread)?;
+            return self.call(thread, arguments);
+        }
+        thread.non_null(arguments[0].object())?.class().select_or_throw(thread, self)?.call(thread, arguments)
+    }
+
+    /// Makes an instance with this constructor. `arguments` leave out the receiver.
+    pub fn construct(&self, thread: &Thread, arguments: &[Value]) -> Result<Handle> {
+        let object = thread.new_instance(self.holder())?;
+        let all: SmallVec<[Value; 8]> = [object.into()].into_iter().chain(arguments.iter().copied()).collect();
+        self.call(thread, &all).map(|_| object)
+    }
+}

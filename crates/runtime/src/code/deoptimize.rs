@@ -1,0 +1,246 @@
+//! Moving a running method between tiers: an optimized frame becomes baseline frames, or a baseline frame's loop goes on
+//! in optimized code.
+
+use std::sync::atomic::{AtomicU32, Ordering};
+
+use dewar_classfile::Kind;
+use dewar_heap::{ObjectRef, Slot};
+use dewar_host::baseline::{FrameLayout, METADATA, PROLOGUE_BCI};
+use dewar_host::{DeoptState, Home, OnException, Place, Safepoint, SafepointKind, StateValue, TrapReason};
+use dewar_host::{osr_primitive, osr_reference};
+use dewar_x64::Gpr;
+
+use super::frames::{FrameKind, RawFrame};
+use super::optimized::Optimized;
+use super::{Linkage, Transfer, stubs, tiering};
+use crate::{Class, Handle, Result, Thread, Thrown, Value, fatal, low, vm};
+
+/// The `Deoptimize` helper. It "fails" with no exception, which sends the stub to the transfer.
+pub(super) fn leave_top_frame(thread: &Thread) -> Result<()> {
+    let frame = thread.top_frame();
+    let FrameKind::Optimized(code, safepoint) = frame.kind() else { unreachable!("only optimized code deoptimizes") };
+    thread.set_transfer(to_baseline(thread, frame, code, safepoint, None));
+    Err(Thrown)
+}
+
+/// Under `-XX:+StressDeopt`, now and then sends this thread's optimized frames back to the baseline tier.
+#[inline]
+pub(super) fn stress(thread: &Thread) {
+    static CHANCES: AtomicU32 = AtomicU32::new(0);
+    if vm().options.compiler.stress_deopt && CHANCES.fetch_add(1, Ordering::Relaxed).is_multiple_of(4) {
+        thread.for_each_compiled_frame(|frame, kind| {
+            if matches!(kind, FrameKind::Optimized(..)) {
+                frame.mark_for_deoptimization();
+            }
+        });
+    }
+}
+
+/// The values of a deoptimization state, safe from the collector.
+struct Values {
+    state: DeoptState,
+    /// One for each of the state's values.
+    values: Vec<Value>,
+}
+
+impl Values {
+    fn read(thread: &Thread, frame: RawFrame, state: DeoptState) -> Self {
+        let read = |value: &StateValue| {
+            // SAFETY: the state says that a value of this kind is there, and nothing has collected since the frame
+            // was last scanned.
+            unsafe {
+                let bits = match (value.place, frame.cell(value.place)) {
+                    (_, Some(cell)) if value.kind.size() == 8 => cell.read_unaligned(),
+                    (_, Some(cell)) => cell.cast::<u32>().read().into(),
+                    (Place::Constant(bits), _) => bits as u64,
+                    (Place::Object(cell), _) => Slot(cell.0 as usize).load().0.into(),
+                    _ => 0,
+                };
+                if value.kind == Kind::Reference {
+                    thread.handle(ObjectRef(bits as u32)).into()
+                } else {
+                    (bits as i64).into()
+                }
+            }
+        };
+        let mut values = Self { values: state.values.iter().map(read).collect(), state };
+        values.materialize(thread);
+        values
+    }
+
+    /// Allocates the objects that the optimizer removed, and takes the locks that it removed.
+    fn materialize(&mut self, thread: &Thread) {
+        let allocate = |object: &dewar_host::VirtualObject| {
+            // SAFETY: a class's id is its address.
+            let class = unsafe { Class::from_address(object.class.0) };
+            let made = if class.is_array() {
+                thread.new_array(class, object.length as i32)
+            } else {
+                thread.allocate_instance(class)
+            };
+            made.unwrap_or_else(|_| fatal("out of memory while leaving optimized code"))
+        };
+        let objects: Vec<Handle> = self.state.objects.iter().map(allocate).collect();
+        let mut elided = Vec::new();
+        for (described, value) in self.state.values.iter().zip(&mut self.values) {
+            if let Place::Virtual(index) = described.place {
+                *value = objects[index as usize].into();
+            }
+            match described.home {
+                // SAFETY: the state says that the object has a field of this kind there.
+                Home::Field(offset) => unsafe {
+                    value.store(described.kind, objects[described.owner as usize].raw().address() + offset as usize);
+                },
+                Home::ElidedMonitor(index) => elided.push((std::cmp::Reverse(described.owner), index, *value)),
+                Home::Slot(_) | Home::Monitor(_) => {}
+            }
+        }
+        elided.sort_by_key(|(frame, index, _)| (*frame, *index));
+        elided.into_iter().filter_map(|(.., monitor)| monitor.object()).for_each(|monitor| thread.lock(monitor));
+    }
+}
+
+/// Stack memory under construction. It ends at the optimized frame's `rbp`, which the outermost new frame takes over.
+struct Image {
+    words: Vec<u64>,
+    end: usize,
+}
+
+impl Image {
+    fn start(&self) -> usize {
+        self.end - 8 * self.words.len()
+    }
+
+    fn write<T>(&mut self, base: usize, offset: i32, value: T) {
+        let at = base.wrapping_add_signed(offset as isize) - self.start();
+        assert!(at + size_of::<T>() <= 8 * self.words.len());
+        // SAFETY: the place was just checked.
+        unsafe { self.words.as_mut_ptr().byte_add(at).cast::<T>().write_unaligned(value) };
+    }
+
+    fn write_value(&mut self, base: usize, layout: FrameLayout, described: &StateValue, value: Value) {
+        match described.home {
+            Home::Monitor(index) | Home::ElidedMonitor(index) => {
+                self.write(base, layout.monitor(index), value.raw_object())
+            }
+            Home::Slot(slot) if described.kind == Kind::Reference => {
+                self.write(base, layout.rooted(slot), value.raw_object())
+            }
+            Home::Slot(slot) if described.kind.size() == 8 => self.write(base, layout.wide(slot), value.bits()),
+            Home::Slot(slot) => self.write(base, layout.narrow(slot), value.int()),
+            Home::Field(_) => {}
+        }
+    }
+}
+
+/// Builds the baseline frames that `frame` stands for. With an `exception`, they go on by throwing it.
+pub(super) fn to_baseline(
+    thread: &Thread,
+    frame: RawFrame,
+    code: &'static Optimized,
+    safepoint: &Safepoint,
+    exception: Option<Handle>,
+) -> Transfer {
+    let positions: Vec<_> = code.positions(safepoint).collect();
+    let (innermost, bci) = positions[0];
+    let completes_call = safepoint.kind == SafepointKind::Call && exception.is_none();
+    let result = completes_call.then(|| call_result(thread, innermost, bci));
+    let reason = match safepoint.kind {
+        _ if exception.is_some() => {
+            (safepoint.on_exception == OnException::Deoptimize).then_some(TrapReason::Exception)
+        }
+        SafepointKind::Trap(reason) => Some(reason),
+        SafepointKind::Helper | SafepointKind::Call => None,
+    };
+    let values = Values::read(thread, frame, code.tables.state(safepoint));
+    if let Some(reason) = reason {
+        tiering::on_trap(code, innermost, bci, reason);
+    }
+
+    let frames: Vec<_> =
+        positions.iter().map(|&(method, bci)| (Linkage::of(method), Linkage::of(method).resumable(), bci)).collect();
+    let bytes: usize = frames.iter().map(|(_, code, _)| code.frame.size() as usize + 16).sum();
+    // The innermost frame has no callee's link words; a throw needs only a return address.
+    let mut image = Image { words: vec![0; (bytes - if exception.is_some() { 8 } else { 16 }) / 8], end: frame.base };
+    let mut bases = vec![frame.base; frames.len()];
+    for (depth, (linkage, code, bci)) in frames.iter().enumerate().rev() {
+        let base = bases[depth];
+        image.write(base, METADATA, u64::from(low::address_of(*linkage)));
+        if let Some(callee) = depth.checked_sub(1) {
+            bases[callee] = base - code.frame.size() as usize - 16;
+            image.write(bases[callee], 0, base);
+            image.write(bases[callee], 8, code.return_address_at(*bci).expect("a caller is at an invoke"));
+        }
+    }
+    for (described, value) in
+        values.state.values.iter().zip(&values.values).filter(|(value, _)| !matches!(value.home, Home::Field(_)))
+    {
+        let depth = described.owner as usize;
+        image.write_value(bases[depth], frames[depth].1.frame, described, *value);
+    }
+
+    let top = frames[0].1;
+    let (pc, value) = match (exception, result) {
+        (Some(exception), _) => {
+            let within = || top.entry_at(bci) + usize::from(bci != PROLOGUE_BCI);
+            image.write(image.start(), 0, top.return_address_at(bci).unwrap_or_else(within));
+            (stubs().throw_at_caller, exception.raw().0.into())
+        }
+        (None, Some((kind, value))) => {
+            let bits = if kind == Kind::Reference { value.raw_object().0.into() } else { value.bits() };
+            (top.return_address_at(bci).expect("a call is at an invoke"), bits)
+        }
+        (None, None) => (top.entry_at(bci), 0),
+    };
+    Transfer {
+        pc,
+        frame: bases[0],
+        stack: image.start(),
+        integer: value,
+        float: value,
+        buffer: image.words,
+        ..Transfer::default()
+    }
+}
+
+/// What the invoke at `bci` has just returned.
+fn call_result(thread: &Thread, method: &crate::Method, bci: u16) -> (Kind, Value) {
+    use dewar_classfile::{Instruction, InvokeKind, MethodDescriptor, decode};
+    let descriptor = match method.code().and_then(|code| decode(code.bytecode, bci.into()).ok()) {
+        Some((Instruction::Invoke { kind: InvokeKind::Dynamic, index }, _)) => {
+            method.file().dynamic_ref(index).descriptor
+        }
+        Some((Instruction::Invoke { index, .. }, _)) => method.file().member_ref(index).descriptor,
+        _ => unreachable!("a call is at an invoke"),
+    };
+    let (kind, anchor) = (MethodDescriptor(descriptor).result().kind(), thread.top_anchor());
+    // SAFETY: the anchor has saved the result's register, and nothing has collected since the return.
+    unsafe {
+        let bits = *if kind.is_float() { anchor.float(0) } else { anchor.integer(Gpr::Rax as u8) };
+        (
+            kind,
+            if kind == Kind::Reference { thread.handle(ObjectRef(bits as u32)).into() } else { (bits as i64).into() },
+        )
+    }
+}
+
+/// Hands the top frame's locals and monitors to `code`, and returns where the baseline frame must jump.
+pub(super) fn enter_at_loop(thread: &Thread, layout: FrameLayout, code: &Optimized) -> usize {
+    let frame = thread.top_frame();
+    let locals = u32::from(layout.locals);
+    let mut buffer = vec![0; 2 * (locals + u32::from(layout.monitors)) as usize];
+    let mut put = |offset: i32, bits: u64| buffer[offset as usize / 8] |= bits << (offset % 8 * 8);
+    // SAFETY: the frame is live and has these homes; the code reads the buffer before anything can collect.
+    unsafe {
+        for local in 0..locals {
+            put(osr_reference(local), (*frame.at::<u32>(layout.rooted(local))).into());
+            put(osr_primitive(local, Kind::Int), (*frame.at::<u32>(layout.narrow(local))).into());
+            put(osr_primitive(local, Kind::Long), frame.at::<u64>(layout.wide(local)).read_unaligned());
+        }
+        let held =
+            (0..layout.monitors.into()).map(|index| *frame.at::<u32>(layout.monitor(index))).filter(|held| *held != 0);
+        held.zip(locals..).for_each(|(monitor, index)| put(osr_reference(index), monitor.into()));
+    }
+    thread.set_transfer(Transfer { pc: code.start, buffer, ..Transfer::default() });
+    stubs().replace_frame
+}

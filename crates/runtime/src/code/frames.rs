@@ -1,0 +1,303 @@
+//! Walking a thread's stack.
+//!
+//! Java frames are linked by `rbp`. Each crossing out of Java leaves an [`Anchor`], and each entry into Java saves the
+//! one before, so a walk steps over Rust and C frames without looking at them.
+
+use std::mem::offset_of;
+use std::ops::ControlFlow;
+use std::ptr;
+
+use dewar_classfile::Kind;
+use dewar_heap::{ObjectRef, Root, Slot};
+use dewar_host::abi::{ArgumentAssigner, ArgumentLocation, INTEGER_ARGUMENTS};
+use dewar_host::baseline::{METADATA, PROLOGUE_BCI};
+use dewar_host::{Place, RESERVED_SLOT, Safepoint};
+
+use super::baseline::Baseline;
+use super::optimized::Optimized;
+use super::stubs::ENTRY_FRAME_ANCHOR;
+use super::{Linkage, space, stubs};
+use crate::{Method, Thread, low};
+
+/// The frame of a stub that has left Java code. A helper's arguments, or a call's stack arguments, follow it.
+#[repr(C)]
+pub(crate) struct Anchor {
+    /// By register number. A helper saves them all, and a call only its arguments.
+    pub floats: [u64; 16],
+    pub integers: [u64; 16],
+    /// The native method that is running.
+    pub native: Option<&'static Method>,
+    /// How many words a helper was given.
+    pub words: usize,
+    pub caller_frame: usize,
+    pub return_address: usize,
+}
+
+/// A pointer to a live anchor.
+#[derive(Clone, Copy)]
+pub(super) struct AnchorRef(*mut Anchor);
+
+impl AnchorRef {
+    fn word(self, offset: usize) -> *mut u64 {
+        self.0.wrapping_byte_add(offset).cast()
+    }
+
+    pub fn integer(self, register: u8) -> *mut u64 {
+        self.word(offset_of!(Anchor, integers) + 8 * usize::from(register))
+    }
+
+    pub fn float(self, register: u8) -> *mut u64 {
+        self.word(offset_of!(Anchor, floats) + 8 * usize::from(register))
+    }
+
+    fn stack_word(self, index: usize) -> *mut u64 {
+        self.word(size_of::<Anchor>() + 8 * index)
+    }
+
+    /// The caller's `rsp` at the call.
+    pub fn stack_pointer(self) -> usize {
+        self.stack_word(0) as usize
+    }
+
+    /// Where the arguments of an intercepted call are.
+    #[inline]
+    pub fn arguments(self, kinds: impl Iterator<Item = Kind>) -> impl Iterator<Item = (Kind, *mut u64)> {
+        let mut assigner = ArgumentAssigner::default();
+        kinds.map(move |kind| match assigner.assign(kind) {
+            ArgumentLocation::Integer(index) => (kind, self.integer(INTEGER_ARGUMENTS[index] as u8)),
+            ArgumentLocation::Float(index) => (kind, self.float(index as u8)),
+            ArgumentLocation::Stack(index) => (kind, self.stack_word(index)),
+        })
+    }
+
+    pub fn native(self) -> Option<&'static Method> {
+        // SAFETY: the anchor is live.
+        unsafe { (*self.0).native }
+    }
+
+    /// The frame that made the crossing.
+    #[inline]
+    fn caller(self) -> RawFrame {
+        // SAFETY: the anchor is live.
+        unsafe {
+            // A shared routine has no frame: its own return address is just above the helper's words.
+            let through_routine = stubs().routines.contains(&(*self.0).return_address);
+            let pc_cell = if through_routine {
+                self.stack_word((*self.0).words).cast()
+            } else {
+                &raw mut (*self.0).return_address
+            };
+            RawFrame { pc_cell, base: (*self.0).caller_frame, registers: Some(self) }
+        }
+    }
+}
+
+/// A live frame of compiled code or of the entry stub, stopped at a call.
+#[derive(Clone, Copy)]
+pub(super) struct RawFrame {
+    pc_cell: *mut usize,
+    /// Its `rbp`.
+    pub base: usize,
+    registers: Option<AnchorRef>,
+}
+
+pub(super) enum FrameKind {
+    Entry,
+    Baseline(&'static Linkage, &'static Baseline),
+    Optimized(&'static Optimized, &'static Safepoint),
+}
+
+impl RawFrame {
+    pub fn at<T>(self, offset: i32) -> *mut T {
+        self.base.wrapping_add_signed(offset as isize) as *mut T
+    }
+
+    pub fn reference_cell(self, offset: i32) -> Slot {
+        Slot::from_ptr(self.at(offset))
+    }
+
+    #[inline]
+    pub fn is_marked_for_deoptimization(self) -> bool {
+        // SAFETY: the frame is live.
+        unsafe { *self.pc_cell == stubs().lazy_deoptimize }
+    }
+
+    /// Makes an optimized frame deoptimize when its call returns.
+    pub fn mark_for_deoptimization(self) {
+        // SAFETY: the frame is live and stopped, and the reserved slot is the runtime's.
+        unsafe {
+            *self.at(RESERVED_SLOT) = self.pc();
+            *self.pc_cell = stubs().lazy_deoptimize;
+        }
+    }
+
+    #[inline]
+    pub fn pc(self) -> usize {
+        // SAFETY: the frame is live.
+        unsafe { if self.is_marked_for_deoptimization() { *self.at(RESERVED_SLOT) } else { *self.pc_cell } }
+    }
+
+    #[inline]
+    pub fn kind(self) -> FrameKind {
+        let pc = self.pc();
+        if space::OPTIMIZED.range.contains(&pc) {
+            let code = Optimized::containing(pc);
+            FrameKind::Optimized(code, code.safepoint_at(pc))
+        } else if pc == stubs().entry_return {
+            FrameKind::Entry
+        } else {
+            // SAFETY: a baseline frame holds the address of its linkage record.
+            let linkage: &Linkage = unsafe { low::at(*self.at(METADATA)) };
+            FrameKind::Baseline(linkage, linkage.code_containing(pc))
+        }
+    }
+
+    /// Of a compiled frame.
+    #[inline]
+    pub fn caller(self) -> Self {
+        // SAFETY: the frame is live.
+        Self { pc_cell: self.at(8), base: unsafe { *self.at(0) }, registers: None }
+    }
+
+    /// Where an optimized frame keeps a value; `None` for a constant.
+    pub fn cell(self, place: Place) -> Option<*mut u64> {
+        let registers = || self.registers.expect("a frame with live registers is in a helper");
+        match place {
+            Place::Gpr(register) => Some(registers().integer(register)),
+            Place::Xmm(register) => Some(registers().float(register)),
+            Place::Stack(offset) => Some(self.at(offset)),
+            _ => None,
+        }
+    }
+}
+
+/// A Java method's activation, which may be inlined or native.
+#[derive(Clone, Copy)]
+pub struct JavaFrame {
+    pub method: &'static Method,
+    pub bci: u16,
+}
+
+impl JavaFrame {
+    fn new(method: &'static Method, bci: u16) -> Self {
+        Self { method, bci: if bci == PROLOGUE_BCI { 0 } else { bci } }
+    }
+
+    /// As in `StackTraceElement`: -2 in a native method, and -1 if unknown.
+    pub fn line_number(&self) -> i32 {
+        let line = |code: dewar_classfile::Code<'_>| code.line_number(self.method.file(), self.bci.into());
+        self.method.code().map_or(-2, |code| line(code).map_or(-1, i32::from))
+    }
+}
+
+enum Activation {
+    Native(&'static Method),
+    Compiled(RawFrame, FrameKind),
+}
+
+/// Of another thread, use these only while the world is stopped.
+impl Thread {
+    pub(super) fn top_anchor(&self) -> AnchorRef {
+        debug_assert!(!self.anchor.get().is_null());
+        AnchorRef(self.anchor.get())
+    }
+
+    /// The frame that called the runtime.
+    #[inline]
+    pub(super) fn top_frame(&self) -> RawFrame {
+        self.top_anchor().caller()
+    }
+
+    #[inline]
+    fn walk<B>(&self, mut visit: impl FnMut(Activation) -> ControlFlow<B>) -> ControlFlow<B> {
+        let mut anchor = self.anchor.get();
+        while !anchor.is_null() {
+            if let Some(method) = AnchorRef(anchor).native() {
+                visit(Activation::Native(method))?;
+            }
+            let mut frame = AnchorRef(anchor).caller();
+            loop {
+                match frame.kind() {
+                    FrameKind::Entry => break,
+                    kind => visit(Activation::Compiled(frame, kind))?,
+                }
+                frame = frame.caller();
+            }
+            // SAFETY: an entry frame holds the anchor that was current when it was made.
+            anchor = unsafe { *frame.at(ENTRY_FRAME_ANCHOR) };
+        }
+        ControlFlow::Continue(())
+    }
+
+    pub(super) fn for_each_compiled_frame(&self, mut visit: impl FnMut(RawFrame, FrameKind)) {
+        let _ = self.walk::<()>(|activation| {
+            if let Activation::Compiled(frame, kind) = activation {
+                visit(frame, kind);
+            }
+            ControlFlow::Continue(())
+        });
+    }
+
+    /// Newest first. `visit` may run Java code.
+    #[inline]
+    pub fn walk_java_frames(&self, mut visit: impl FnMut(JavaFrame) -> ControlFlow<()>) {
+        let _ = self.walk(|activation| match activation {
+            Activation::Native(method) => visit(JavaFrame::new(method, 0)),
+            Activation::Compiled(frame, FrameKind::Baseline(linkage, code)) => {
+                visit(JavaFrame::new(linkage.method(), code.site_at(frame.pc()).bci))
+            }
+            Activation::Compiled(_, FrameKind::Optimized(code, safepoint)) => {
+                code.positions(safepoint).try_for_each(|(method, bci)| visit(JavaFrame::new(method, bci)))
+            }
+            Activation::Compiled(_, FrameKind::Entry) => ControlFlow::Continue(()),
+        });
+    }
+
+    pub(crate) fn visit_frame_roots(&self, visitor: &mut dyn FnMut(Root)) {
+        self.for_each_compiled_frame(|frame, kind| match kind {
+            FrameKind::Baseline(_, code) => {
+                let cells = (0..code.frame.rooted_count()).map(|index| frame.reference_cell(code.frame.monitor(index)));
+                // SAFETY: the frame is live.
+                cells
+                    .filter(|cell| unsafe { cell.load() } != ObjectRef::NULL)
+                    .for_each(|cell| visitor(Root::Narrow(cell)));
+            }
+            FrameKind::Optimized(code, safepoint) => code.tables.for_each_root(safepoint, |root| {
+                let cell = frame.cell(root.place).expect("a root is in a register or the frame");
+                visitor(if root.is_address { Root::Wide(cell) } else { Root::Narrow(Slot(cell as usize)) });
+            }),
+            FrameKind::Entry => {}
+        });
+    }
+
+    /// The native method that called into Rust.
+    pub fn native_method(&self) -> &'static Method {
+        self.top_anchor().native().expect("a native method is running")
+    }
+}
+
+/// For a crash: names the faulting code, and the Java frames below it.
+pub(super) fn print_faulting_stack(pc: usize, base: usize) {
+    let Some(thread) = Thread::current() else { return };
+    // SAFETY: all zeros is a valid anchor.
+    let mut anchor: Anchor = unsafe { std::mem::zeroed() };
+    if space::OPTIMIZED.range.contains(&pc) {
+        let code = Optimized::containing(pc);
+        eprintln!("\tin optimized {} +{:#x}", code.method, pc - code.start);
+        // SAFETY: the process is ending, and this is the best guess at the caller.
+        (anchor.caller_frame, anchor.return_address) =
+            unsafe { (*(base as *const usize), *(base as *const usize).add(1)) };
+        thread.anchor.set(ptr::from_mut(&mut anchor));
+    } else if space::ALL.contains(&pc) && pc >= stubs().routines.end {
+        (anchor.caller_frame, anchor.return_address) = (base, pc + 1);
+        thread.anchor.set(ptr::from_mut(&mut anchor));
+    } else {
+        eprintln!("{}", std::backtrace::Backtrace::force_capture());
+    }
+    let mut remaining = 40;
+    thread.walk_java_frames(|frame| {
+        eprintln!("\tat {} (bytecode {}, line {})", frame.method, frame.bci, frame.line_number());
+        remaining -= 1;
+        if remaining > 0 { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+    });
+}

@@ -1,0 +1,33 @@
+//! Machine code, from its installation to its frames, and every crossing between Rust and Java.
+
+mod adapters;
+mod baseline;
+mod calls;
+mod deoptimize;
+mod faults;
+mod frames;
+mod helpers;
+mod leaves;
+mod links;
+mod native;
+mod optimized;
+mod space;
+mod stubs;
+mod tiering;
+mod unwind;
+
+pub(crate) use adapters::ADAPTER_STUBS;
+pub(crate) use baseline::Linkage;
+pub(crate) use frames::Anchor;
+pub use frames::JavaFrame;
+pub(crate) use space::used_bytes;
+pub(crate) use stubs::{ENTRY_POINT_COUNT, entry_points, stubs};
+pub(crate) use tiering::add_to_hierarchy;
+pub use tiering::{before_exit, compilation_time, set_call_site_target};
+pub(crate) use unwind::Transfer;
+
+pub(crate) fn start() -> Result<(), String> {
+    space::reserve().map_err(|error| format!("cannot reserve memory for compiled code: {error}"))?;
+    faults::install_handler();
+    Ok(())
+}

@@ -1,0 +1,120 @@
+//! Calling native methods, and the shortcuts that stand in for some methods.
+
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use dewar_classfile::Kind;
+use dewar_heap::ObjectRef;
+use dewar_x64::Gpr;
+use smallvec::SmallVec;
+
+use super::stubs;
+use crate::low::{self, AtomicLow, LowSlice};
+use crate::{Method, MethodHints, NativeBinding, Result, Shortcut, Thread, Thrown, Value, vm};
+
+/// What a method's `extra` word points at, if it is native or has a shortcut.
+pub(super) struct Shortcuts {
+    pub attempt: AtomicUsize,
+    /// The entry to take when the attempt declines.
+    pub fallback: AtomicUsize,
+    binding: AtomicLow<NativeBinding>,
+    arguments: LowSlice<Kind>,
+    result: Kind,
+}
+
+impl Method {
+    #[inline]
+    fn shortcuts(&self) -> &'static Shortcuts {
+        if self.extra.load(Ordering::Acquire) == 0 {
+            let record = low::allocate(Shortcuts {
+                attempt: AtomicUsize::new(0),
+                fallback: AtomicUsize::new(0),
+                binding: AtomicLow::none(),
+                arguments: LowSlice::copy_of(&self.argument_kinds().collect::<SmallVec<[_; 16]>>()),
+                result: self.descriptor().result().kind(),
+            });
+            let _ = self.extra.compare_exchange(0, low::address_of(record), Ordering::AcqRel, Ordering::Acquire);
+        }
+        // SAFETY: adapters, whose `extra` is something else, are never bound or called as natives.
+        unsafe { low::at(self.extra.load(Ordering::Acquire)) }
+    }
+
+    /// `RegisterNatives`. With `None`, the next call looks for the code again.
+    pub fn bind_native(&self, binding: Option<NativeBinding>) {
+        self.shortcuts().binding.set(binding.map(low::allocate));
+    }
+
+    /// The `data` of a native method's binding.
+    #[inline]
+    pub fn native_data(&self) -> usize {
+        self.shortcuts().binding.get().map_or(0, |binding| binding.data)
+    }
+
+    /// Whether Rust code stands in for its bytecode.
+    pub(super) fn has_shortcut(&self) -> bool {
+        !self.flags().is_native() && self.extra.load(Ordering::Relaxed) != 0
+    }
+}
+
+/// What to put in a method's entry cell, given how to get its own code.
+pub(super) fn entry_with_shortcut(method: &'static Method, body: impl FnOnce() -> usize) -> usize {
+    let is_candidate = method.flags().is_native() || method.hints().contains(MethodHints::INTRINSIC_CANDIDATE);
+    let shortcut =
+        (is_candidate && method.holder().loader().is_boot()).then(|| (vm().embedder.shortcut)(method)).flatten();
+    let Some(shortcut) = shortcut else { return body() };
+    let record = method.shortcuts();
+    match shortcut {
+        Shortcut::Leaf(function) => function as usize,
+        Shortcut::Attempt(function) => {
+            record.attempt.store(function as usize, Ordering::Relaxed);
+            record.fallback.store(body(), Ordering::Relaxed);
+            stubs().attempt
+        }
+    }
+}
+
+/// Takes the arguments from the anchor, and leaves the result there.
+pub(super) extern "C" fn call_native(thread: &Thread) -> bool {
+    thread.scope(|| call(thread)).is_ok()
+}
+
+#[inline]
+fn call(thread: &Thread) -> Result<()> {
+    let (anchor, method) = (thread.top_anchor(), thread.native_method());
+    let record = method.shortcuts();
+    let mut args = SmallVec::<[Value; 12]>::new();
+    for (kind, cell) in anchor.arguments(record.arguments.iter().copied()) {
+        // SAFETY: the cell holds an argument of that kind, and nothing has collected since the call.
+        args.push(unsafe {
+            if kind == Kind::Reference {
+                thread.handle(ObjectRef(*cell as u32)).into()
+            } else {
+                Value::from_bits(kind, *cell)
+            }
+        });
+    }
+    let argc = args.len();
+    args.push(Value::NULL);
+
+    let binding = match record.binding.get() {
+        Some(binding) => *binding,
+        None => (vm().embedder.bind_native)(thread, method).inspect(|binding| method.bind_native(Some(*binding)))?,
+    };
+    let receiver = || {
+        if method.is_static() {
+            Some(method.holder().mirror())
+        } else {
+            args[0].object().map(|this| thread.local(this))
+        }
+    };
+    let monitor = method.flags().is_synchronized().then(receiver).flatten().inspect(|monitor| thread.lock(*monitor));
+    // SAFETY: `args` has the method's arguments, and room for the result.
+    let has_returned = unsafe { (binding.function)(thread, argc, args.as_mut_ptr()) };
+    monitor.map_or(Ok(()), |monitor| thread.unlock(monitor))?;
+    if !has_returned {
+        return Err(Thrown);
+    }
+    let result = if record.result == Kind::Reference { args[0].raw_object().0.into() } else { args[0].bits() };
+    // SAFETY: the anchor is live.
+    unsafe { (*anchor.integer(Gpr::Rax as u8), *anchor.float(0)) = (result, result) };
+    Ok(())
+}

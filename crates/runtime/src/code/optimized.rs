@@ -1,0 +1,115 @@
+//! Installed optimized code.
+
+use std::sync::LazyLock;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use dewar_host::{CompiledCode, Safepoint, Symbol};
+use memmap2::{MmapOptions, MmapRaw};
+
+use super::space::{self, OPTIMIZED};
+use crate::low::{self, AtomicLow, identity_equality};
+use crate::{Field, Global, Method, fatal};
+
+pub(super) struct Optimized {
+    pub start: usize,
+    pub length: usize,
+    pub method: &'static Method,
+    pub osr_bci: Option<u16>,
+    /// The compilation's number.
+    pub id: u32,
+    /// Without the bytes and relocations.
+    pub tables: CompiledCode,
+    /// New calls go elsewhere.
+    pub is_retired: AtomicBool,
+    /// An assumption broke, and its frames have been marked.
+    pub is_invalid: AtomicBool,
+    _objects: Vec<Global>,
+}
+
+identity_equality!(Optimized);
+
+/// The code that each aligned piece of the region belongs to.
+fn owner(address: usize) -> &'static AtomicLow<Optimized> {
+    static OWNERS: LazyLock<MmapRaw> = LazyLock::new(|| {
+        let table =
+            MmapOptions::new().len(OPTIMIZED.range.len() / OPTIMIZED.alignment * 4).no_reserve_swap().map_anon();
+        table.unwrap_or_else(|error| fatal(format_args!("no memory for compiled code: {error}"))).into()
+    });
+    assert!(OPTIMIZED.range.contains(&address));
+    // SAFETY: the table has an entry for each piece, and a zeroed entry is valid.
+    unsafe { &*OWNERS.as_ptr().cast::<AtomicLow<_>>().add((address - OPTIMIZED.range.start) / OPTIMIZED.alignment) }
+}
+
+impl Optimized {
+    /// Binds the code's symbols and places it; `None` if there is no room. `objects` own the cells that it names.
+    pub fn install(
+        mut code: CompiledCode,
+        objects: Vec<Global>,
+        method: &'static Method,
+        osr_bci: Option<u16>,
+        id: u32,
+    ) -> Option<&'static Self> {
+        let mut bytes = std::mem::take(&mut code.bytes);
+        for relocation in std::mem::take(&mut code.relocations) {
+            let value = match relocation.symbol {
+                Symbol::Class(class) => class.0,
+                Symbol::Method(method) => method.0,
+                // SAFETY: a field's id is its address.
+                Symbol::Static(field) => unsafe { Field::from_address(field.0) }.offset() as u32,
+                Symbol::ObjectCell(object) => object.0,
+            };
+            let place: &mut [u8; 4] = bytes[relocation.offset as usize..].first_chunk_mut()?;
+            *place = u32::from_le_bytes(*place).wrapping_add(value).to_le_bytes();
+        }
+        code.details.shrink_to_fit();
+        code.safepoints.shrink_to_fit();
+        code.positions.shrink_to_fit();
+        let (start, length) = (OPTIMIZED.try_install(&bytes)?, bytes.len());
+        let (is_retired, is_invalid) = (AtomicBool::new(false), AtomicBool::new(false));
+        let installed = low::allocate(Self {
+            start,
+            length,
+            method,
+            osr_bci,
+            id,
+            tables: code,
+            is_retired,
+            is_invalid,
+            _objects: objects,
+        });
+        (start..=start + length).step_by(OPTIMIZED.alignment).for_each(|address| owner(address).set(Some(installed)));
+        space::announce(start, length, format_args!("{method} [Optimized #{id}]"));
+        Some(installed)
+    }
+
+    pub fn bytes(&self) -> &'static [u8] {
+        // SAFETY: installed code is readable, and never changes.
+        unsafe { std::slice::from_raw_parts(self.start as *const u8, self.length) }
+    }
+
+    #[inline]
+    pub fn containing(address: usize) -> &'static Self {
+        owner(address).get().expect("the address is in installed code")
+    }
+
+    #[inline]
+    pub fn safepoint_at(&'static self, return_address: usize) -> &'static Safepoint {
+        let offset = return_address - self.start;
+        let found = self.tables.safepoint_at(offset as u32);
+        found.unwrap_or_else(|| {
+            fatal(format_args!("optimized {} (#{}) has no safepoint at {offset:#x}", self.method, self.id))
+        })
+    }
+
+    /// The innermost method and bci first.
+    pub fn positions(&self, safepoint: &Safepoint) -> impl Iterator<Item = (&'static Method, u16)> {
+        // SAFETY: a method's id is its address.
+        self.tables
+            .inlined_positions(safepoint)
+            .map(|position| (unsafe { Method::from_address(position.method.0) }, position.bci))
+    }
+
+    pub fn is_retired(&self) -> bool {
+        self.is_retired.load(Ordering::Acquire)
+    }
+}

@@ -1,0 +1,100 @@
+//! Memory for machine code. It is mapped twice, once to run and once to write, so no page is both.
+
+use std::fs::File;
+use std::io::{self, Write};
+use std::ops::Range;
+use std::os::fd::{AsRawFd, FromRawFd};
+use std::sync::{LazyLock, OnceLock};
+
+use memmap2::{MmapOptions, MmapRaw};
+use parking_lot::Mutex;
+
+use crate::{fatal, low, vm};
+
+pub(super) const ALL: Range<usize> = 0x2000_0000..low::ARENA.start;
+
+/// Pages are faulted in this many bytes at a time, which is much cheaper than one by one.
+const BATCH: usize = 128 << 10;
+
+static WRITABLE: OnceLock<MmapRaw> = OnceLock::new();
+
+pub(super) static BASELINE: Region = Region::new(ALL.start..0x3000_0000, 16);
+pub(super) static OPTIMIZED: Region = Region::new(0x3000_0000..ALL.end, 64);
+
+pub(super) fn reserve() -> io::Result<()> {
+    // SAFETY: the name is a C string.
+    let descriptor = unsafe { libc::memfd_create(c"dewar-code".as_ptr(), libc::MFD_CLOEXEC) };
+    if descriptor < 0 {
+        return Err(io::Error::last_os_error());
+    }
+    // SAFETY: the descriptor is new.
+    let file = unsafe { File::from_raw_fd(descriptor) };
+    file.set_len(ALL.len() as u64)?;
+    low::map_fixed(ALL, libc::PROT_READ | libc::PROT_EXEC, libc::MAP_SHARED, file.as_raw_fd())?;
+    WRITABLE.set(MmapOptions::new().map_raw(&file)?).map_err(|_| io::ErrorKind::AlreadyExists.into())
+}
+
+pub(crate) fn used_bytes() -> usize {
+    [&BASELINE, &OPTIMIZED].iter().map(|region| region.fill.lock().next - region.range.start).sum()
+}
+
+pub(super) struct Region {
+    pub range: Range<usize>,
+    pub alignment: usize,
+    fill: Mutex<Fill>,
+}
+
+struct Fill {
+    next: usize,
+    populated: usize,
+}
+
+impl Region {
+    const fn new(range: Range<usize>, alignment: usize) -> Self {
+        Self { fill: Mutex::new(Fill { next: range.start, populated: range.start }), range, alignment }
+    }
+
+    /// The code's address, or `None` if the region is full. A byte is left after it, so that a return address at its
+    /// very end belongs to no other code.
+    pub fn try_install(&self, bytes: &[u8]) -> Option<usize> {
+        let writable =
+            |address: usize| WRITABLE.get().expect("it is reserved").as_mut_ptr().wrapping_add(address - ALL.start);
+        let mut fill = self.fill.lock();
+        let (start, end) = (fill.next, (fill.next + bytes.len() + 1).next_multiple_of(self.alignment));
+        if end > self.range.end {
+            return None;
+        }
+        if end > fill.populated {
+            let length = end.next_multiple_of(BATCH) - fill.populated;
+            // SAFETY: advice on our own mappings changes no contents.
+            unsafe {
+                libc::madvise(writable(fill.populated).cast(), length, libc::MADV_POPULATE_WRITE);
+                libc::madvise(fill.populated as *mut _, length, libc::MADV_POPULATE_READ);
+                // The finished pages need not count twice in the resident set.
+                let finished = (start & !(BATCH - 1)).saturating_sub(BATCH).max(self.range.start);
+                libc::madvise(writable(finished).cast(), (start & !(BATCH - 1)) - finished, libc::MADV_DONTNEED);
+            }
+            fill.populated += length;
+        }
+        fill.next = end;
+        drop(fill);
+        // SAFETY: this part of the mapping was given to no one else.
+        unsafe { writable(start).copy_from_nonoverlapping(bytes.as_ptr(), bytes.len()) };
+        Some(start)
+    }
+
+    pub fn install(&self, bytes: &[u8]) -> usize {
+        self.try_install(bytes).unwrap_or_else(|| fatal("out of space for compiled code"))
+    }
+}
+
+/// Names code for `perf`, under `-XX:+PerfMap`.
+pub(super) fn announce(start: usize, length: usize, name: std::fmt::Arguments<'_>) {
+    static MAP: LazyLock<Option<File>> =
+        LazyLock::new(|| File::create(format!("/tmp/perf-{}.map", std::process::id())).ok());
+    if vm().options.compiler.perf_map
+        && let Some(mut map) = MAP.as_ref()
+    {
+        let _ = map.write_all(format!("{start:x} {length:x} {name}\n").as_bytes());
+    }
+}

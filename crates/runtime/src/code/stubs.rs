@@ -1,0 +1,427 @@
+//! The machine code that joins compiled methods to each other and to Rust. It is assembled once, at start-up.
+
+use std::mem::offset_of;
+use std::ops::Range;
+use std::sync::LazyLock;
+
+use dewar_host::abi::{self, FLOAT_ARGUMENTS, Helper, INTEGER_ARGUMENTS, Leaf, Stub, THREAD};
+use dewar_host::baseline::{LINKAGE, METADATA};
+use dewar_host::sequences::{object_field, thread_field};
+use dewar_x64::Gpr::*;
+use dewar_x64::Size::{Dword, Qword};
+use dewar_x64::{AluOp, Assembler, Cond, Gpr, Label, Mem, Precision, Scale, ShiftOp, Xmm};
+
+use super::calls::MachineCall;
+use super::helpers::{self, Internal};
+use super::native::{self, Shortcuts};
+use super::{Anchor, Transfer, baseline, leaves, links, space, unwind};
+use crate::{Class, Crossing, Method, Thread, low};
+
+pub(crate) const ENTRY_POINT_COUNT: usize = (abi::thread::CARRIER_THREAD - abi::thread::HELPERS) as usize / 8;
+
+/// What the entry stub pushes after `rbp`, before the thread's previous anchor and the call.
+const CALLEE_SAVED: [Gpr; 5] = [Rbx, R12, R13, R14, R15];
+pub(super) const ENTRY_FRAME_ANCHOR: i32 = -8 * (CALLEE_SAVED.len() as i32 + 1);
+const ENTRY_FRAME_CALL: i32 = ENTRY_FRAME_ANCHOR - 8;
+
+pub(crate) struct Stubs {
+    /// `extern "C" fn(&Thread, &mut MachineCall) -> bool`
+    pub enter: usize,
+    /// The return address of the entry stub's call, and where an exception leaves it.
+    pub entry_return: usize,
+    pub entry_failure: usize,
+    pub first_call: usize,
+    pub native_call: usize,
+    pub attempt: usize,
+    pub dispatch_directly: usize,
+    pub dispatch_virtual: usize,
+    pub dispatch_interface: usize,
+    /// The address of an entry cell that leads to the resolver of call sites.
+    pub resolver_cell: u32,
+    /// Takes the place of a return address in code that has become invalid.
+    pub lazy_deoptimize: usize,
+    pub null_fault: usize,
+    pub throw_at_caller: usize,
+    pub throw_null_at_caller: usize,
+    /// Pops the frame, and enters the code at the transfer's `pc` with its `image` as the argument.
+    pub replace_frame: usize,
+    pub routines: Range<usize>,
+    entry_points: [usize; ENTRY_POINT_COUNT],
+}
+
+#[inline]
+pub(crate) fn stubs() -> &'static Stubs {
+    static STUBS: LazyLock<Stubs> = LazyLock::new(generate);
+    &STUBS
+}
+
+/// A thread record's table.
+pub(crate) fn entry_points() -> [usize; ENTRY_POINT_COUNT] {
+    stubs().entry_points
+}
+
+fn in_anchor(offset: usize) -> Mem {
+    Mem::base(Rbp, offset as i32 - offset_of!(Anchor, caller_frame) as i32)
+}
+
+fn saved_integer(register: Gpr) -> Mem {
+    in_anchor(offset_of!(Anchor, integers) + 8 * register as usize)
+}
+
+fn saved_float(register: Xmm) -> Mem {
+    in_anchor(offset_of!(Anchor, floats) + 8 * register as usize)
+}
+
+fn in_transfer(offset: usize) -> Mem {
+    thread_field((offset_of!(Thread, transfer) + offset) as i32)
+}
+
+fn anchor_cell() -> Mem {
+    thread_field(offset_of!(Thread, anchor) as i32)
+}
+
+/// Of the method whose dispatch cell is in `rax`.
+fn selector() -> Mem {
+    Mem::base(Rax, offset_of!(Method, selector) as i32 - abi::method::DISPATCH)
+}
+
+struct Generator {
+    asm: Assembler,
+    /// Unwinds or deoptimizes, with an anchor set.
+    failure: Label,
+    /// The shared part of every helper.
+    helper: Label,
+    crossings: Vec<Crossing>,
+}
+
+impl Generator {
+    fn start(&mut self) -> Label {
+        self.asm.align(16);
+        self.asm.here()
+    }
+
+    fn open_frame(&mut self) {
+        self.asm.push(Rbp);
+        self.asm.mov(Qword, Rbp, Rsp);
+    }
+
+    /// With the frame open, saves these registers in an anchor and publishes it.
+    fn drop_anchor(&mut self, integers: &[Gpr], floats: &[Xmm]) {
+        let asm = &mut self.asm;
+        asm.lea(Qword, Rsp, in_anchor(0));
+        integers.iter().for_each(|&register| asm.store(Qword, saved_integer(register), register));
+        floats.iter().for_each(|&register| asm.float_store(Precision::Double, saved_float(register), register));
+        asm.store(Qword, anchor_cell(), Rsp);
+        asm.mov(Qword, Rdi, THREAD);
+    }
+
+    fn restore(&mut self, integers: &[Gpr], floats: &[Xmm]) {
+        integers.iter().for_each(|&register| self.asm.mov(Qword, register, saved_integer(register)));
+        floats.iter().for_each(|&register| self.asm.float_mov(Precision::Double, register, saved_float(register)));
+        self.asm.leave();
+    }
+
+    fn call_rust(&mut self, function: *const ()) {
+        self.asm.mov_imm(Qword, Rax, function as i64);
+        self.asm.call_indirect(Rax);
+    }
+
+    fn fail_unless_true(&mut self) {
+        self.asm.test(dewar_x64::Size::Byte, Rax, Rax);
+        self.asm.jcc(Cond::Equal, self.failure);
+    }
+
+    fn helper(&mut self, crossing: Crossing, words: usize) -> Label {
+        let start = self.asm.here();
+        self.open_frame();
+        self.asm.push_imm(words as i32);
+        self.asm.push_imm(self.crossings.len() as i32);
+        self.asm.jmp(self.helper);
+        self.crossings.push(crossing);
+        start
+    }
+
+    /// Comes after every [`Generator::helper`].
+    fn shared_helper(&mut self) {
+        let integers: Vec<_> = Gpr::ALL.into_iter().filter(|register| ![Rsp, Rbp, THREAD].contains(register)).collect();
+        let (words, native) = (in_anchor(offset_of!(Anchor, words)), in_anchor(offset_of!(Anchor, native)));
+        self.asm.bind(self.helper);
+        self.drop_anchor(&integers, &Xmm::ALL);
+        self.asm.mov(Qword, Rcx, native);
+        self.asm.store_imm(Qword, native, 0);
+        self.asm.mov(Qword, Rsi, words);
+        self.asm.lea(Qword, Rdx, Mem::base(Rbp, 16));
+        self.asm.alu_imm(AluOp::And, Qword, Rsp, -16);
+        self.asm.mov_imm(Qword, Rax, std::mem::take(&mut self.crossings).leak().as_ptr() as i64);
+        self.asm.call_indirect(Mem::indexed(Rax, Rcx, Scale::X8, 0));
+        self.fail_unless_true();
+        self.restore(&integers, &Xmm::ALL);
+        self.asm.ret();
+    }
+
+    fn failure(&mut self) {
+        self.asm.bind(self.failure);
+        self.asm.mov(Qword, Rdi, THREAD);
+        self.call_rust(unwind::unwind as _);
+        let asm = &mut self.asm;
+        asm.mov(Qword, Rsp, in_transfer(offset_of!(Transfer, stack)));
+        asm.mov(Qword, Rdi, Rsp);
+        asm.mov(Qword, Rsi, in_transfer(offset_of!(Transfer, image)));
+        asm.mov(Qword, Rcx, in_transfer(offset_of!(Transfer, image_words)));
+        asm.test(Dword, Rcx, Rcx);
+        let empty = asm.skip_if(Cond::Equal);
+        asm.rep_movs(Qword);
+        asm.land(empty);
+        asm.mov(Qword, Rbp, in_transfer(offset_of!(Transfer, frame)));
+        asm.mov(Qword, LINKAGE, Mem::base(Rbp, METADATA));
+        asm.mov(Qword, Rax, in_transfer(offset_of!(Transfer, integer)));
+        asm.float_mov(Precision::Double, Xmm::Xmm0, in_transfer(offset_of!(Transfer, float)));
+        asm.jmp_indirect(in_transfer(offset_of!(Transfer, pc)));
+    }
+
+    /// Stands at a method's entry, and gives `function` the thread and what was in `rax`.
+    fn intercept_call(&mut self, function: *const (), is_native: bool) -> Label {
+        let start = self.start();
+        self.open_frame();
+        self.asm.push_imm(0);
+        if is_native {
+            self.asm.push(Rax)
+        } else {
+            self.asm.push_imm(0)
+        }
+        self.drop_anchor(&INTEGER_ARGUMENTS, &FLOAT_ARGUMENTS);
+        self.asm.mov(Dword, Rsi, Rax);
+        self.call_rust(function);
+        start
+    }
+
+    /// `function` returns the entry cell with which to go on, or 0 if it threw.
+    fn redirect(&mut self, function: extern "C" fn(&Thread, u32) -> u32) -> Label {
+        let start = self.intercept_call(function as _, false);
+        self.asm.mov(Dword, Rax, Rax);
+        self.asm.test(Dword, Rax, Rax);
+        self.asm.jcc(Cond::Equal, self.failure);
+        self.restore(&INTEGER_ARGUMENTS, &FLOAT_ARGUMENTS);
+        self.asm.jmp_indirect(Mem::base(Rax, 0));
+        start
+    }
+
+    fn native_call(&mut self) -> Label {
+        let start = self.intercept_call(native::call_native as _, true);
+        self.fail_unless_true();
+        self.restore(&[Rax], &[Xmm::Xmm0]);
+        self.asm.ret();
+        start
+    }
+
+    fn attempt(&mut self) -> Label {
+        let start = self.start();
+        let asm = &mut self.asm;
+        let shortcuts = Mem::base(Rax, offset_of!(Method, extra) as i32);
+        asm.push(Rax);
+        INTEGER_ARGUMENTS.iter().for_each(|&register| asm.push(register));
+        asm.mov(Dword, Rbx, shortcuts);
+        asm.call_indirect(Mem::base(Rbx, offset_of!(Shortcuts, attempt) as i32));
+        asm.test(Dword, Rdx, Rdx);
+        let declined = asm.skip_if(Cond::Equal);
+        asm.alu_imm(AluOp::Add, Qword, Rsp, 8 * (INTEGER_ARGUMENTS.len() as i32 + 1));
+        asm.ret();
+        asm.land(declined);
+        INTEGER_ARGUMENTS.iter().rev().for_each(|&register| asm.pop(register));
+        asm.pop(Rax);
+        asm.jmp_indirect(Mem::base(Rbx, offset_of!(Shortcuts, fallback) as i32));
+        start
+    }
+
+    /// Its start, its call's return address, and its exit for exceptions.
+    fn enter(&mut self) -> [Label; 3] {
+        let start = self.start();
+        self.open_frame();
+        let asm = &mut self.asm;
+        let in_call = |offset: usize| Mem::base(Rbx, offset as i32);
+        let (integers, floats) = (in_call(offset_of!(MachineCall, integers)), in_call(offset_of!(MachineCall, floats)));
+        CALLEE_SAVED.iter().for_each(|&register| asm.push(register));
+        asm.mov(Qword, THREAD, Rdi);
+        asm.push(anchor_cell());
+        asm.push(Rsi);
+        asm.mov(Qword, Rbx, Rsi);
+
+        asm.mov(Qword, Rcx, in_call(offset_of!(MachineCall, stack_words)));
+        asm.mov(Qword, Rsi, in_call(offset_of!(MachineCall, stack)));
+        asm.imul_imm(Qword, Rax, Rcx, -8);
+        asm.alu(AluOp::Add, Qword, Rsp, Rax);
+        asm.alu_imm(AluOp::And, Qword, Rsp, -16);
+        let copy = asm.here();
+        asm.alu_imm(AluOp::Sub, Qword, Rcx, 1);
+        let copied = asm.skip_if(Cond::Sign);
+        asm.mov(Qword, Rax, Mem::indexed(Rsi, Rcx, Scale::X8, 0));
+        asm.store(Qword, Mem::indexed(Rsp, Rcx, Scale::X8, 0), Rax);
+        asm.jmp(copy);
+        asm.land(copied);
+        INTEGER_ARGUMENTS
+            .iter()
+            .zip(0..)
+            .for_each(|(&register, index)| asm.mov(Qword, register, integers.offset(8 * index)));
+        for (&register, index) in FLOAT_ARGUMENTS.iter().zip(0..) {
+            asm.float_mov(Precision::Double, register, floats.offset(8 * index));
+        }
+        asm.mov(Qword, Rax, in_call(offset_of!(MachineCall, method)));
+        asm.call_indirect(Mem::base(Rax, abi::method::ENTRY));
+
+        let returned = asm.here();
+        asm.mov(Qword, Rbx, Mem::base(Rbp, ENTRY_FRAME_CALL));
+        asm.store(Qword, integers, Rax);
+        asm.float_store(Precision::Double, floats, Xmm::Xmm0);
+        asm.mov_imm(Dword, Rax, 1);
+        let succeeded = asm.skip();
+        let failed = asm.here();
+        asm.zero(Rax);
+        asm.land(succeeded);
+        asm.lea(Qword, Rsp, Mem::base(Rbp, ENTRY_FRAME_ANCHOR));
+        asm.pop(anchor_cell());
+        CALLEE_SAVED.iter().rev().for_each(|&register| asm.pop(register));
+        asm.pop(Rbp);
+        asm.ret();
+        [start, returned, failed]
+    }
+
+    fn dispatch_directly(&mut self) -> Label {
+        let start = self.start();
+        self.asm.alu_imm(AluOp::Sub, Dword, Rax, abi::method::DISPATCH);
+        self.asm.jmp_indirect(Mem::base(Rax, 0));
+        start
+    }
+
+    fn dispatch_virtual(&mut self) -> Label {
+        let start = self.start();
+        self.asm.mov(Dword, Rbx, object_field(Rdi, abi::object::CLASS));
+        self.asm.mov(Dword, Rax, selector());
+        self.asm.mov(Dword, Rax, Mem::indexed(Rbx, Rax, Scale::X1, 0));
+        self.asm.jmp_indirect(Mem::base(Rax, 0));
+        start
+    }
+
+    /// Probes the receiver's `InterfaceTable`.
+    fn dispatch_interface(&mut self) -> Label {
+        let miss = self.redirect(links::select_interface_method);
+        self.asm.align(64);
+        let asm = &mut self.asm;
+        let start = asm.here();
+        asm.mov(Dword, R10, object_field(Rdi, abi::object::CLASS));
+        asm.mov(Dword, R10, Mem::base(R10, offset_of!(Class, interface_table) as i32));
+        asm.mov(Dword, R11, selector());
+        let probe = asm.here();
+        asm.alu(AluOp::And, Dword, R11, Mem::base(R10, 0));
+        asm.mov(Qword, Rbx, Mem::indexed(R10, R11, Scale::X1, 8));
+        asm.alu(AluOp::Cmp, Dword, Rbx, Rax);
+        let other = asm.skip_if(Cond::NotEqual);
+        asm.shift_imm(ShiftOp::Shr, Qword, Rbx, 32);
+        asm.mov(Dword, Rax, Rbx);
+        asm.jmp_indirect(Mem::base(Rbx, 0));
+        asm.land(other);
+        asm.alu_imm(AluOp::Add, Dword, R11, 8);
+        asm.test(Dword, Rbx, Rbx);
+        asm.jcc(Cond::NotEqual, probe);
+        asm.jmp(miss);
+        start
+    }
+
+    fn is_subtype(&mut self) -> Label {
+        let start = self.start();
+        let asm = &mut self.asm;
+        let secondary = Mem::base(R10, offset_of!(Class, secondary) as i32);
+        let (no, done) = (asm.new_label(), asm.new_label());
+        asm.push(Rax);
+        asm.mov(Dword, Rax, Mem::base(R11, offset_of!(Class, filter_bit) as i32));
+        asm.test(Dword, Mem::base(R10, offset_of!(Class, secondary_filter) as i32), Rax);
+        asm.jcc_short(Cond::Equal, no);
+        asm.mov(Dword, Rax, secondary.offset(4));
+        asm.mov(Dword, R10, secondary);
+        let next = asm.here();
+        asm.alu(AluOp::Cmp, Dword, R11, Mem::base(R10, 0));
+        asm.jcc_short(Cond::Equal, done);
+        asm.alu_imm(AluOp::Add, Dword, R10, 4);
+        asm.alu_imm(AluOp::Sub, Dword, Rax, 1);
+        asm.jcc(Cond::NotEqual, next);
+        asm.bind(no);
+        asm.test(Dword, R11, R11);
+        asm.bind(done);
+        asm.pop(Rax);
+        asm.ret();
+        start
+    }
+
+    fn replace_frame(&mut self) -> Label {
+        let start = self.start();
+        self.asm.leave();
+        self.asm.mov(Qword, Rdi, in_transfer(offset_of!(Transfer, image)));
+        self.asm.jmp_indirect(in_transfer(offset_of!(Transfer, pc)));
+        start
+    }
+
+    /// Calls the `Deoptimize` helper with its own address as the return address.
+    fn lazy_deoptimize(&mut self, deoptimize: Label) -> Label {
+        let start = self.asm.here();
+        self.asm.push(Rax);
+        self.asm.lea(Qword, Rax, Mem::label(start));
+        self.asm.xchg(Qword, Mem::base(Rsp, 0), Rax);
+        self.asm.jmp(deoptimize);
+        start
+    }
+}
+
+fn generate() -> Stubs {
+    let mut asm = Assembler::new();
+    let mut generator = Generator { failure: asm.new_label(), helper: asm.new_label(), asm, crossings: Vec::new() };
+    let g = &mut generator;
+    let helpers: Vec<_> =
+        Helper::ALL.iter().map(|&helper| g.helper(helpers::crossing(helper), helper.words())).collect();
+    let [null_fault, throw_at_caller, throw_null_at_caller, throw_stack_overflow] =
+        [Internal::NullFault, Internal::ThrowAtCaller, Internal::ThrowNullAtCaller, Internal::ThrowStackOverflow]
+            .map(|internal| g.helper(internal.crossing(), 0));
+    g.shared_helper();
+    g.failure();
+    let [enter, entry_return, entry_failure] = g.enter();
+    let (first_call, resolver) = (g.redirect(baseline::first_call), g.redirect(links::resolve_call));
+    let (native_call, attempt, replace_frame) = (g.native_call(), g.attempt(), g.replace_frame());
+    let (directly, virtually, by_interface) = (g.dispatch_directly(), g.dispatch_virtual(), g.dispatch_interface());
+    let is_subtype = g.is_subtype();
+    let lazy_deoptimize = g.lazy_deoptimize(helpers[Helper::Deoptimize as usize]);
+
+    let start = space::BASELINE.install(g.asm.finish());
+    let address = |label| start + generator.asm.label_offset(label).expect("every label is bound") as usize;
+    let routines = dewar_baseline::routines();
+    let routines_start = space::BASELINE.install(&routines.bytes);
+    space::announce(start, routines_start + routines.bytes.len() - start, format_args!("[stubs and routines]"));
+
+    let mut entry_points = [0; ENTRY_POINT_COUNT];
+    let mut set = |offset: i32, address| entry_points[(offset - abi::thread::HELPERS) as usize / 8] = address;
+    Helper::ALL.iter().zip(helpers).for_each(|(helper, label)| set(helper.offset(), address(label)));
+    Leaf::ALL.iter().for_each(|&leaf| set(leaf.offset(), leaves::function(leaf) as usize));
+    for (offset, index) in routines.offsets.iter().zip(0..) {
+        set(abi::thread::ROUTINES + 8 * index, routines_start + *offset as usize);
+    }
+    set(Stub::IsSubtype.offset(), address(is_subtype));
+    set(Stub::ThrowAtCaller.offset(), address(throw_at_caller));
+    set(Stub::ThrowStackOverflow.offset(), address(throw_stack_overflow));
+
+    Stubs {
+        enter: address(enter),
+        entry_return: address(entry_return),
+        entry_failure: address(entry_failure),
+        first_call: address(first_call),
+        native_call: address(native_call),
+        attempt: address(attempt),
+        dispatch_directly: address(directly),
+        dispatch_virtual: address(virtually),
+        dispatch_interface: address(by_interface),
+        resolver_cell: low::address_of(low::allocate(address(resolver))),
+        lazy_deoptimize: address(lazy_deoptimize),
+        null_fault: address(null_fault),
+        throw_at_caller: address(throw_at_caller),
+        throw_null_at_caller: address(throw_null_at_caller),
+        replace_frame: address(replace_frame),
+        routines: routines_start..routines_start + routines.bytes.len() + 1,
+        entry_points,
+    }
+}

@@ -1,0 +1,152 @@
+//! The class hierarchy as the optimizer sees it, and the code that depends on it or on a call site's target.
+//!
+//! A class joins the hierarchy when it is linked, which is before it can have an instance.
+
+use std::sync::LazyLock;
+use std::sync::atomic::Ordering;
+
+use dewar_host::{Assumption, ObjectId};
+use parking_lot::Mutex;
+use rustc_hash::FxHashMap;
+
+use super::{publish, retire};
+use crate::code::frames::FrameKind;
+use crate::code::optimized::Optimized;
+use crate::fields::CALL_SITE_TARGET;
+use crate::{Class, Handle, Method, Thread};
+
+/// Beyond this many instantiable subtypes, a class is not searched for a unique target.
+const SEARCH_LIMIT: usize = 1000;
+
+#[derive(Default)]
+struct Node {
+    /// Every linked subtype that can have instances, itself included.
+    concrete: Vec<&'static Class>,
+    dependents: Vec<(&'static Optimized, Assumption)>,
+}
+
+#[derive(Default)]
+struct Hierarchy {
+    /// By class address.
+    nodes: FxHashMap<u32, Node>,
+    /// By the call site's identity hash.
+    call_sites: FxHashMap<i32, Vec<(&'static Optimized, ObjectId)>>,
+}
+
+static HIERARCHY: LazyLock<Mutex<Hierarchy>> = LazyLock::new(Mutex::default);
+
+impl Hierarchy {
+    /// `None` for a type that arrays are subtypes of, and for arrays, since those are not linked.
+    fn concrete(&self, class: &Class) -> Option<&[&'static Class]> {
+        let covers_arrays =
+            matches!(class.name(), b"java/lang/Object" | b"java/lang/Cloneable" | b"java/io/Serializable");
+        self.nodes.get(&class.address()).filter(|_| !covers_arrays).map(|node| &node.concrete[..])
+    }
+}
+
+pub(super) fn unique_class(class: &Class) -> Option<&'static Class> {
+    match HIERARCHY.lock().concrete(class)? {
+        [only] => Some(only),
+        _ => None,
+    }
+}
+
+pub(super) fn unique_target(receiver: &Class, declared: &'static Method) -> Option<&'static Method> {
+    let hierarchy = HIERARCHY.lock();
+    let classes = hierarchy.concrete(receiver).filter(|classes| classes.len() <= SEARCH_LIMIT)?;
+    let target = classes.first()?.select(declared).ok()?;
+    classes.iter().all(|class| class.select(declared).ok() == Some(target)).then_some(target)
+}
+
+/// Whether an assumption about the hierarchy allows for `class`, a concrete subtype of the class that it is about.
+fn allows(assumption: Assumption, class: &Class) -> bool {
+    match assumption {
+        Assumption::UniqueClass { unique, .. } => class.address() == unique.0,
+        Assumption::UniqueTarget { declared, target, .. } => {
+            // SAFETY: a method's id is its address.
+            class
+                .select(unsafe { Method::from_address(declared.0) })
+                .is_ok_and(|selected| selected.address() == target.0)
+        }
+        Assumption::CallSiteTarget { .. } => true,
+    }
+}
+
+pub(super) fn object_of(id: ObjectId) -> Handle {
+    // SAFETY: an object's id is the address of a cell that its compilation or code owns.
+    unsafe { Handle::from_cell(id.0 as usize) }.expect("an object is not null")
+}
+
+/// Makes new code reachable, and watches its assumptions, unless one broke while it was being compiled.
+pub(super) fn publish_if_valid(thread: &Thread, code: &'static Optimized) {
+    let mut hierarchy = HIERARCHY.lock();
+    let holds = |&assumption: &Assumption| match assumption {
+        Assumption::UniqueClass { class, .. } | Assumption::UniqueTarget { receiver: class, .. } => {
+            let node = hierarchy.nodes.entry(class.0).or_default();
+            node.dependents.retain(|(other, _)| !other.is_invalid.load(Ordering::Acquire));
+            node.dependents.push((code, assumption));
+            node.concrete.iter().all(|class| allows(assumption, class))
+        }
+        Assumption::CallSiteTarget { call_site, target } => {
+            hierarchy.call_sites.entry(object_of(call_site).identity_hash()).or_default().push((code, call_site));
+            CALL_SITE_TARGET.get(thread, object_of(call_site)).is_some_and(|now| now.is_same(object_of(target)))
+        }
+    };
+    if code.tables.assumptions.iter().all(holds) {
+        publish(code);
+    } else {
+        code.is_invalid.store(true, Ordering::Release);
+        retire(code, format_args!("an assumption broke during compilation"));
+    }
+}
+
+/// Retires the code, and marks its frames on every thread.
+fn invalidate(thread: &Thread, codes: &[&'static Optimized], why: std::fmt::Arguments<'_>) {
+    if codes.is_empty() {
+        return;
+    }
+    thread.stop_world(|world| {
+        for code in codes {
+            retire(code, why);
+            code.is_invalid.store(true, Ordering::Release);
+        }
+        for thread in world.threads() {
+            thread.for_each_compiled_frame(|frame, kind| {
+                if matches!(kind, FrameKind::Optimized(code, _) if codes.contains(&code)) {
+                    frame.mark_for_deoptimization();
+                }
+            });
+        }
+    });
+}
+
+/// Threads that race to link a class each call this, and each returns only once no code contradicts the class.
+pub(crate) fn add_to_hierarchy(thread: &Thread, class: &'static Class) {
+    if !class.is_concrete() {
+        return;
+    }
+    let mut hierarchy = HIERARCHY.lock();
+    let is_new = hierarchy.nodes.get(&class.address()).is_none_or(|node| !node.concrete.contains(&class));
+    let mut broken = Vec::new();
+    for supertype in class.ancestry().filter(|ancestor| ancestor.superclass().is_some()).chain(class.all_interfaces()) {
+        let node = hierarchy.nodes.entry(supertype.address()).or_default();
+        node.concrete.extend(is_new.then_some(class));
+        let live = node.dependents.iter().filter(|(code, _)| !code.is_invalid.load(Ordering::Acquire));
+        broken.extend(live.filter(|(_, assumption)| !allows(*assumption, class)).map(|(code, _)| *code));
+    }
+    drop(hierarchy);
+    invalidate(thread, &broken, format_args!("{class} was linked"));
+}
+
+/// `CallSite.setTarget`
+pub fn set_call_site_target(thread: &Thread, call_site: Handle, target: Option<Handle>) {
+    let mut hierarchy = HIERARCHY.lock();
+    CALL_SITE_TARGET.set(call_site, target);
+    let mut broken = Vec::new();
+    if let Some(dependents) = hierarchy.call_sites.get_mut(&call_site.identity_hash()) {
+        dependents.retain(|(code, _)| !code.is_invalid.load(Ordering::Acquire));
+        broken.extend(dependents.iter().filter(|(_, site)| object_of(*site).is_same(call_site)).map(|(code, _)| *code));
+    }
+    drop(hierarchy);
+    invalidate(thread, &broken, format_args!("a call site's target changed"));
+}

@@ -1,0 +1,412 @@
+//! The optimizer's view of this VM. The id of a class, method or field is its record's address, and an object's is the
+//! address of a cell that holds it.
+
+use std::cell::RefCell;
+use std::sync::atomic::{AtomicU32, Ordering::*};
+
+use dewar_classfile::{FieldType, Instruction, InvokeKind, Kind, decode, is_signature_polymorphic};
+use dewar_host::baseline::{ProfileKind, TYPE_ROWS};
+use dewar_host::{
+    Callee, ClassId, ClassInfo, FieldId, FieldInfo, Host, KnownClass, MethodHints, MethodId, MethodInfo, ObjectId,
+    TrapReason, TypeProfile, Value as Constant,
+};
+use dewar_x64::CpuFeatures;
+
+use super::assumptions::{self, object_of};
+use super::{TRAP_LIMIT, Warm, has_directive};
+use crate::code::links::check_field_use;
+use crate::code::{Linkage, stubs};
+use crate::{
+    Class, ClassState, Directive, Field, Global, Handle, Method, Thread, Value, classes, exceptions, fields, vm,
+};
+
+/// Larger instances are allocated by the runtime.
+const MAX_INLINE_INSTANCE: u32 = 16 << 10;
+/// A method longer than this is better off with its shortcut than inlined with no profile.
+const MAX_INLINED_OVER_SHORTCUT: usize = 24;
+
+pub(super) struct Compilation<'a> {
+    thread: &'a Thread,
+    objects: RefCell<Vec<Global>>,
+    /// The method has trapped too often to speculate.
+    is_cautious: bool,
+}
+
+fn class(id: ClassId) -> &'static Class {
+    // SAFETY: the optimizer has no ids but those that this host made.
+    unsafe { Class::from_address(id.0) }
+}
+
+fn method(id: MethodId) -> &'static Method {
+    // SAFETY: as for classes.
+    unsafe { Method::from_address(id.0) }
+}
+
+fn field(id: FieldId) -> &'static Field {
+    // SAFETY: as for classes.
+    unsafe { Field::from_address(id.0) }
+}
+
+fn class_id(class: &Class) -> ClassId {
+    ClassId(class.address())
+}
+
+fn method_id(method: &Method) -> MethodId {
+    MethodId(method.address())
+}
+
+fn field_id(field: &Field) -> FieldId {
+    FieldId(field.address())
+}
+
+fn instruction(method: &Method, bci: u16) -> Option<Instruction<'static>> {
+    decode(method.code()?.bytecode, bci.into()).ok().map(|(instruction, _)| instruction)
+}
+
+fn warm(method: &Method) -> Option<&'static Warm> {
+    method.linkage.get()?.warm.get()
+}
+
+/// The profile's words from those of the site at `bci` on.
+fn profile_at(method: &Method, bci: u16, kind: ProfileKind) -> Option<impl Iterator<Item = u32>> {
+    let code = warm(method)?.profiling.get()?;
+    let site = code.profile_sites[code.profile_sites.binary_search_by_key(&bci, |site| site.bci).ok()?];
+    let words = method.linkage.get()?.profile.load(Acquire) as usize as *const AtomicU32;
+    // SAFETY: a method with profiling code has a profile of this many words.
+    let words = unsafe { std::slice::from_raw_parts(words, code.profile_words as usize) };
+    (site.kind == kind).then(|| words[site.word as usize..].iter().map(|word| word.load(Relaxed)))
+}
+
+/// Whether nothing changes this final field once its object or class is initialized.
+fn is_truly_final(field: &Field) -> bool {
+    let holder = field.holder();
+    let is_core = || {
+        let packages: [&[u8]; 5] =
+            [b"java/lang", b"java/lang/invoke", b"sun/invoke", b"jdk/internal/reflect", b"jdk/internal/foreign"];
+        packages.contains(&holder.package().name()) || holder.name().ends_with(b"FieldUpdaterImpl")
+    };
+    match holder.name() {
+        // The standard streams and call sites' targets are set behind the language's back.
+        b"java/lang/System" | b"java/lang/invoke/CallSite" => false,
+        _ => field.is_trusted_final() || (field.flags().is_final() && holder.loader().is_boot() && is_core()),
+    }
+}
+
+impl<'a> Compilation<'a> {
+    pub fn new(thread: &'a Thread, method: &'static Method) -> Self {
+        let is_cautious = Linkage::of(method).warm().trap_count.load(Relaxed) >= TRAP_LIMIT;
+        Self { thread, objects: RefCell::default(), is_cautious }
+    }
+
+    pub fn into_objects(self) -> Vec<Global> {
+        self.objects.into_inner()
+    }
+
+    /// Holds off the collector while `body` looks at the heap.
+    fn running<R>(&self, body: impl FnOnce(&Thread) -> R) -> R {
+        struct Stop<'a>(&'a Thread);
+        impl Drop for Stop<'_> {
+            fn drop(&mut self) {
+                self.0.enter_native();
+            }
+        }
+        self.thread.leave_native();
+        let stop = Stop(self.thread);
+        stop.0.scope(|| body(self.thread))
+    }
+
+    fn object_id(&self, object: Handle) -> ObjectId {
+        let mut objects = self.objects.borrow_mut();
+        let index = objects.iter().position(|known| known.handle().is_same(object)).unwrap_or_else(|| {
+            objects.push(Global::new(object));
+            objects.len() - 1
+        });
+        ObjectId(objects[index].handle().cell().address() as u32)
+    }
+
+    /// # Safety
+    /// A value of this kind is at `address`, and the thread is running.
+    unsafe fn constant_at(&self, kind: Kind, address: usize) -> Constant {
+        // SAFETY: the caller's promise.
+        let value = unsafe { Value::load(self.thread, kind, address) };
+        match kind {
+            Kind::Reference => value.object().map_or(Constant::Null, |object| Constant::Object(self.object_id(object))),
+            Kind::Long => Constant::Long(value.long()),
+            Kind::Float => Constant::Float(value.int() as u32),
+            Kind::Double => Constant::Double(value.bits()),
+            _ => Constant::Int(value.int()),
+        }
+    }
+
+    fn instance(&self, object: ObjectId, of: &crate::JavaClass) -> Option<Handle> {
+        Some(object_of(object)).filter(|object| object.is_instance_of(of.get()))
+    }
+}
+
+impl Host for Compilation<'_> {
+    fn cpu(&self) -> CpuFeatures {
+        vm().options.compiler.cpu
+    }
+
+    fn method(&self, id: MethodId) -> MethodInfo<'_> {
+        let method = method(id);
+        let code = method.code().filter(|_| method.holder().state() != ClassState::Loaded);
+        let mut hints = method.hints();
+        if has_directive(method, Directive::Inline) {
+            hints |= MethodHints::FORCE_INLINE;
+        }
+        let prefers_shortcut =
+            method.has_shortcut() && code.is_some_and(|code| code.bytecode.len() > MAX_INLINED_OVER_SHORTCUT);
+        if prefers_shortcut || has_directive(method, Directive::DontInline) || has_directive(method, Directive::Exclude)
+        {
+            hints = (hints | MethodHints::DONT_INLINE) - MethodHints::FORCE_INLINE;
+        }
+        MethodInfo {
+            holder: class_id(method.holder()),
+            name: method.name(),
+            descriptor: method.descriptor(),
+            flags: method.flags(),
+            hints,
+            class_file: method.file(),
+            code,
+            vtable_offset: method.vtable_offset().map(|offset| offset as i32),
+            has_run: method.entry.load(Relaxed) != stubs().first_call,
+            has_profile: warm(method).is_some_and(|warm| warm.profiling.get().is_some()),
+            optimized_bytes: warm(method).and_then(|warm| warm.optimized.get()).map(|code| code.length as u32),
+        }
+    }
+
+    fn class(&self, id: ClassId) -> ClassInfo<'_> {
+        let class = class(id);
+        let is_plain = class.is_concrete() && !class.is_array() && !class.has_finalizer();
+        ClassInfo {
+            name: class.name(),
+            flags: class.flags(),
+            is_boot: class.loader().is_boot(),
+            is_primitive: class.is_primitive(),
+            is_initialized: class.is_initialized(),
+            is_leaf: class.innermost().flags().is_final(),
+            superclass: class.superclass().map(class_id),
+            element: class.component().map(|component| (class.element_kind(), class_id(component))),
+            check_offset: class.check_offset(),
+            instance_size: Some(class.shape().instance_size).filter(|size| is_plain && *size <= MAX_INLINE_INSTANCE),
+        }
+    }
+
+    fn field(&self, id: FieldId) -> FieldInfo<'_> {
+        let field = field(id);
+        FieldInfo {
+            holder: class_id(field.holder()),
+            name: field.name(),
+            descriptor: field.descriptor().0,
+            kind: field.kind(),
+            flags: field.flags(),
+            offset: if field.is_static() { 0 } else { field.offset() as i32 },
+            is_stable: field.is_stable(),
+            is_weak: field == fields::REFERENCE_REFERENT.field(),
+        }
+    }
+
+    fn known_class(&self, known: KnownClass) -> ClassId {
+        let class = match known {
+            KnownClass::Object => &classes::OBJECT,
+            KnownClass::String => &classes::STRING,
+            KnownClass::Class => &classes::CLASS,
+            KnownClass::Thread => &classes::THREAD,
+            KnownClass::Throwable => &classes::THROWABLE,
+            KnownClass::NullPointerException => &exceptions::NULL_POINTER,
+            KnownClass::ArithmeticException => &exceptions::ARITHMETIC,
+            KnownClass::ArrayIndexOutOfBoundsException => &exceptions::ARRAY_INDEX,
+            KnownClass::ClassCastException => &exceptions::CLASS_CAST,
+            KnownClass::ArrayStoreException => &exceptions::ARRAY_STORE,
+        };
+        self.running(|_| class_id(class.get()))
+    }
+
+    fn primitive_array(&self, element: Kind) -> ClassId {
+        self.running(|_| class_id(Class::primitive(element).array_class()))
+    }
+
+    fn array_of(&self, component: ClassId) -> ClassId {
+        self.running(|_| class_id(class(component).array_class()))
+    }
+
+    fn is_subtype(&self, sub: ClassId, of: ClassId) -> bool {
+        class(sub).is_subtype_of(class(of))
+    }
+
+    fn class_of_descriptor(&self, context: ClassId, descriptor: &[u8]) -> Option<ClassId> {
+        self.running(|_| class(context).loader().loaded_type(FieldType(descriptor)).map(class_id))
+    }
+
+    fn field_at_offset(&self, id: ClassId, offset: i64) -> Option<FieldId> {
+        class(id).field_at_offset(offset.try_into().ok()?).map(field_id)
+    }
+
+    fn field_named(&self, id: ClassId, name: &[u8]) -> Option<FieldId> {
+        class(id).field_named(name).map(field_id)
+    }
+
+    fn mirror_record_offset(&self) -> i32 {
+        fields::CLASS_RECORD.offset() as i32
+    }
+
+    fn resolved_class(&self, id: MethodId, index: u16) -> Option<ClassId> {
+        method(id).holder().resolved_class(index).map(class_id)
+    }
+
+    fn resolved_field(&self, id: MethodId, bci: u16) -> Option<FieldId> {
+        let (index, is_static, is_put) = match instruction(method(id), bci)? {
+            Instruction::GetField(index) => (index, false, false),
+            Instruction::PutField(index) => (index, false, true),
+            Instruction::GetStatic(index) => (index, true, false),
+            Instruction::PutStatic(index) => (index, true, true),
+            _ => return None,
+        };
+        let field = method(id).holder().resolved_field(index)?;
+        check_field_use(method(id), field, is_static, is_put).ok().map(|()| field_id(field))
+    }
+
+    fn resolved_callee(&self, id: MethodId, bci: u16) -> Option<Callee> {
+        let caller = method(id);
+        let Instruction::Invoke { kind, index } = instruction(caller, bci)? else { return None };
+        let is_polymorphic = || {
+            let named = caller.file().member_ref(index);
+            named.name != b"invokeBasic" && is_signature_polymorphic(caller.file().class_name(named.class), named.name)
+        };
+        if kind == InvokeKind::Dynamic || (kind == InvokeKind::Virtual && is_polymorphic()) {
+            let call = caller.linkage.get()?.linked_call(bci)?;
+            // SAFETY: the cell holds a reference.
+            let appendix =
+                self.running(|_| match unsafe { self.constant_at(Kind::Reference, call.appendix().address()) } {
+                    Constant::Object(appendix) => Some(appendix),
+                    _ => None,
+                });
+            return Some(Callee { method: method_id(call.method.get()), is_virtual: false, appendix });
+        }
+        let callee = caller.holder().resolved_invoke(index, kind)?;
+        let is_virtual = matches!(kind, InvokeKind::Virtual | InvokeKind::Interface) && callee.can_be_overridden();
+        Some(Callee { method: method_id(callee), is_virtual, appendix: None })
+    }
+
+    fn resolved_constant(&self, id: MethodId, index: u16) -> Option<Constant> {
+        let holder = method(id).holder();
+        // SAFETY: a constant's cell holds a value of its kind.
+        self.running(|_| {
+            Some(unsafe { self.constant_at(holder.constant_kind(index), holder.resolved_cell(index)? as usize) })
+        })
+    }
+
+    fn select(&self, receiver: ClassId, declared: MethodId) -> Option<MethodId> {
+        class(receiver).select(method(declared)).ok().map(method_id)
+    }
+
+    fn unique_target(&self, receiver: ClassId, declared: MethodId) -> Option<MethodId> {
+        assumptions::unique_target(class(receiver), method(declared)).map(method_id)
+    }
+
+    fn unique_class(&self, id: ClassId) -> Option<ClassId> {
+        assumptions::unique_class(class(id)).map(class_id)
+    }
+
+    fn class_of(&self, object: ObjectId) -> ClassId {
+        self.running(|_| class_id(object_of(object).class()))
+    }
+
+    fn mirror(&self, id: ClassId) -> ObjectId {
+        self.running(|_| self.object_id(class(id).mirror()))
+    }
+
+    fn mirrored_class(&self, mirror: ObjectId) -> Option<ClassId> {
+        self.running(|_| Some(class_id(self.instance(mirror, &classes::CLASS)?.mirrored_class())))
+    }
+
+    fn array_length(&self, array: ObjectId) -> Option<i32> {
+        self.running(|_| {
+            Some(object_of(array)).filter(|array| array.class().is_array()).map(|array| array.length() as i32)
+        })
+    }
+
+    fn constant_field(&self, object: Option<ObjectId>, id: FieldId) -> Option<Constant> {
+        let field = field(id);
+        let is_final = is_truly_final(field);
+        if !(is_final || field.is_stable()) || field.is_static() != object.is_none() {
+            return None;
+        }
+        self.running(|_| {
+            let object = object.map(object_of);
+            if !object.map_or(field.holder().is_initialized(), |object| object.is_instance_of(field.holder())) {
+                return None;
+            }
+            // SAFETY: the field is there.
+            let value = unsafe { self.constant_at(field.kind(), field.address_in(object)) };
+            let is_unset = matches!(
+                value,
+                Constant::Null | Constant::Int(0) | Constant::Long(0) | Constant::Float(0) | Constant::Double(0)
+            );
+            (is_final || !is_unset).then_some(value)
+        })
+    }
+
+    fn array_element(&self, array: ObjectId, index: i32) -> Option<Constant> {
+        let index =
+            usize::try_from(index).ok().filter(|_| self.array_length(array).is_some_and(|length| index < length))?;
+        self.running(|_| {
+            let (array, kind) = (object_of(array), object_of(array).class().element_kind());
+            let offset = dewar_host::abi::object::array_base(kind) as usize + index * kind.size() as usize;
+            // SAFETY: the index is within the array.
+            Some(unsafe { self.constant_at(kind, array.raw().address() + offset) })
+        })
+    }
+
+    fn method_handle_target(&self, handle: ObjectId) -> Option<MethodId> {
+        self.running(|thread| {
+            let form = fields::METHOD_HANDLE_FORM.get(thread, self.instance(handle, &classes::METHOD_HANDLE)?)?;
+            Method::of_member_name(thread, fields::LAMBDA_FORM_ENTRY.get(thread, form)?).map(method_id)
+        })
+    }
+
+    fn member_target(&self, member_name: ObjectId) -> Option<MethodId> {
+        self.running(|thread| {
+            Method::of_member_name(thread, self.instance(member_name, &classes::MEMBER_NAME)?).map(method_id)
+        })
+    }
+
+    fn call_site_target(&self, call_site: ObjectId) -> Option<ObjectId> {
+        self.running(|thread| {
+            let target = fields::CALL_SITE_TARGET.get(thread, self.instance(call_site, &classes::CALL_SITE)?)?;
+            Some(self.object_id(target))
+        })
+    }
+
+    fn branch_profile(&self, id: MethodId, bci: u16) -> Option<(u32, u32)> {
+        let mut words = profile_at(method(id), bci, ProfileKind::Branch)?;
+        words.next().zip(words.next())
+    }
+
+    fn switch_profile(&self, id: MethodId, bci: u16) -> Option<Vec<u32>> {
+        let Instruction::Switch(switch) = instruction(method(id), bci)? else { return None };
+        Some(profile_at(method(id), bci, ProfileKind::Switch)?.take(1 + switch.cases().count()).collect())
+    }
+
+    fn type_profile(&self, id: MethodId, bci: u16) -> Option<TypeProfile> {
+        let mut words = profile_at(method(id), bci, ProfileKind::Types)?;
+        let mut profile = TypeProfile::default();
+        for _ in 0..TYPE_ROWS {
+            let (class, count) = words.next().zip(words.next())?;
+            // Racing threads may claim two rows for one class.
+            match profile.classes.iter_mut().find(|row| row.0 == ClassId(class)) {
+                Some(row) => row.1 = row.1.saturating_add(count),
+                None => profile.classes.extend((class != 0).then_some((ClassId(class), count))),
+            }
+        }
+        profile.classes.sort_by_key(|row| std::cmp::Reverse(row.1));
+        (profile.others, profile.nulls) = words.next().zip(words.next())?;
+        Some(profile)
+    }
+
+    fn has_trapped(&self, id: MethodId, bci: u16, reason: TrapReason) -> bool {
+        self.is_cautious
+            || warm(method(id)).is_some_and(|warm| warm.traps.lock().binary_search(&(bci, reason as u8)).is_ok())
+    }
+}

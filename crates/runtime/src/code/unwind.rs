@@ -1,0 +1,128 @@
+//! Finding the handler for an exception.
+
+use dewar_heap::ObjectRef;
+use dewar_host::{OnException, TrapReason};
+
+use super::baseline::Baseline;
+use super::frames::{FrameKind, RawFrame};
+use super::{Linkage, deoptimize, stubs};
+use crate::{Handle, Thread};
+
+/// Where a stub goes when it does not return to its caller. It first copies `image` to the new top of the stack.
+#[derive(Default)]
+pub(crate) struct Transfer {
+    pub pc: usize,
+    pub frame: usize,
+    pub stack: usize,
+    /// For `rax` and `xmm0`.
+    pub integer: u64,
+    pub float: u64,
+    pub image: usize,
+    pub image_words: usize,
+    /// Owns the image.
+    pub buffer: Vec<u64>,
+}
+
+impl Thread {
+    pub(super) fn set_transfer(&self, transfer: Transfer) {
+        let transfer =
+            Transfer { image: transfer.buffer.as_ptr() as usize, image_words: transfer.buffer.len(), ..transfer };
+        // SAFETY: only this thread uses the field, and its stubs are done with the last value.
+        unsafe { *self.transfer.get() = transfer };
+    }
+}
+
+/// Follows every crossing that returns `false`. With no exception pending, the transfer is already prepared.
+pub(super) extern "C" fn unwind(thread: &Thread) {
+    thread.scope(|| thread.take_exception().map(|exception| thread.set_transfer(find_handler(thread, exception))));
+}
+
+fn find_handler(thread: &Thread, mut exception: Handle) -> Transfer {
+    let mut frame = thread.top_frame();
+    loop {
+        let land = |pc, frame_size: u32, exception: Handle| Transfer {
+            pc,
+            frame: frame.base,
+            stack: frame.base - frame_size as usize,
+            integer: exception.raw().0.into(),
+            ..Transfer::default()
+        };
+        match frame.kind() {
+            FrameKind::Entry => {
+                thread.set_exception(exception.raw());
+                return land(stubs().entry_failure, 64, exception);
+            }
+            FrameKind::Baseline(linkage, code) => {
+                if linkage.is_warm() {
+                    linkage.note_in_profile(code.site_at(frame.pc()).bci, TrapReason::Exception);
+                }
+                if let Some(handler) = baseline_handler(thread, frame, linkage, code, &mut exception) {
+                    clear_operand_stack(frame, code);
+                    return land(handler, code.frame.size(), exception);
+                }
+                release_monitors(thread, frame, linkage, code, &mut exception);
+            }
+            FrameKind::Optimized(code, safepoint) => match safepoint.on_exception {
+                OnException::Unwind => {}
+                OnException::Land(handler) if !frame.is_marked_for_deoptimization() => {
+                    return land(code.start + handler as usize, code.tables.frame_size, exception);
+                }
+                _ => return deoptimize::to_baseline(thread, frame, code, safepoint, Some(exception)),
+            },
+        }
+        frame = frame.caller();
+    }
+}
+
+/// A catch type that fails to resolve replaces the exception, which is then thrown at that handler.
+fn baseline_handler(
+    thread: &Thread,
+    frame: RawFrame,
+    linkage: &Linkage,
+    code: &Baseline,
+    exception: &mut Handle,
+) -> Option<usize> {
+    let mut pc = (frame.pc() - code.start()) as u32;
+    let mut candidates = code.handlers.iter();
+    // Bounded, since a handler may cover itself.
+    let mut restarts = code.handlers.len();
+    while let Some(entry) = candidates.find(|entry| entry.start < pc && pc <= entry.end) {
+        let catch_type =
+            (entry.catch_type != 0).then(|| linkage.method().holder().resolve_class(thread, entry.catch_type));
+        match catch_type {
+            Some(Ok(class)) if !exception.is_instance_of(class) => {}
+            None | Some(Ok(_)) => return Some(code.start() + entry.handler as usize),
+            Some(Err(_)) => {
+                *exception = thread.take_exception().unwrap_or(*exception);
+                restarts = restarts.checked_sub(1)?;
+                (pc, candidates) = (entry.handler + 1, code.handlers.iter());
+            }
+        }
+    }
+    None
+}
+
+fn clear_operand_stack(frame: RawFrame, code: &Baseline) {
+    for slot in u32::from(code.frame.locals)..code.frame.slots() {
+        // SAFETY: the frame is live and has this home.
+        unsafe { frame.reference_cell(code.frame.rooted(slot)).store_unbarriered(ObjectRef::NULL) };
+    }
+}
+
+/// The default handler. A monitor other than a synchronized method's own should have been released by now, and one that
+/// was not turns the exception into an `IllegalMonitorStateException`.
+fn release_monitors(thread: &Thread, frame: RawFrame, linkage: &Linkage, code: &Baseline, exception: &mut Handle) {
+    for index in (0..u32::from(code.frame.monitors)).rev() {
+        let cell = frame.reference_cell(code.frame.monitor(index));
+        // SAFETY: the frame is live, and the collector keeps its homes current.
+        let Some(monitor) = (unsafe { thread.handle(cell.load()) }) else { continue };
+        // SAFETY: as above.
+        unsafe { cell.store_unbarriered(ObjectRef::NULL) };
+        let is_expected = index == 0 && linkage.method().flags().is_synchronized();
+        if thread.unlock(monitor).is_ok() && !is_expected {
+            let _ = thread.throw_without_message::<()>(&crate::exceptions::ILLEGAL_MONITOR_STATE);
+        }
+        *exception = thread.take_exception().unwrap_or(*exception);
+        thread.delete_local(monitor);
+    }
+}

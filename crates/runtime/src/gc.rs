@@ -1,0 +1,112 @@
+//! Asking the heap to collect: stopping the world, giving it the roots, and waking the reference handler.
+
+use std::sync::LazyLock;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Instant;
+
+use dewar_heap::{Collection, Request, Root, Roots};
+use parking_lot::{Condvar, Mutex};
+
+use crate::{Thread, World, classes, java_fields, vm};
+
+java_fields! {
+    SOFT_CLOCK: i64 = classes::SOFT_REFERENCE, "clock";
+}
+
+/// Under `-XX:+StressGC`, one in this many of the runtime's allocations collects first.
+const STRESS_INTERVAL: u64 = 64;
+
+static COLLECTIONS: AtomicU64 = AtomicU64::new(0);
+static REFERENCES_PENDING: (Mutex<bool>, Condvar) = (Mutex::new(false), Condvar::new());
+
+struct ThreadRoots<'a>(&'a World);
+
+impl Roots for ThreadRoots<'_> {
+    fn visit(&mut self, visitor: &mut dyn FnMut(Root)) {
+        self.0.threads().iter().for_each(|thread| thread.visit_roots(visitor));
+    }
+}
+
+fn collect_stopped(world: &World, collection: Collection, bytes_needed: usize) {
+    static FIRST: LazyLock<Instant> = LazyLock::new(Instant::now);
+    world.threads().iter().for_each(|thread| thread.with_tlab(|tlab| tlab.reset()));
+    let request = Request { collection, bytes_needed, soft_clock: SOFT_CLOCK.get(None) };
+    let before = vm().heap.statistics();
+    // SAFETY: the world is stopped, and every allocation buffer has been given up.
+    let outcome = unsafe { vm().heap.collect(request, &mut ThreadRoots(world)) };
+    crate::monitoring::note_collection(&before, &vm().heap.statistics());
+    SOFT_CLOCK.set(None, FIRST.elapsed().as_millis() as i64);
+    let number = COLLECTIONS.fetch_add(1, Ordering::Relaxed);
+    if outcome.newly_pending > 0 {
+        wake_reference_handler();
+    }
+    if vm().options.verbose_gc {
+        println!(
+            "[gc] GC({number}) Pause {} {}M->{}M({}M) {:.3}ms",
+            if outcome.collection == Collection::Young { "Young" } else { "Full" },
+            outcome.used_before >> 20,
+            outcome.used_after >> 20,
+            vm().heap.statistics().committed >> 20,
+            outcome.pause.as_secs_f64() * 1e3
+        );
+    }
+}
+
+pub fn collect(thread: &Thread, collection: Collection) {
+    thread.stop_world_to_move(|world| collect_stopped(world, collection, 0));
+}
+
+/// Makes a handle to each object that is reachable and `is_wanted`. It takes a full collection to tell.
+pub fn find_objects(thread: &Thread, is_wanted: impl Fn(&crate::Class) -> bool) -> Vec<crate::Handle> {
+    let mut found = Vec::new();
+    thread.stop_world_to_move(|world| {
+        collect_stopped(world, Collection::Full, 0);
+        // SAFETY: the world is stopped, and a full collection leaves only live objects, all in the old space.
+        unsafe {
+            vm().heap.for_each_old_object(|object| {
+                found.extend(is_wanted(crate::Class::of(object)).then(|| thread.handle(object)).flatten());
+            });
+        }
+    });
+    found
+}
+
+/// Collects ever harder until `allocate` succeeds.
+pub(crate) fn collect_for<T>(thread: &Thread, bytes: usize, allocate: impl Fn() -> Option<T>) -> Option<T> {
+    let seen = COLLECTIONS.load(Ordering::Relaxed);
+    thread.stop_world_to_move(|world| {
+        let after = |collection| {
+            collect_stopped(world, collection, bytes);
+            allocate()
+        };
+        // Another thread may have collected while this one waited for its turn.
+        let meanwhile = (COLLECTIONS.load(Ordering::Relaxed) != seen).then(&allocate).flatten();
+        meanwhile.or_else(|| after(Collection::Young)).or_else(|| after(Collection::FullClearingSoft))
+    })?
+}
+
+#[inline]
+pub(crate) fn stress(thread: &Thread) {
+    static CHANCES: AtomicU64 = AtomicU64::new(0);
+    if vm().options.stress_gc {
+        match CHANCES.fetch_add(1, Ordering::Relaxed) {
+            chance if chance.is_multiple_of(STRESS_INTERVAL * 32) => collect(thread, Collection::Full),
+            chance if chance.is_multiple_of(STRESS_INTERVAL) => collect(thread, Collection::Young),
+            _ => {}
+        }
+    }
+}
+
+pub fn wake_reference_handler() {
+    *REFERENCES_PENDING.0.lock() = true;
+    REFERENCES_PENDING.1.notify_all();
+}
+
+/// Returns once the heap has pending references.
+pub fn wait_for_pending_references(thread: &Thread) {
+    while !vm().heap.has_pending_references() {
+        thread.blocking(|| {
+            REFERENCES_PENDING.1.wait_while(&mut REFERENCES_PENDING.0.lock(), |woken| !std::mem::take(woken))
+        });
+    }
+}

@@ -1,0 +1,221 @@
+//! The metadata arena: records below 2 GB, whose addresses fit in 32 bits.
+
+use std::marker::PhantomData;
+use std::num::NonZeroU32;
+use std::ops::{Deref, Range};
+use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering};
+use std::{io, ptr, slice};
+
+use crate::fatal;
+
+pub(crate) const ARENA: Range<usize> = 0x4000_0000..dewar_heap::layout::PINNED_START;
+
+static NEXT: AtomicUsize = AtomicUsize::new(ARENA.start);
+
+/// Maps `range`, which nothing else may be using.
+pub(crate) fn map_fixed(range: Range<usize>, protection: i32, flags: i32, descriptor: i32) -> io::Result<()> {
+    let flags = flags | libc::MAP_FIXED_NOREPLACE | libc::MAP_NORESERVE;
+    // SAFETY: `MAP_FIXED_NOREPLACE` leaves existing mappings alone.
+    let start = unsafe { libc::mmap(range.start as *mut _, range.len(), protection, flags, descriptor, 0) };
+    if start == libc::MAP_FAILED { Err(io::Error::last_os_error()) } else { Ok(()) }
+}
+
+pub(crate) fn reserve() -> io::Result<()> {
+    map_fixed(ARENA, libc::PROT_READ | libc::PROT_WRITE, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS, -1)?;
+    // SAFETY: advice on our own mapping changes no contents.
+    unsafe { libc::madvise(ARENA.start as *mut _, ARENA.len(), libc::MADV_HUGEPAGE) };
+    Ok(())
+}
+
+/// Zeroed, 8-aligned memory that is never freed.
+pub(crate) fn allocate_bytes(size: usize) -> usize {
+    let size = size.next_multiple_of(8);
+    let start = NEXT.fetch_add(size, Ordering::Relaxed);
+    if start + size > ARENA.end {
+        fatal(format_args!("out of class space: {} MB are in use", ARENA.len() >> 20));
+    }
+    start
+}
+
+pub(crate) fn used_bytes() -> usize {
+    NEXT.load(Ordering::Relaxed) - ARENA.start
+}
+
+/// Places `value` with `trailing` zeroed bytes behind it.
+pub(crate) fn allocate_with_tail<T>(value: T, trailing: usize) -> &'static T {
+    const { assert!(align_of::<T>() <= 8) };
+    let place = allocate_bytes(size_of::<T>() + trailing) as *mut T;
+    // SAFETY: the memory is fresh, aligned and permanent.
+    unsafe {
+        place.write(value);
+        &*place
+    }
+}
+
+pub(crate) fn allocate<T>(value: T) -> &'static T {
+    allocate_with_tail(value, 0)
+}
+
+/// A reference to a record in the arena.
+#[repr(transparent)]
+pub(crate) struct Low<T: 'static>(NonZeroU32, PhantomData<&'static T>);
+
+impl<T> Low<T> {
+    pub fn new(record: &'static T) -> Self {
+        Self(NonZeroU32::new(address_of(record)).expect("a reference is not null"), PhantomData)
+    }
+
+    /// # Safety
+    /// A `T` is at `address` by the time that [`Low::get`] is called.
+    pub unsafe fn from_address(address: u32) -> Self {
+        Self(NonZeroU32::new(address).expect("a record is not at 0"), PhantomData)
+    }
+
+    #[inline]
+    pub fn address(self) -> u32 {
+        self.0.get()
+    }
+
+    #[inline]
+    pub fn get(self) -> &'static T {
+        // SAFETY: it was made from a static reference.
+        unsafe { at(self.0.get()) }
+    }
+}
+
+impl<T> Clone for Low<T> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<T> Copy for Low<T> {}
+
+pub(crate) fn address_of<T>(record: &T) -> u32 {
+    let address = ptr::from_ref(record) as usize;
+    debug_assert!(ARENA.contains(&address));
+    address as u32
+}
+
+/// # Safety
+/// A `T` is at `address`.
+pub(crate) unsafe fn at<T>(address: u32) -> &'static T {
+    // SAFETY: the caller's promise; the arena is never unmapped.
+    unsafe { &*(address as usize as *const T) }
+}
+
+/// An optional [`Low`] that threads share.
+#[repr(transparent)]
+pub(crate) struct AtomicLow<T: 'static>(AtomicU32, PhantomData<&'static T>);
+
+impl<T> AtomicLow<T> {
+    pub const fn none() -> Self {
+        Self(AtomicU32::new(0), PhantomData)
+    }
+
+    #[inline]
+    pub fn get(&self) -> Option<&'static T> {
+        let address = self.0.load(Ordering::Acquire);
+        // SAFETY: only addresses of static references are stored.
+        (address != 0).then(|| unsafe { at(address) })
+    }
+
+    pub fn set(&self, record: Option<&'static T>) {
+        self.0.store(record.map_or(0, address_of), Ordering::Release);
+    }
+
+    /// Racing threads may each make a value, and all get the first one stored.
+    #[inline]
+    pub fn get_or_init(&self, make: impl FnOnce() -> &'static T) -> &'static T {
+        self.get().unwrap_or_else(|| {
+            let _ = self.0.compare_exchange(0, address_of(make()), Ordering::AcqRel, Ordering::Acquire);
+            self.get().expect("it was just set")
+        })
+    }
+}
+
+/// A slice in the arena.
+#[repr(C)]
+pub(crate) struct LowSlice<T: 'static> {
+    start: u32,
+    length: u32,
+    elements: PhantomData<&'static [T]>,
+}
+
+impl<T> LowSlice<T> {
+    pub const EMPTY: Self = Self { start: ARENA.start as u32, length: 0, elements: PhantomData };
+
+    pub fn from_fn(length: usize, mut element: impl FnMut(usize) -> T) -> Self {
+        if length == 0 {
+            return Self::EMPTY;
+        }
+        let start = allocate_bytes(length * size_of::<T>());
+        for index in 0..length {
+            // SAFETY: the memory is fresh and has room for `length` elements.
+            unsafe { (start as *mut T).add(index).write(element(index)) };
+        }
+        Self { start: start as u32, length: length as u32, elements: PhantomData }
+    }
+
+    pub fn copy_of(elements: &[T]) -> Self
+    where
+        T: Copy,
+    {
+        Self::from_fn(elements.len(), |index| elements[index])
+    }
+
+    #[inline]
+    pub fn get(self) -> &'static [T] {
+        // SAFETY: the constructors wrote every element.
+        unsafe { slice::from_raw_parts(self.start as usize as *const T, self.length as usize) }
+    }
+}
+
+impl LowSlice<AtomicU32> {
+    pub fn zeroed(length: usize) -> Self {
+        Self { start: allocate_bytes(4 * length) as u32, length: length as u32, elements: PhantomData }
+    }
+}
+
+impl<T> Clone for LowSlice<T> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<T> Copy for LowSlice<T> {}
+
+impl<T> Default for LowSlice<T> {
+    fn default() -> Self {
+        Self::EMPTY
+    }
+}
+
+impl<T> Deref for LowSlice<T> {
+    type Target = [T];
+
+    #[inline]
+    fn deref(&self) -> &[T] {
+        self.get()
+    }
+}
+
+/// Records are compared and hashed by address.
+macro_rules! identity_equality {
+    ($($record:ty),*) => {$(
+        impl PartialEq for $record {
+            fn eq(&self, other: &Self) -> bool {
+                std::ptr::eq(self, other)
+            }
+        }
+
+        impl Eq for $record {}
+
+        impl std::hash::Hash for $record {
+            fn hash<H: std::hash::Hasher>(&self, state: &mut H) {
+                std::ptr::hash(self, state)
+            }
+        }
+    )*};
+}
+pub(crate) use identity_equality;

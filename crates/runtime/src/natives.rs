@@ -1,0 +1,111 @@
+//! How native methods are supplied to the runtime.
+
+use crate::object::FromValue;
+use crate::{Method, Result, Thread, Value};
+
+/// The convention of every crossing between Rust and Java. The result replaces `args[0]`, which exists even when
+/// `argc` is 0. On `false` the exception is pending in `globals`.
+pub type Crossing = unsafe extern "C" fn(globals: &Thread, argc: usize, args: *mut Value) -> bool;
+
+/// What the runtime needs from the layer that stands in for `libjvm`.
+pub struct Embedder {
+    /// Finds a native method's code at its first call, or throws `UnsatisfiedLinkError`.
+    pub bind_native: fn(&Thread, &'static Method) -> Result<NativeBinding>,
+    /// Asked at the first call of each boot method that is native or an intrinsic candidate. Must not collect.
+    pub shortcut: fn(&'static Method) -> Option<Shortcut>,
+    /// What each thread's [`Thread::jni_env`] points to.
+    pub jni_functions: usize,
+}
+
+/// The arguments are the receiver, if any, then the parameters. References are handles, which live until the call
+/// returns. The runtime holds a synchronized method's lock.
+#[derive(Clone, Copy)]
+pub struct NativeBinding {
+    pub function: Crossing,
+    /// For `function`'s own use: see [`Thread::native_method`] and [`Method::native_data`].
+    pub data: usize,
+}
+
+/// An uninterruptible `extern "C"` function that takes a method's arguments as Java passes them: the receiver first,
+/// references as `ObjectRef`, and narrow integers as `i32`, in the result too. It is given no [`Thread`], so it cannot
+/// collect, throw or block; [`Thread::in_leaf`] reaches the little that it may use.
+#[derive(Clone, Copy)]
+pub enum Shortcut {
+    /// Takes the method's place.
+    Leaf(*const ()),
+    /// Returns an [`Attempt`]. If it declines, the method itself runs. At most six arguments, none a float.
+    Attempt(*const ()),
+}
+
+#[repr(C)]
+pub struct Attempt {
+    value: u64,
+    done: u64,
+}
+
+impl Attempt {
+    pub const DECLINED: Self = Self { value: 0, done: 0 };
+
+    /// `value` is the result's bits; a reference is zero-extended.
+    pub fn done(value: u64) -> Self {
+        Self { value, done: 1 }
+    }
+}
+
+/// A plain function `fn(&Thread, A, B, ..) -> Result<R>` that can serve as a native method. A parameter may be
+/// `bool`, `i8`, `u16`, `i16`, `i32`, `i64`, `f32`, `f64`, `Option<Handle>`, or `Handle` or `&'static Class`, for which
+/// null throws `NullPointerException`.
+pub trait Builtin<Parameters>: Copy {
+    const CROSSING: Crossing;
+
+    fn binding(self) -> NativeBinding {
+        NativeBinding { function: Self::CROSSING, data: 0 }
+    }
+}
+
+macro_rules! builtin_arities {
+    ($(($($parameter:ident $index:tt),*))*) => {$(
+        impl<Function, Return, $($parameter),*> Builtin<(Return, $($parameter,)*)> for Function
+        where
+            Function: Fn(&Thread, $($parameter),*) -> Result<Return> + Copy,
+            Return: Into<Value>,
+            $($parameter: FromValue,)*
+        {
+            const CROSSING: Crossing = {
+                unsafe extern "C" fn cross<Function, Return, $($parameter),*>(
+                    thread: &Thread,
+                    argc: usize,
+                    args: *mut Value,
+                ) -> bool
+                where
+                    Function: Fn(&Thread, $($parameter),*) -> Result<Return> + Copy,
+                    Return: Into<Value>,
+                    $($parameter: FromValue,)*
+                {
+                    const { assert!(size_of::<Function>() == 0, "a builtin captures nothing") };
+                    // SAFETY: the type has no data and is `Copy`, so this is the value that `binding` was called on.
+                    let function: Function = unsafe { std::mem::zeroed() };
+                    // SAFETY: the convention promises `argc` words, and at least one.
+                    let args = unsafe { std::slice::from_raw_parts_mut(args, argc.max(1)) };
+                    let call = || function(thread, $($parameter::from_value(thread, args[$index])?),*);
+                    call().map(|result| args[0] = result.into()).is_ok()
+                }
+                cross::<Function, Return, $($parameter),*>
+            };
+        }
+    )*};
+}
+
+builtin_arities! {
+    ()
+    (A 0)
+    (A 0, B 1)
+    (A 0, B 1, C 2)
+    (A 0, B 1, C 2, D 3)
+    (A 0, B 1, C 2, D 3, E 4)
+    (A 0, B 1, C 2, D 3, E 4, F 5)
+    (A 0, B 1, C 2, D 3, E 4, F 5, G 6)
+    (A 0, B 1, C 2, D 3, E 4, F 5, G 6, H 7)
+    (A 0, B 1, C 2, D 3, E 4, F 5, G 6, H 7, I 8)
+    (A 0, B 1, C 2, D 3, E 4, F 5, G 6, H 7, I 8, J 9)
+}

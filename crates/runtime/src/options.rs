@@ -1,0 +1,83 @@
+//! What a VM is created with.
+
+use std::path::PathBuf;
+
+use dewar_heap::HeapOptions;
+use dewar_x64::CpuFeatures;
+
+pub struct VmOptions {
+    pub jdk_home: PathBuf,
+    pub boot_class_path: Vec<PathBuf>,
+    /// Each module's name, and the paths that override its classes.
+    pub patched_modules: Vec<(Vec<u8>, Vec<PathBuf>)>,
+    pub heap: HeapOptions,
+    /// The bytes of stack for the Java frames of a thread that asks for no size.
+    pub stack_size: usize,
+    pub enable_preview: bool,
+    pub verification: Verification,
+    pub verbose_class: bool,
+    pub verbose_gc: bool,
+    pub stress_gc: bool,
+    pub compiler: CompilerOptions,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Verification {
+    None,
+    /// All but the JDK's own classes.
+    #[default]
+    Remote,
+    All,
+}
+
+pub struct CompilerOptions {
+    pub cpu: CpuFeatures,
+    pub use_optimizer: bool,
+    /// `-Xcomp`
+    pub optimize_at_first_call: bool,
+    pub background: bool,
+    pub stress_deopt: bool,
+    pub print_compilation: bool,
+    pub print_times: bool,
+    pub print_ir: bool,
+    pub print_assembly: bool,
+    pub verify_ir: bool,
+    pub perf_map: bool,
+    pub disabled_passes: Vec<String>,
+    pub commands: Vec<CompileCommand>,
+    /// Optimize only this many methods.
+    pub limit: Option<u32>,
+}
+
+/// One `-XX:CompileCommand`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct CompileCommand {
+    pub directive: Directive,
+    /// A binary name with slashes. This and `method` may start or end with `*`.
+    pub class: String,
+    pub method: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Directive {
+    CompileOnly,
+    Exclude,
+    DontInline,
+    Inline,
+}
+
+impl CompileCommand {
+    /// Whether the command names this method. `class` has slashes.
+    pub fn matches(&self, class: &[u8], method: &[u8]) -> bool {
+        matches_pattern(self.class.as_bytes(), class) && matches_pattern(self.method.as_bytes(), method)
+    }
+}
+
+fn matches_pattern(pattern: &[u8], name: &[u8]) -> bool {
+    match pattern {
+        [b'*', middle @ .., b'*'] => (0..=name.len()).any(|start| name[start..].starts_with(middle)),
+        [b'*', suffix @ ..] => name.ends_with(suffix),
+        [prefix @ .., b'*'] => name.starts_with(prefix),
+        exact => name == exact,
+    }
+}

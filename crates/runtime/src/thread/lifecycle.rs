@@ -1,0 +1,208 @@
+//! Starting, attaching and ending threads.
+
+use std::mem::MaybeUninit;
+use std::sync::atomic::Ordering::*;
+use std::{io, ptr};
+
+use parking_lot::{Condvar, Mutex};
+
+use super::record::CURRENT;
+use crate::fields::{THREAD_DAEMON, THREAD_EETOP, THREAD_HOLDER};
+use crate::{Handle, Result, Thread, ThreadStatus, classes, exceptions, java_methods, vm};
+
+/// Kept below the stack limit for Rust, native code and deoptimization.
+const STACK_RESERVE: usize = 256 << 10;
+/// The least that Java frames get.
+const MIN_STACK: usize = 64 << 10;
+
+java_methods! {
+    RUN = classes::THREAD, "run", "()V";
+    EXIT = classes::THREAD, "exit", "()V";
+    DISPATCH_UNCAUGHT = classes::THREAD, "dispatchUncaughtException", "(Ljava/lang/Throwable;)V";
+}
+
+#[derive(Clone, Copy)]
+struct Shared(&'static Thread);
+
+// SAFETY: other threads use only a record's atomic fields, or its others while its owner is stopped or gone.
+unsafe impl Send for Shared {}
+
+struct Registry {
+    live: Vec<Shared>,
+    spare: Vec<Shared>,
+    started: u32,
+}
+
+static REGISTRY: Mutex<Registry> = Mutex::new(Registry { live: Vec::new(), spare: Vec::new(), started: 0 });
+static THREAD_ENDED: Condvar = Condvar::new();
+
+/// The attached threads, the VM's own included.
+pub fn all_threads() -> Vec<&'static Thread> {
+    REGISTRY.lock().live.iter().map(|shared| shared.0).collect()
+}
+
+/// Returns once no thread but the caller keeps the VM alive.
+pub fn wait_for_non_daemon_threads(thread: &Thread) {
+    let keeps_alive = |other: &Shared| !ptr::eq(other.0, thread) && !other.0.is_daemon.load(Relaxed);
+    thread.blocking(|| THREAD_ENDED.wait_while(&mut REGISTRY.lock(), |registry| registry.live.iter().any(keeps_alive)));
+}
+
+/// The lowest address of the calling thread's stack, and its size.
+fn own_stack() -> (usize, usize) {
+    let (mut attributes, mut start, mut size) = (MaybeUninit::uninit(), ptr::null_mut(), 0);
+    // SAFETY: the attributes are initialized by the first call and destroyed by the last.
+    unsafe {
+        libc::pthread_getattr_np(libc::pthread_self(), attributes.as_mut_ptr());
+        libc::pthread_attr_getstack(attributes.as_ptr(), &mut start, &mut size);
+        libc::pthread_attr_destroy(attributes.as_mut_ptr());
+    }
+    (start as usize, size)
+}
+
+impl Thread {
+    /// The size of a system stack that leaves `java_bytes` for Java frames.
+    pub fn system_stack_size(java_bytes: usize) -> usize {
+        java_bytes.clamp(MIN_STACK, 1 << 40) + STACK_RESERVE
+    }
+
+    /// A record that the collector scans, for a thread that is not running yet.
+    fn register(is_daemon: bool) -> &'static Self {
+        let spare = REGISTRY.lock().spare.pop();
+        let thread = spare.map_or_else(|| &*Box::leak(Box::new(Self::new())), |shared| shared.0);
+        thread.is_daemon.store(is_daemon, Relaxed);
+        let mut registry = REGISTRY.lock();
+        registry.started += 1;
+        thread.hash_state.set(registry.started.wrapping_mul(0x9e37_79b9) | 1);
+        registry.live.push(Shared(thread));
+        thread
+    }
+
+    fn unregister(&'static self) {
+        self.carrier_thread.take();
+        self.set_current_thread(None);
+        self.set_scoped_value_cache(None);
+        self.set_exception(Default::default());
+        self.close_scope((0, 0));
+        self.with_tlab(|tlab| tlab.reset());
+        self.permit.clear();
+        self.times_blocked.take();
+        self.times_waited.take();
+        self.enter_native();
+        let mut registry = REGISTRY.lock();
+        registry.live.retain(|other| !ptr::eq(other.0, self));
+        registry.spare.push(Shared(self));
+        THREAD_ENDED.notify_all();
+    }
+
+    fn adopt(&'static self) {
+        let (start, size) = own_stack();
+        CURRENT.set(Some(self));
+        // SAFETY: `gettid` cannot fail.
+        self.system_id.store(unsafe { libc::gettid() } as u32, Relaxed);
+        self.leave_native();
+        self.stack_limit.set(start + STACK_RESERVE.min(size / 2));
+        self.poll.store(self.stack_limit.get(), SeqCst);
+        // That store may have overwritten a request to stop.
+        self.safepoint();
+    }
+
+    /// Attaches the calling thread, and leaves it running.
+    pub fn attach(is_daemon: bool) -> &'static Self {
+        let thread = Self::register(is_daemon);
+        thread.adopt();
+        thread
+    }
+
+    /// Makes a `java.lang.Thread`, whose constructor need not have run, this thread's and alive.
+    pub fn bind(&self, object: Handle) {
+        self.carrier_thread.set(object.raw());
+        crate::monitoring::THREADS.note_start();
+        self.set_current_thread(Some(object));
+        THREAD_EETOP.set(object, ptr::from_ref(self) as i64);
+    }
+
+    /// The record of a `java.lang.Thread` that is alive.
+    pub fn of(object: Handle) -> Option<&'static Self> {
+        // SAFETY: `eetop` is 0 or the address of a record, and records are never freed.
+        unsafe { (THREAD_EETOP.get(object) as *const Self).as_ref() }
+    }
+
+    /// The kernel's id for the thread; 0 until it runs.
+    pub fn system_id(&self) -> u32 {
+        self.system_id.load(Relaxed)
+    }
+
+    pub fn is_daemon(&self) -> bool {
+        self.is_daemon.load(Relaxed)
+    }
+
+    /// `Thread.start0`. A `stack_size` of 0 asks for the default.
+    pub fn start(&self, object: Handle, stack_size: usize) -> Result<()> {
+        self.start_with(object, stack_size, |thread, object| RUN.call(thread, &[object.into()]).map(drop))
+    }
+
+    /// Starts a thread that runs `body` in place of its `run` method.
+    pub fn start_with(&self, object: Handle, stack_size: usize, body: fn(&Thread, Handle) -> Result<()>) -> Result<()> {
+        let holder = self.non_null(THREAD_HOLDER.get(self, object))?;
+        let child = Self::register(THREAD_DAEMON.get(holder));
+        child.bind(object);
+        ThreadStatus::Runnable.publish(self, object);
+        let shared = Shared(child);
+        let run = move || {
+            let thread = { shared }.0;
+            thread.adopt();
+            let _ = body(thread, thread.java_thread().expect("it was bound"));
+            thread.detach();
+        };
+        let java_bytes = if stack_size == 0 { vm().options.stack_size } else { stack_size };
+        builder(java_bytes).spawn(run).map(drop).or_else(|error| {
+            THREAD_EETOP.set(object, 0);
+            ThreadStatus::New.publish(self, object);
+            crate::monitoring::THREADS.note_end();
+            child.unregister();
+            self.throw(&exceptions::OUT_OF_MEMORY, format_args!("unable to create native thread: {error}"))
+        })
+    }
+
+    /// Starts a daemon with no `java.lang.Thread`.
+    pub(crate) fn start_internal(name: &str, stack_size: usize, body: fn(&'static Thread)) -> io::Result<()> {
+        builder(stack_size).name(name.into()).spawn(move || body(Self::attach(true))).map(drop)
+    }
+
+    /// Ends the `java.lang.Thread`: reports a pending exception as uncaught, and wakes the threads that joined it.
+    /// The thread stays attached.
+    pub fn unbind(&self) {
+        let Some(object) = self.java_thread() else { return };
+        if let Some(exception) = self.take_exception() {
+            let _ = DISPATCH_UNCAUGHT.call(self, &[object.into(), exception.into()]);
+            if let Some(second) = self.take_exception() {
+                let name =
+                    crate::fields::THREAD_NAME.get(self, object).map(Handle::to_string_lossy).unwrap_or_default();
+                eprintln!(
+                    "\nException: {} thrown from the UncaughtExceptionHandler in thread \"{name}\"",
+                    second.class()
+                );
+            }
+        }
+        let _ = EXIT.call(self, &[object.into()]);
+        self.take_exception();
+        self.lock(object);
+        crate::monitoring::THREADS.note_end();
+        ThreadStatus::Terminated.publish(self, object);
+        THREAD_EETOP.set(object, 0);
+        let _ = self.notify(object, true);
+        self.release_all_locks();
+        self.carrier_thread.take();
+    }
+
+    /// Unbinds and detaches the calling thread, which has no Java frames. It must not use this record again.
+    pub fn detach(&'static self) {
+        self.unbind();
+        CURRENT.set(None);
+        self.unregister();
+    }
+}
+
+fn builder(java_bytes: usize) -> std::thread::Builder {
+    std::thread::Builder::new().stack_size(Thread::system_stack_size(java_bytes))
+}

@@ -1,0 +1,134 @@
+//! Parking, sleeping and interrupts.
+
+use std::sync::atomic::{AtomicU32, Ordering::*};
+use std::time::{Duration, Instant};
+
+use crate::fields::{THREAD_HOLDER, THREAD_INTERRUPTED, THREAD_STATUS};
+use crate::{Handle, Result, Thread, exceptions};
+
+/// The values of `threadStatus`, which are JVMTI's state bits.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ThreadStatus {
+    New = 0,
+    Terminated = 0x2,
+    Runnable = 0x5,
+    Sleeping = 0xe1,
+    Waiting = 0x191,
+    TimedWaiting = 0x1a1,
+    Parked = 0x291,
+    TimedParked = 0x2a1,
+    Blocked = 0x401,
+}
+
+impl ThreadStatus {
+    /// Sets the status of a `java.lang.Thread`.
+    pub fn publish(self, thread: &Thread, object: Handle) {
+        if let Some(holder) = THREAD_HOLDER.get(thread, object) {
+            THREAD_STATUS.set(holder, self as i32);
+        }
+    }
+}
+
+/// A permit for which one thread may wait.
+#[derive(Default)]
+pub(super) struct Signal(AtomicU32);
+
+impl Signal {
+    const EMPTY: u32 = 0;
+    const GIVEN: u32 = 1;
+    const AWAITED: u32 = 2;
+
+    pub fn give(&self) {
+        if self.0.swap(Self::GIVEN, SeqCst) == Self::AWAITED {
+            // SAFETY: the word outlives the call.
+            unsafe { libc::syscall(libc::SYS_futex, self.0.as_ptr(), libc::FUTEX_WAKE | libc::FUTEX_PRIVATE_FLAG, 1) };
+        }
+    }
+
+    /// Takes the permit if it is there.
+    pub fn clear(&self) -> bool {
+        self.0.swap(Self::EMPTY, SeqCst) == Self::GIVEN
+    }
+
+    /// Takes the permit. May return early without it.
+    pub fn take(&self, timeout: Option<Duration>) {
+        if self.0.compare_exchange(Self::EMPTY, Self::AWAITED, SeqCst, SeqCst).is_ok() {
+            let timeout = timeout.map(|time| libc::timespec {
+                tv_sec: time.as_secs().min(i32::MAX as u64) as i64,
+                tv_nsec: time.subsec_nanos().into(),
+            });
+            let timeout = timeout.as_ref().map_or(std::ptr::null(), std::ptr::from_ref);
+            let operation = libc::FUTEX_WAIT | libc::FUTEX_PRIVATE_FLAG;
+            // SAFETY: the word and the timeout outlive the call.
+            unsafe { libc::syscall(libc::SYS_futex, self.0.as_ptr(), operation, Self::AWAITED, timeout) };
+        }
+        self.clear();
+    }
+}
+
+impl Thread {
+    /// Blocks in `body`, showing `status` to other threads.
+    pub(super) fn blocking_as(&self, status: ThreadStatus, body: impl FnOnce()) {
+        let publish =
+            |status: ThreadStatus| self.scope(|| self.java_thread().map(|object| status.publish(self, object)));
+        if status == ThreadStatus::Blocked { &self.times_blocked } else { &self.times_waited }
+            .update(|times| times + 1);
+        publish(status);
+        self.blocking(body);
+        publish(ThreadStatus::Runnable);
+    }
+
+    fn is_interrupted(&self) -> bool {
+        self.scope(|| self.java_thread().is_some_and(|object| THREAD_INTERRUPTED.get(object)))
+    }
+
+    /// Clears the interrupt status, and says whether it was set.
+    pub(super) fn take_interrupt(&self) -> bool {
+        let was_interrupted = self.is_interrupted();
+        if was_interrupted {
+            THREAD_INTERRUPTED.set(self.java_thread(), false);
+        }
+        was_interrupted
+    }
+
+    /// Blocks until `is_done`, an interrupt or the timeout.
+    pub(super) fn wait_interruptibly(
+        &self,
+        status: ThreadStatus,
+        timeout: Option<Duration>,
+        is_done: impl Fn() -> bool,
+    ) {
+        let deadline = timeout.and_then(|time| Instant::now().checked_add(time));
+        while !is_done() && !self.is_interrupted() {
+            let remaining = deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()));
+            if remaining == Some(Duration::ZERO) {
+                break;
+            }
+            self.blocking_as(status, || self.wake.take(remaining));
+        }
+    }
+
+    /// `Unsafe.park`
+    pub fn park(&self, timeout: Option<Duration>) {
+        if !self.permit.clear() && !self.is_interrupted() {
+            let status = if timeout.is_some() { ThreadStatus::TimedParked } else { ThreadStatus::Parked };
+            self.blocking_as(status, || self.permit.take(timeout));
+        }
+    }
+
+    /// Any thread may call this.
+    pub fn unpark(&self) {
+        self.permit.give();
+    }
+
+    /// Wakes the thread, whose `interrupted` field has been set. Any thread may call this.
+    pub fn interrupt(&self) {
+        self.wake.give();
+        self.permit.give();
+    }
+
+    pub fn sleep(&self, duration: Duration) -> Result<()> {
+        self.wait_interruptibly(ThreadStatus::Sleeping, Some(duration), || false);
+        if self.take_interrupt() { self.throw(&exceptions::INTERRUPTED, "sleep interrupted") } else { Ok(()) }
+    }
+}

@@ -1,0 +1,139 @@
+//! Stopping the world.
+//!
+//! A thread is *running* while it is in Java code or may touch the heap from Rust. In native code, or blocked, it
+//! counts as stopped, and waits on its way back if the world is.
+
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::*};
+use std::time::Duration;
+
+use parking_lot::{Condvar, Mutex};
+
+use super::lifecycle::all_threads;
+use crate::Thread;
+
+static STOP_WANTED: AtomicBool = AtomicBool::new(false);
+/// Held for the length of a stop.
+static STOPPER: Mutex<()> = Mutex::new(());
+static RESUMED: (Mutex<()>, Condvar) = (Mutex::new(()), Condvar::new());
+/// How many threads are in JNI critical regions.
+static CRITICAL: AtomicUsize = AtomicUsize::new(0);
+/// A collection is waiting for critical regions to end, so no new one may start.
+static DRAINING: AtomicBool = AtomicBool::new(false);
+
+/// Proof that every other thread is stopped.
+pub struct World {
+    threads: Vec<&'static Thread>,
+}
+
+impl World {
+    /// Includes the thread that stopped the others.
+    pub fn threads(&self) -> &[&'static Thread] {
+        &self.threads
+    }
+}
+
+/// Spins briefly, then gives way to the thread that it is waiting for.
+fn wait_while(mut condition: impl FnMut() -> bool) {
+    for round in (0u32..).take_while(|_| condition()) {
+        match round {
+            0..200 => std::hint::spin_loop(),
+            200..400 => std::thread::yield_now(),
+            _ => std::thread::sleep(Duration::from_micros(50)),
+        }
+    }
+}
+
+impl Thread {
+    /// From here until [`Thread::leave_native`] the thread must not touch the heap or its handles.
+    #[inline]
+    pub fn enter_native(&self) {
+        self.is_running.store(false, Release);
+    }
+
+    #[inline]
+    pub fn leave_native(&self) {
+        self.is_running.store(true, SeqCst);
+        if STOP_WANTED.load(SeqCst) {
+            self.wait_for_resume();
+        }
+    }
+
+    /// Runs `body`, which may take long and must not touch the heap, while counting as stopped. It must not return
+    /// holding a lock that a running thread may want.
+    #[inline]
+    pub fn blocking<R>(&self, body: impl FnOnce() -> R) -> R {
+        self.enter_native();
+        let result = body();
+        self.leave_native();
+        result
+    }
+
+    /// Lets a collection happen if one is wanted.
+    #[inline]
+    pub fn safepoint(&self) {
+        if STOP_WANTED.load(Acquire) {
+            self.wait_for_resume();
+        }
+    }
+
+    #[cold]
+    fn wait_for_resume(&self) {
+        while STOP_WANTED.load(SeqCst) {
+            self.is_running.store(false, SeqCst);
+            RESUMED.1.wait_while(&mut RESUMED.0.lock(), |()| STOP_WANTED.load(SeqCst));
+            self.is_running.store(true, SeqCst);
+        }
+    }
+
+    /// Runs `body` with every other thread stopped. It must not run Java code or stop the world again.
+    pub fn stop_world<R>(&self, body: impl FnOnce(&World) -> R) -> R {
+        let _stopper = self.blocking(|| STOPPER.lock());
+        STOP_WANTED.store(true, SeqCst);
+        let mut others = all_threads();
+        others.retain(|thread| !std::ptr::eq(*thread, self));
+        others.iter().for_each(|thread| thread.poll.store(usize::MAX, SeqCst));
+        others.iter().for_each(|thread| wait_while(|| thread.is_running.load(SeqCst)));
+
+        // Those threads may have registered more, which cannot run yet but have roots.
+        let result = body(&World { threads: all_threads() });
+
+        others.iter().for_each(|thread| thread.poll.store(thread.stack_limit.get(), Relaxed));
+        let _guard = RESUMED.0.lock();
+        STOP_WANTED.store(false, SeqCst);
+        RESUMED.1.notify_all();
+        result
+    }
+
+    /// Like [`Thread::stop_world`], once no thread is in a critical region; `None` if this one is.
+    pub(crate) fn stop_world_to_move<R>(&self, mut body: impl FnMut(&World) -> R) -> Option<R> {
+        while self.critical_depth.get() == 0 {
+            let attempt = self.stop_world(|world| {
+                let must_drain = CRITICAL.load(SeqCst) > 0;
+                DRAINING.store(must_drain, SeqCst);
+                (!must_drain).then(|| body(world))
+            });
+            if attempt.is_some() {
+                return attempt;
+            }
+            self.blocking(|| wait_while(|| CRITICAL.load(SeqCst) > 0 && DRAINING.load(SeqCst)));
+        }
+        None
+    }
+
+    /// Until the matching [`Thread::leave_critical`], no object moves. It may collect first.
+    pub fn enter_critical(&self) {
+        if self.critical_depth.get() == 0 {
+            while DRAINING.load(SeqCst) {
+                self.blocking(|| wait_while(|| DRAINING.load(SeqCst)));
+            }
+            CRITICAL.fetch_add(1, SeqCst);
+        }
+        self.critical_depth.set(self.critical_depth.get() + 1);
+    }
+
+    pub fn leave_critical(&self) {
+        if self.critical_depth.replace(self.critical_depth.get().saturating_sub(1)) == 1 {
+            CRITICAL.fetch_sub(1, SeqCst);
+        }
+    }
+}

@@ -1,0 +1,67 @@
+//! The process's one virtual machine.
+
+use std::fmt::Display;
+use std::sync::OnceLock;
+
+use dewar_heap::Heap;
+use dewar_image::{ClassPath, Image};
+
+use crate::{Embedder, Loader, Thread, VmOptions, class, code, low};
+
+static VM: OnceLock<Vm> = OnceLock::new();
+
+pub struct Vm {
+    pub options: VmOptions,
+    pub heap: Heap,
+    pub image: Image,
+    pub boot_loader: &'static Loader,
+    pub(crate) boot_class_path: ClassPath,
+    pub(crate) patched_modules: Vec<(Vec<u8>, ClassPath)>,
+    pub(crate) embedder: Embedder,
+}
+
+#[inline]
+pub fn vm() -> &'static Vm {
+    VM.get().expect("the VM has been created")
+}
+
+impl Vm {
+    /// Creates the VM and attaches the calling thread, with `Object`, `Class`, `String` and the primitive types loaded
+    /// but nothing initialized. The thread has no `java.lang.Thread` until [`Thread::bind`].
+    pub fn create(options: VmOptions, embedder: Embedder) -> Result<&'static Thread, String> {
+        let image = Image::open(&options.jdk_home).map_err(|error| error.to_string())?;
+        low::reserve().map_err(|error| format!("cannot reserve address space for classes: {error}"))?;
+        let heap = Heap::new(options.heap).map_err(|error| error.to_string())?;
+        code::start()?;
+        let machine = Self {
+            heap,
+            image,
+            boot_loader: Loader::new(None),
+            boot_class_path: ClassPath::new(options.boot_class_path.clone()),
+            patched_modules: options
+                .patched_modules
+                .iter()
+                .map(|(module, paths)| (module.clone(), ClassPath::new(paths.clone())))
+                .collect(),
+            embedder,
+            options,
+        };
+        VM.set(machine).map_err(|_| "this process already has a VM")?;
+        let thread = Thread::attach(false);
+        class::bootstrap(thread).map_err(|_| "the JDK's core classes are damaged")?;
+        Ok(thread)
+    }
+
+    /// The bytes that classes' records and tables take, and that machine code takes.
+    pub fn metadata_and_code_bytes(&self) -> (usize, usize) {
+        (low::used_bytes(), code::used_bytes())
+    }
+}
+
+/// Ends the process over a condition that no Java exception can report.
+#[cold]
+pub fn fatal(message: impl Display) -> ! {
+    eprintln!("dewar: fatal error: {message}");
+    // SAFETY: ends the process without running destructors that other threads could race with.
+    unsafe { libc::_exit(1) }
+}
