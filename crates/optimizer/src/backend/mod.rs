@@ -1,1 +1,46 @@
 //! Turns a graph into machine code.
+//!
+//! ```text
+//! schedule   hot blocks first, with each loop in one piece
+//! select     a tree grammar covers the HIR with `lir` instructions
+//! regalloc   linear scan
+//! peephole   drops the tests and reloads that allocation shows to be needless
+//! details    stack maps and deoptimization states
+//! emit       block layout, and bytes
+//! ```
+
+mod details;
+mod emit;
+mod lir;
+mod peephole;
+mod regalloc;
+mod schedule;
+mod select;
+#[cfg(test)]
+mod tests;
+
+use dewar_host::{CompiledCode, Host};
+
+use crate::ir::Graph;
+use crate::{Bailout, Options};
+
+pub fn generate(graph: &mut Graph, host: &dyn Host, options: &Options) -> Result<CompiledCode, Bailout> {
+    let schedule = schedule::Schedule::new(graph);
+    let selection = select::select(graph, host, &schedule)?;
+    let lir = &selection.lir;
+    let mut allocation = regalloc::allocate(lir)
+        .map_err(|vreg| Bailout::new(format!("{vreg} is used where its definition does not reach")))?;
+    let needless = peephole::run(lir, &mut allocation, options.is_enabled("peephole"));
+    if options.print_ir {
+        println!("--- after register allocation\n{}", lir::print(lir, Some(&allocation)));
+    }
+    if options.verify {
+        regalloc::check(lir, &allocation).map_err(|fault| Bailout::new(format!("broken allocation: {fault}")))?;
+    }
+    let mut code = CompiledCode::default();
+    let sites = details::describe_sites(graph, &selection, &allocation, &mut code);
+    let input =
+        emit::Input { graph, lir, allocation: &allocation, needless: &needless, sites: &sites, cpu: host.cpu() };
+    emit::emit(&input, &mut code);
+    Ok(code)
+}
