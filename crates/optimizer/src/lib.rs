@@ -10,6 +10,7 @@
 
 pub mod analysis;
 pub mod backend;
+pub mod build;
 pub mod fold;
 pub mod ir;
 pub mod passes;

@@ -15,15 +15,10 @@ pub fn update_frequencies(graph: &mut Graph, order: &BlockOrder, loops: &Loops) 
     let mut trips = SecondaryMap::with_default(1.0);
     for found in loops.loops.values() {
         spread(graph, order, &found.blocks, &trips);
-        let repeats: f32 = found.latches.iter().map(|&latch| flow(graph, latch, found.header)).sum();
+        let repeats: f32 = found.latches.iter().map(|&latch| graph.edge_frequency(latch, found.header)).sum();
         trips[found.header] = 1.0 / (1.0 - repeats).max(MIN_EXIT_PROBABILITY);
     }
     spread(graph, order, &order.blocks, &trips);
-}
-
-fn flow(graph: &Graph, from: Block, to: Block) -> f32 {
-    let edge = graph[from].succs.iter().find(|edge| edge.to == to);
-    graph[from].frequency * edge.map_or(0.0, |edge| edge.probability)
 }
 
 /// Gives the frequencies in a region for one run of its first block.
@@ -31,7 +26,7 @@ fn spread(graph: &mut Graph, order: &BlockOrder, region: &[Block], trips: &Secon
     graph[region[0]].frequency = 1.0;
     for &block in &region[1..] {
         let forward = graph[block].preds.iter().filter(|&&pred| !order.is_retreating(pred, block));
-        let entering: f32 = forward.map(|&pred| flow(graph, pred, block)).sum();
+        let entering: f32 = forward.map(|&pred| graph.edge_frequency(pred, block)).sum();
         graph[block].frequency = (entering * trips[block]).min(MAX_FREQUENCY);
     }
 }

@@ -338,6 +338,11 @@ impl Graph {
         self[block].phis.iter().chain(&self[block].body).copied()
     }
 
+    pub fn edge_frequency(&self, from: Block, to: Block) -> f32 {
+        let edge = self[from].succs.iter().find(|edge| edge.to == to);
+        self[from].frequency * edge.map_or(0.0, |edge| edge.probability)
+    }
+
     /// Which phi argument of `to` comes from `from`.
     pub fn pred_index(&self, from: Block, to: Block) -> usize {
         self[to].preds.iter().position(|&pred| pred == from).expect("an edge is listed at both ends")

@@ -21,3 +21,19 @@ mod assemble;
 mod host;
 
 pub use host::MockHost;
+
+use crate::ir::Graph;
+use crate::{Options, Request};
+
+/// The verified graph of `Class.method`, as built.
+pub fn graph(host: &MockHost, method: &str) -> Graph {
+    graph_at(host, method, None)
+}
+
+pub fn graph_at(host: &MockHost, method: &str, osr_bci: Option<u16>) -> Graph {
+    let options = Options { verify: true, ..Options::default() };
+    let request = Request { method: host.method_id(method), osr_bci };
+    let graph = crate::build::build(host, &request, &options).unwrap_or_else(|bailout| panic!("{method}: {bailout}"));
+    options.checkpoint("build", &graph, host).unwrap_or_else(|fault| panic!("{method}: {fault}"));
+    graph
+}

@@ -1,0 +1,162 @@
+//! Objects, classes, threads, references and method handles.
+
+use dewar_classfile::Kind;
+use dewar_host::abi::{self, Leaf};
+use dewar_host::{ClassId, ClassInfo, KnownClass, MethodHints, TrapReason, TypeProfile};
+
+use super::{Built, known};
+use crate::build::memory::Cell;
+use crate::build::{Builder, Step, Stop};
+use crate::fold::Test;
+use crate::ir::{Alias, Cond, Facts, Op, Order, Pins, Type, Value};
+
+/// An object is hashed for the first time only once.
+const UNHASHED_PROBABILITY: f32 = 0.02;
+
+/// The class for which a constant `java.lang.Class` stands.
+pub fn constant_class(builder: &Builder, mirror: Value) -> Step<ClassId> {
+    known(builder.as_object(mirror).and_then(|mirror| builder.host.mirrored_class(mirror)))
+}
+
+fn mirror(builder: &mut Builder, class: Option<ClassId>) -> Built {
+    Ok(Some(match class {
+        Some(class) => builder.object(builder.host.mirror(class)),
+        None => builder.graph.null(),
+    }))
+}
+
+pub fn get_class(builder: &mut Builder, args: &[Value]) -> Built {
+    let record = builder.class_of(args[0]);
+    if let class @ Some(_) = builder.graph.as_class(record) {
+        return mirror(builder, class);
+    }
+    let mirror = builder.record_field(Type::Ref, record, abi::class::MIRROR);
+    let class = Some(builder.host.known_class(KnownClass::Class));
+    builder.graph[mirror].facts = Facts { class, exact: true, non_null: true };
+    Ok(Some(mirror))
+}
+
+pub fn identity_hash(builder: &mut Builder, args: &[Value]) -> Built {
+    let (object, zero) = (args[0], builder.graph.int(0));
+    let is_null = builder.zero_test(Cond::Eq, object);
+    builder.choose(
+        is_null,
+        UNHASHED_PROBABILITY,
+        |_| Ok(Some(zero)),
+        |builder| {
+            let cell = Cell::at(object, Kind::Int, Alias::Any, abi::object::STATUS).ordered(Order::Opaque);
+            let status = builder.load_here(Type::Int, cell);
+            let hash = builder.with_int(Op::Ushr, status, abi::object::HASH_SHIFT.into());
+            let assign = |b: &mut Builder| Ok(Some(b.append(Op::CallLeaf(Leaf::IdentityHash), Type::Int, &[object])));
+            builder.choose(Test::new(Cond::Eq, hash, zero), UNHASHED_PROBABILITY, assign, |_| Ok(Some(hash)))
+        },
+    )
+}
+
+pub fn is_instance(builder: &mut Builder, args: &[Value]) -> Built {
+    let record = builder.record_of_mirror(args[0]);
+    let paths = builder.instance_of(args[1], record, &TypeProfile::default())?;
+    builder.join(paths)
+}
+
+pub fn cast(builder: &mut Builder, args: &[Value]) -> Built {
+    let (record, object) = (builder.record_of_mirror(args[0]), args[1]);
+    let class = builder.graph.as_class(record);
+    if class.is_none_or(|class| builder.is_instance(object, class) != Some(true)) {
+        builder.unless_null(object, |builder| {
+            let test = Test::new(Cond::Subtype, builder.class_of(object), record);
+            builder.require(test)
+        })?;
+    }
+    if let Some(class) = class {
+        builder.learn_class(object, class, false);
+    }
+    Ok(Some(object))
+}
+
+pub fn is_assignable_from(builder: &mut Builder, args: &[Value]) -> Built {
+    let (to, from) = (constant_class(builder, args[0])?, constant_class(builder, args[1])?);
+    let is_primitive = [to, from].iter().any(|&class| builder.host.class(class).is_primitive);
+    Ok(Some(builder.graph.int((to == from || !is_primitive && builder.host.is_subtype(from, to)).into())))
+}
+
+pub fn class_flag(builder: &mut Builder, args: &[Value], flag: fn(ClassInfo) -> bool) -> Built {
+    let class = builder.host.class(constant_class(builder, args[0])?);
+    Ok(Some(builder.graph.int(flag(class).into())))
+}
+
+pub fn component_type(builder: &mut Builder, args: &[Value]) -> Built {
+    let element = builder.host.class(constant_class(builder, args[0])?).element;
+    mirror(builder, element.map(|(_, component)| component))
+}
+
+pub fn superclass(builder: &mut Builder, args: &[Value]) -> Built {
+    let class = builder.host.class(constant_class(builder, args[0])?);
+    let object = class.element.map(|_| builder.host.known_class(KnownClass::Object));
+    mirror(builder, object.or(class.superclass).filter(|_| !class.flags.is_interface() && !class.is_primitive))
+}
+
+pub fn allocate_instance(builder: &mut Builder, args: &[Value]) -> Built {
+    let class = constant_class(builder, args[1])?;
+    known(builder.host.class(class).instance_size.filter(|_| class != builder.host.known_class(KnownClass::Class)))?;
+    builder.new_instance(class).map(Some)
+}
+
+fn thread_field(builder: &mut Builder, offset: i32, facts: Facts) -> Built {
+    let cell = Cell::at(builder.graph.floating(Op::Thread, Type::Long), Kind::Reference, Alias::Thread, offset);
+    Ok(Some(builder.load_with(Type::Ref, cell, |_| Pins::default(), |builder, load| builder.graph[load].facts = facts)))
+}
+
+fn thread_facts(builder: &Builder) -> Facts {
+    Facts { class: Some(builder.host.known_class(KnownClass::Thread)), exact: false, non_null: true }
+}
+
+pub fn current_thread(builder: &mut Builder, _: &[Value]) -> Built {
+    thread_field(builder, abi::thread::CURRENT_THREAD, thread_facts(builder))
+}
+
+pub fn carrier_thread(builder: &mut Builder, _: &[Value]) -> Built {
+    thread_field(builder, abi::thread::CARRIER_THREAD, thread_facts(builder))
+}
+
+pub fn scoped_value_cache(builder: &mut Builder, _: &[Value]) -> Built {
+    thread_field(builder, abi::thread::SCOPED_VALUE_CACHE, Facts::default())
+}
+
+pub fn refers_to(builder: &mut Builder, args: &[Value]) -> Built {
+    let host = builder.host;
+    let reference = host.class_of_descriptor(host.known_class(KnownClass::Object), b"Ljava/lang/ref/Reference;");
+    let referent =
+        builder.load_field(args[0], known(reference.and_then(|class| host.field_named(class, b"referent")))?);
+    Ok(Some(builder.truth(Test::new(Cond::Eq, referent, args[1]))))
+}
+
+/// Where the caller is inlined, and is not one of the frames that the search skips.
+pub fn caller_class(builder: &mut Builder, _: &[Value]) -> Built {
+    let caller = known(builder.callers.last())?.info;
+    let holder = builder.host.class(caller.holder);
+    if !builder.scope.info.hints.contains(MethodHints::CALLER_SENSITIVE)
+        || caller.hints.intersects(MethodHints::HIDDEN | MethodHints::LAMBDA_FORM)
+        || holder.name.starts_with(b"jdk/internal/reflect/")
+        || holder.name.starts_with(b"java/lang/reflect/")
+    {
+        return Err(Stop::Decline);
+    }
+    mirror(builder, Some(caller.holder))
+}
+
+/// `guardWithTest` counts its outcomes for each handle, because all handles share its bytecode and profile.
+pub fn profile_boolean(builder: &mut Builder, args: &[Value]) -> Built {
+    let counters = known(builder.as_object(args[1]))?;
+    let seen = [0, 1].map(|outcome| builder.host.array_element(counters, outcome) != Some(dewar_host::Value::Int(0)));
+    if seen[0] == seen[1] || !builder.may_trap(TrapReason::Intrinsic) {
+        return Ok(Some(args[0]));
+    }
+    builder.require_that(args[0], if seen[1] { Cond::Ne } else { Cond::Eq })?;
+    Ok(Some(builder.graph.int(seen[1].into())))
+}
+
+pub fn is_compile_constant(builder: &mut Builder, args: &[Value]) -> Built {
+    let is_constant = builder.as_object(args[0]).is_some();
+    Ok(Some(builder.graph.int(is_constant.into())))
+}

@@ -1,0 +1,74 @@
+//! Searching and comparing bytes, and the UTF-16 view of a byte array.
+
+use dewar_classfile::Kind;
+use dewar_host::abi::{self, Leaf};
+
+use super::Built;
+use super::arrays::{address_of, byte_count, non_null_length};
+use crate::build::memory::Cell;
+use crate::build::{Builder, Stop};
+use crate::fold::{Emit, Test};
+use crate::ir::{Alias, Cond, Op, Type, Value};
+
+/// The index that a leaf finds, or -1.
+fn search(builder: &mut Builder, leaf: Leaf, args: &[Value]) -> Value {
+    builder.append(Op::CallLeaf(leaf), Type::Long, args)
+}
+
+pub fn equals(builder: &mut Builder, args: &[Value]) -> Built {
+    let (length, other_length) = (non_null_length(builder, args[0])?, non_null_length(builder, args[1])?);
+    let zero = builder.graph.int(0);
+    let compare = |builder: &mut Builder| {
+        let bytes = byte_count(builder, Kind::Byte, length);
+        let [one, other] = [args[0], args[1]].map(|array| address_of(builder, Cell::element(array, Kind::Byte, zero)));
+        let found = search(builder, Leaf::Mismatch, &[one, other, bytes]);
+        let are_equal = builder.zero_test(Cond::Lt, found);
+        Ok(Some(builder.truth(are_equal)))
+    };
+    builder.choose(Test::new(Cond::Eq, length, other_length), 0.5, compare, |_| Ok(Some(zero)))
+}
+
+pub fn index_of_byte(builder: &mut Builder, args: &[Value]) -> Built {
+    let &[array, wanted, from, end] = args else { return Err(Stop::Decline) };
+    let length = non_null_length(builder, array)?;
+    builder.require(Test::new(Cond::BelowEq, end, length))?;
+    builder.require(Test::new(Cond::BelowEq, from, end))?;
+    let (count, wanted) = (builder.binary(Op::Sub, end, from), builder.with_int(Op::And, wanted, 0xff));
+    let bytes = byte_count(builder, Kind::Byte, count);
+    let start = address_of(builder, Cell::element(array, Kind::Byte, from));
+    let found = search(builder, Leaf::FindByte, &[start, wanted, bytes]);
+    let found = builder.emit(Op::Convert, Type::Int, &[found]);
+    let (is_missing, index) = (builder.zero_test(Cond::Lt, found), builder.binary(Op::Add, from, found));
+    Ok(Some(builder.select(is_missing, found, index)))
+}
+
+/// `ArraysSupport.vectorizedMismatch`, leaving no tail to its caller: -1 is the complement of 0.
+pub fn mismatch(builder: &mut Builder, args: &[Value]) -> Built {
+    let &[one, one_offset, other, other_offset, length, scale] = args else { return Err(Stop::Decline) };
+    builder.require_that(length, Cond::Ge)?;
+    let length = byte_count(builder, Kind::Byte, length);
+    let bytes = builder.binary(Op::Shl, length, scale);
+    let [one, other] = [(one, one_offset), (other, other_offset)]
+        .map(|(base, offset)| address_of(builder, Cell::at(base, Kind::Byte, Alias::Any, 0).indexed(offset, 1)));
+    let found = search(builder, Leaf::Mismatch, &[one, other, bytes]);
+    let index = builder.binary(Op::Shr, found, scale);
+    Ok(Some(builder.emit(Op::Convert, Type::Int, &[index])))
+}
+
+/// The JDK checks the index before it calls `getChar` or `putChar`.
+fn char_cell(builder: &mut Builder, args: &[Value]) -> crate::build::Step<Cell> {
+    builder.require_that(args[0], Cond::Ne)?;
+    let offset = abi::object::array_base(Kind::Byte);
+    Ok(Cell::at(args[0], Kind::Char, Alias::Element(Kind::Byte), offset).indexed(args[1], Kind::Char.size()))
+}
+
+pub fn get_char(builder: &mut Builder, args: &[Value]) -> Built {
+    let cell = char_cell(builder, args)?;
+    Ok(Some(builder.load_here(Type::Int, cell)))
+}
+
+pub fn put_char(builder: &mut Builder, args: &[Value]) -> Built {
+    let cell = char_cell(builder, args)?;
+    builder.store(cell, args[2]);
+    Ok(None)
+}

@@ -1,0 +1,117 @@
+//! The method being walked, and its frame states.
+
+use std::rc::Rc;
+
+use dewar_classfile::Code;
+use dewar_host::{Home, MethodId, MethodInfo};
+use rustc_hash::FxHashMap;
+
+use super::Builder;
+use super::control::OpenLoop;
+use super::flow::{Flow, Path};
+use super::outline::Outline;
+use crate::ir::{Block, StateEntry, StateId, Value};
+
+/// The compiled method, or one inlined call.
+pub struct Scope<'a> {
+    pub method: MethodId,
+    pub info: MethodInfo<'a>,
+    pub code: Code<'a>,
+    pub outline: Rc<Outline>,
+    /// The IR block in which it began, which dominates all of it.
+    pub start: Block,
+    pub receiver: Option<Value>,
+    pub caller_state: Option<StateId>,
+    /// Whether some caller has a handler or holds a monitor at its invoke.
+    pub caller_is_protected: bool,
+
+    /// The current instruction: its block of the outline, its bci and the next, and the stack's top before it.
+    pub span: Block,
+    pub bci: u16,
+    pub next_bci: u16,
+    pub top_before: usize,
+    /// The state before it, once something has needed that.
+    pub state: Option<StateId>,
+
+    /// The flows that wait for each block, by its number in the outline's order. None waits below `next_pending`.
+    pub pending: Vec<Vec<Flow>>,
+    pub next_pending: usize,
+    pub loops: FxHashMap<Block, OpenLoop>,
+    /// The ways out of an inlined method, with the result or the exception.
+    pub returns: Vec<Path>,
+    pub throws: Vec<Path>,
+}
+
+impl<'a> Scope<'a> {
+    pub fn new(method: MethodId, info: MethodInfo<'a>, code: Code<'a>, outline: Rc<Outline>, start: Block) -> Self {
+        let span = outline.blocks()[0];
+        let bci = outline.spans[span].start;
+        Scope {
+            method,
+            info,
+            code,
+            start,
+            receiver: None,
+            caller_state: None,
+            caller_is_protected: false,
+            span,
+            bci,
+            next_bci: bci,
+            top_before: code.max_locals.into(),
+            state: None,
+            pending: outline.order.blocks.iter().map(|_| Vec::new()).collect(),
+            next_pending: 0,
+            loops: FxHashMap::default(),
+            returns: Vec::new(),
+            throws: Vec::new(),
+            outline,
+        }
+    }
+
+    pub fn locals(&self) -> usize {
+        self.code.max_locals.into()
+    }
+
+    /// Whether a local or a stack slot below the top matters at `bci`.
+    pub fn is_live(&self, span: Block, bci: u16, slot: usize) -> bool {
+        slot >= self.locals() || self.outline.liveness.at(span, bci).contains(slot)
+    }
+}
+
+impl Builder<'_> {
+    /// The current flow's slots below `top`, as far as they are live at the instruction `live_at`.
+    fn capture(&mut self, bci: u16, live_at: (Block, u16), top: usize) -> StateId {
+        let (live, locals) = (self.scope.outline.liveness.at(live_at.0, live_at.1), self.scope.locals());
+        let slots =
+            self.flow.slots[..top].iter().enumerate().filter(|&(slot, _)| slot >= locals || live.contains(slot));
+        let slots = slots.filter_map(|(slot, value)| Some((Home::Slot(slot as u32), value.expand()?)));
+        let monitors = self.flow.monitors.iter().enumerate().map(|(index, &held)| (Home::Monitor(index as u32), held));
+        let entries = slots.chain(monitors).map(|(home, value)| StateEntry { home, value });
+        self.graph.add_state(self.scope.method, bci, self.scope.caller_state, entries)
+    }
+
+    /// The state from which the current instruction runs afresh.
+    pub(super) fn state_before(&mut self) -> StateId {
+        let Scope { span, bci, top_before, state, .. } = self.scope;
+        let state = state.unwrap_or_else(|| self.capture(bci, (span, bci), top_before));
+        *self.scope.state.insert(state)
+    }
+
+    /// The stack as it is now, at the current instruction or, if that stores no local, at the next.
+    pub(super) fn state_now(&mut self, bci: u16) -> StateId {
+        self.capture(bci, (self.scope.span, self.scope.bci), self.flow.top)
+    }
+
+    /// The state in which the flow arrives at a block of the outline.
+    pub(super) fn state_entering(&mut self, span: Block) -> StateId {
+        let bci = self.scope.outline.spans[span].start;
+        self.capture(bci, (span, bci), self.flow.top)
+    }
+
+    /// Whether an exception in this block of the outline needs more than the frame popped.
+    pub(super) fn is_protected(&self, span: Block) -> bool {
+        self.scope.caller_is_protected
+            || !self.flow.monitors.is_empty()
+            || !self.scope.outline.spans[span].handlers.is_empty()
+    }
+}

@@ -1,0 +1,1 @@
+//! Golden tests of graph building.
