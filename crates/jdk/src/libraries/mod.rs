@@ -1,0 +1,9 @@
+//! What the JDK's native libraries import from `libjvm`, besides JNI.
+
+mod loading;
+mod signals;
+mod support;
+mod unreachable;
+
+pub use loading::find_in_libjava;
+pub use signals::start;

@@ -1,0 +1,151 @@
+//! Signals that Java code handles, through `jdk.internal.misc.Signal`.
+//!
+//! A handler only counts the signal and wakes the dispatcher, a thread that stays outside the VM until then.
+
+use std::ffi::{CStr, c_char, c_int};
+use std::sync::Once;
+use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
+use std::{mem, ptr};
+
+use dewar_runtime::{Thread, java_classes, java_methods};
+use libc::{SIG_ERR, SIG_IGN, sighandler_t};
+
+use crate::jni;
+
+java_classes! {
+    SIGNAL = "jdk/internal/misc/Signal";
+}
+
+java_methods! {
+    DISPATCH = SIGNAL, "dispatch", "(I)V";
+}
+
+/// What `Signal` passes in place of a function, to have the signal dispatched to Java.
+const JAVA_HANDLER: sighandler_t = 2;
+const SHUTDOWN_SIGNALS: [c_int; 3] = [libc::SIGHUP, libc::SIGINT, libc::SIGTERM];
+const RESERVED_SIGNALS: [c_int; 4] = [libc::SIGFPE, libc::SIGILL, libc::SIGSEGV, libc::SIGQUIT];
+const DISPATCHER_STACK: usize = 256 << 10;
+
+macro_rules! named_signals {
+    ($($signal:ident)*) => { [$((stringify!($signal), libc::$signal)),*] };
+}
+
+const NAMES: [(&str, c_int); 33] = named_signals! {
+    SIGABRT SIGALRM SIGBUS SIGCHLD SIGCONT SIGFPE SIGHUP SIGILL SIGINT SIGIO SIGIOT SIGKILL SIGPIPE SIGPOLL SIGPROF
+    SIGPWR SIGQUIT SIGSEGV SIGSTKFLT SIGSTOP SIGSYS SIGTERM SIGTRAP SIGTSTP SIGTTIN SIGTTOU SIGURG SIGUSR1 SIGUSR2
+    SIGVTALRM SIGWINCH SIGXCPU SIGXFSZ
+};
+
+/// How often each signal has come and is still to be dispatched.
+static PENDING: [AtomicU32; 65] = [const { AtomicU32::new(0) }; 65];
+/// The futex on which the dispatcher sleeps.
+static ARRIVALS: AtomicU32 = AtomicU32::new(0);
+
+/// Makes a write to a closed pipe or a full file fail with an error, and `SIGQUIT` print the threads.
+pub fn start() {
+    // Unlike `SIG_IGN`, a handler is not inherited by the programs that Java code starts.
+    extern "C" fn ignore(_: c_int) {}
+    for signal in [libc::SIGPIPE, libc::SIGXFSZ] {
+        exchange_handler(signal, Some(ignore as *const () as sighandler_t));
+    }
+    dispatch_to_java(libc::SIGQUIT);
+}
+
+/// Gives the previous handler, or `SIG_ERR`.
+fn exchange_handler(signal: c_int, handler: Option<sighandler_t>) -> sighandler_t {
+    // SAFETY: zero is a valid `sigaction`, and each handler is `SIG_DFL`, `SIG_IGN` or a function that takes a signal.
+    unsafe {
+        let mut previous: libc::sigaction = mem::zeroed();
+        let action =
+            handler.map(|sa_sigaction| libc::sigaction { sa_sigaction, sa_flags: libc::SA_RESTART, ..previous });
+        let status = libc::sigaction(signal, action.as_ref().map_or(ptr::null(), ptr::from_ref), &mut previous);
+        if status == 0 { previous.sa_sigaction } else { SIG_ERR }
+    }
+}
+
+extern "C" fn note_arrival(signal: c_int) {
+    PENDING[signal as usize].fetch_add(1, SeqCst);
+    ARRIVALS.fetch_add(1, SeqCst);
+    // SAFETY: the word is static. The call is safe in a handler, and succeeds, so it leaves `errno` alone.
+    unsafe { libc::syscall(libc::SYS_futex, ARRIVALS.as_ptr(), libc::FUTEX_WAKE | libc::FUTEX_PRIVATE_FLAG, 1) };
+}
+
+fn next_signal() -> c_int {
+    loop {
+        let arrivals = ARRIVALS.load(SeqCst);
+        let take = |count: &AtomicU32| count.fetch_update(SeqCst, SeqCst, |count| count.checked_sub(1)).is_ok();
+        if let Some(signal) = PENDING.iter().position(take) {
+            return signal as c_int;
+        }
+        let operation = libc::FUTEX_WAIT | libc::FUTEX_PRIVATE_FLAG;
+        // SAFETY: the word is static.
+        unsafe {
+            libc::syscall(libc::SYS_futex, ARRIVALS.as_ptr(), operation, arrivals, ptr::null::<libc::timespec>())
+        };
+    }
+}
+
+fn run_dispatcher() {
+    loop {
+        let signal = next_signal();
+        let Some(thread) = jni::attach(Some(c"Signal Dispatcher"), 0, true) else {
+            die_of(signal);
+            continue;
+        };
+        if signal == libc::SIGQUIT {
+            crate::management::print_threads(thread);
+        } else if DISPATCH.call(thread, &[signal.into()]).is_err() {
+            die_of(signal);
+        }
+        thread.detach();
+    }
+}
+
+/// When there is no memory or thread with which to run the hooks, a request to end the process must still end it.
+fn die_of(signal: c_int) {
+    if SHUTDOWN_SIGNALS.contains(&signal) {
+        exchange_handler(signal, Some(libc::SIG_DFL));
+        JVM_RaiseSignal(signal);
+    }
+}
+
+fn dispatch_to_java(signal: c_int) -> sighandler_t {
+    static DISPATCHER: Once = Once::new();
+    DISPATCHER.call_once(|| {
+        let spawned =
+            std::thread::Builder::new().stack_size(Thread::system_stack_size(DISPATCHER_STACK)).spawn(run_dispatcher);
+        spawned.unwrap_or_else(|error| dewar_runtime::fatal(format_args!("cannot start a thread: {error}")));
+    });
+    exchange_handler(signal, Some(note_arrival as *const () as sighandler_t))
+}
+
+/// A program started with a shutdown signal ignored, as by `nohup`, keeps ignoring it.
+fn stays_ignored(signal: c_int) -> bool {
+    SHUTDOWN_SIGNALS.contains(&signal) && exchange_handler(signal, None) == SIG_IGN
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn JVM_RegisterSignal(signal: c_int, handler: sighandler_t) -> sighandler_t {
+    let previous = match handler {
+        _ if RESERVED_SIGNALS.contains(&signal) => SIG_ERR,
+        _ if stays_ignored(signal) => SIG_IGN,
+        JAVA_HANDLER => dispatch_to_java(signal),
+        _ => exchange_handler(signal, Some(handler)),
+    };
+    if previous == note_arrival as *const () as sighandler_t { JAVA_HANDLER } else { previous }
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn JVM_RaiseSignal(signal: c_int) -> bool {
+    // SAFETY: raising a signal runs only its handler.
+    !stays_ignored(signal) && unsafe { libc::raise(signal) } == 0
+}
+
+/// `name` may lack its `SIG`.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn JVM_FindSignal(name: *const c_char) -> c_int {
+    // SAFETY: C passes a string.
+    let name = unsafe { CStr::from_ptr(name) }.to_bytes();
+    let name = name.strip_prefix(b"SIG").unwrap_or(name);
+    NAMES.iter().find(|(known, _)| &known.as_bytes()[3..] == name).map_or(-1, |(_, signal)| *signal)
+}

@@ -1,0 +1,201 @@
+//! The memory, memory pool and garbage collector beans.
+
+use std::sync::OnceLock;
+
+use dewar_runtime::monitoring::{GENERATIONS, Usage};
+use dewar_runtime::{Global, Handle, JavaClass, Result, Thread, Value, java_classes, java_fields, java_methods, vm};
+
+use crate::natives::{NativeClass, natives};
+
+java_classes! {
+    MEMORY_USAGE = "java/lang/management/MemoryUsage";
+    POOL_BEAN = "java/lang/management/MemoryPoolMXBean";
+    MANAGER_BEAN = "java/lang/management/MemoryManagerMXBean";
+    POOL = "sun/management/MemoryPoolImpl";
+    MANAGER = "sun/management/MemoryManagerImpl";
+    COLLECTOR = "sun/management/GarbageCollectorImpl";
+}
+
+java_fields! {
+    POOL_NAME: Handle = POOL, "name";
+    MANAGER_NAME: Handle = MANAGER, "name";
+}
+
+java_methods! {
+    NEW_USAGE = MEMORY_USAGE, "<init>", "(JJJJ)V";
+    NEW_POOL = POOL, "<init>", "(Ljava/lang/String;ZJJ)V";
+    NEW_MANAGER = MANAGER, "<init>", "(Ljava/lang/String;)V";
+    NEW_COLLECTOR = COLLECTOR, "<init>", "(Ljava/lang/String;)V";
+}
+
+pub const NATIVES: &[NativeClass] = natives! {
+    "sun/management/MemoryImpl" {
+        "getMemoryPools0" => builtin(|thread: &Thread| pool_beans(thread, &ALL_POOLS)),
+        "getMemoryManagers0" => builtin(|thread: &Thread| manager_beans(thread, None)),
+        "getMemoryUsage0" => builtin(total_usage),
+    }
+    "sun/management/MemoryPoolImpl" {
+        "getUsage0" => builtin(current_usage),
+        "getPeakUsage0" => builtin(peak_usage),
+        "resetPeakUsage0" => builtin(reset_peak_usage),
+        "getCollectionUsage0" => builtin(usage_after_collection),
+        "getMemoryManagers0" => builtin(managers_of_pool),
+    }
+    "sun/management/MemoryManagerImpl" {
+        "getMemoryPools0" => builtin(pools_of_manager),
+    }
+    "sun/management/GarbageCollectorImpl" {
+        "getCollectionCount" => builtin(|thread: &Thread, bean: Handle| Ok(collections(thread, bean).0)),
+        "getCollectionTime" => builtin(|thread: &Thread, bean: Handle| Ok(collections(thread, bean).1)),
+    }
+};
+
+/// The first two are numbered as the runtime's generations are.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Pool {
+    Nursery,
+    Old,
+    Metadata,
+    Code,
+}
+
+const ALL_POOLS: [Pool; 4] = [Pool::Nursery, Pool::Old, Pool::Metadata, Pool::Code];
+/// Tools recognize pools by these words of HotSpot's.
+const POOL_NAMES: [&str; 4] = ["Eden Space", "Tenured Gen", "Metaspace", "CodeCache"];
+const MANAGERS: [(&str, &[Pool]); 4] = [
+    ("Dewar Young", &[Pool::Nursery]),
+    ("Dewar Full", &[Pool::Nursery, Pool::Old]),
+    ("Metaspace Manager", &[Pool::Metadata]),
+    ("CodeCacheManager", &[Pool::Code]),
+];
+/// For a size, or a threshold that cannot be set.
+const UNDEFINED: i64 = -1;
+
+impl Pool {
+    fn of(thread: &Thread, bean: Handle) -> Self {
+        let name = POOL_NAME.get(thread, bean).map(Handle::to_string_lossy).unwrap_or_default();
+        ALL_POOLS[POOL_NAMES.iter().position(|known| *known == name).unwrap_or_default()]
+    }
+
+    fn is_heap(self) -> bool {
+        matches!(self, Self::Nursery | Self::Old)
+    }
+
+    fn usage(self) -> Usage {
+        let (heap, (metadata, code)) = (vm().heap.statistics(), vm().metadata_and_code_bytes());
+        let exactly = |used| Usage { used, committed: used };
+        match self {
+            Self::Nursery | Self::Old => Usage::of_generations(&heap)[self as usize],
+            Self::Metadata => exactly(metadata + heap.pinned_used),
+            Self::Code => exactly(code),
+        }
+    }
+
+    /// Only the old space can grow to the heap's limit.
+    fn report(self, thread: &Thread, usage: Usage) -> Result<Handle> {
+        new_usage(
+            thread,
+            UNDEFINED,
+            usage,
+            if self == Self::Old { vm().heap.statistics().max as i64 } else { UNDEFINED },
+        )
+    }
+}
+
+fn manager_of(thread: &Thread, bean: Handle) -> usize {
+    let name = MANAGER_NAME.get(thread, bean).map(Handle::to_string_lossy).unwrap_or_default();
+    MANAGERS.iter().position(|known| known.0 == name).unwrap_or_default()
+}
+
+fn new_usage(thread: &Thread, initial: i64, usage: Usage, max: i64) -> Result<Handle> {
+    NEW_USAGE
+        .construct(thread, &[initial, usage.used as i64, usage.committed.max(usage.used) as i64, max].map(Value::from))
+}
+
+/// An array of the beans at `indices`. Each is made once, by `make`.
+fn beans(
+    thread: &Thread,
+    (class, made): (&JavaClass, &'static [OnceLock<Global>]),
+    indices: Vec<usize>,
+    make: impl Fn(usize) -> Result<Handle>,
+) -> Result<Handle> {
+    thread.new_reference_array(class.get(), indices, |index| match made[index].get() {
+        Some(bean) => Ok(bean.handle()),
+        None => make(index).map(|bean| made[index].get_or_init(|| Global::new(bean)).handle()),
+    })
+}
+
+fn pool_beans(thread: &Thread, pools: &[Pool]) -> Result<Handle> {
+    static MADE: [OnceLock<Global>; ALL_POOLS.len()] = [const { OnceLock::new() }; _];
+    beans(thread, (&POOL_BEAN, &MADE), pools.iter().map(|pool| *pool as usize).collect(), |index| {
+        let (name, is_heap) = (thread.new_string(POOL_NAMES[index])?, ALL_POOLS[index].is_heap());
+        NEW_POOL.construct(thread, &[name.into(), is_heap.into(), UNDEFINED.into(), UNDEFINED.into()])
+    })
+}
+
+fn manager_beans(thread: &Thread, of_pool: Option<Pool>) -> Result<Handle> {
+    static MADE: [OnceLock<Global>; MANAGERS.len()] = [const { OnceLock::new() }; _];
+    let manages = |index: &usize| of_pool.is_none_or(|pool| MANAGERS[*index].1.contains(&pool));
+    beans(thread, (&MANAGER_BEAN, &MADE), (0..MANAGERS.len()).filter(manages).collect(), |index| {
+        let (name, pools) = MANAGERS[index];
+        let constructor = if pools[0].is_heap() { &NEW_COLLECTOR } else { &NEW_MANAGER };
+        constructor.construct(thread, &[thread.new_string(name)?.into()])
+    })
+}
+
+fn managers_of_pool(thread: &Thread, bean: Handle) -> Result<Handle> {
+    manager_beans(thread, Some(Pool::of(thread, bean)))
+}
+
+fn pools_of_manager(thread: &Thread, bean: Handle) -> Result<Handle> {
+    pool_beans(thread, MANAGERS[manager_of(thread, bean)].1)
+}
+
+fn total_usage(thread: &Thread, _: Handle, of_heap: bool) -> Result<Handle> {
+    if of_heap {
+        let heap = vm().heap.statistics();
+        let usage = Usage { used: heap.used, committed: heap.committed };
+        return new_usage(thread, vm().options.heap.initial_bytes as i64, usage, heap.max as i64);
+    }
+    let used = Pool::Metadata.usage().used + Pool::Code.usage().used;
+    new_usage(thread, UNDEFINED, Usage { used, committed: used }, UNDEFINED)
+}
+
+fn current_usage(thread: &Thread, bean: Handle) -> Result<Handle> {
+    let pool = Pool::of(thread, bean);
+    pool.report(thread, pool.usage())
+}
+
+/// A pool shrinks only in a collection, and those outside the heap never do.
+fn peak_usage(thread: &Thread, bean: Handle) -> Result<Handle> {
+    let pool = Pool::of(thread, bean);
+    let mut peak = pool.usage();
+    if let Some(history) = GENERATIONS.lock().get(pool as usize) {
+        peak.raise_to(history.peak);
+    }
+    pool.report(thread, peak)
+}
+
+fn reset_peak_usage(thread: &Thread, bean: Handle) -> Result<()> {
+    let pool = Pool::of(thread, bean);
+    if let Some(history) = GENERATIONS.lock().get_mut(pool as usize) {
+        history.peak = pool.usage();
+    }
+    Ok(())
+}
+
+fn usage_after_collection(thread: &Thread, bean: Handle) -> Result<Option<Handle>> {
+    let pool = Pool::of(thread, bean);
+    let usage = GENERATIONS.lock().get(pool as usize).map(|history| history.collected);
+    usage.map(|usage| pool.report(thread, usage)).transpose()
+}
+
+/// How many there have been, and how many milliseconds they took.
+fn collections(thread: &Thread, bean: Handle) -> (i64, i64) {
+    let heap = vm().heap.statistics();
+    let (count, time) = match MANAGERS[manager_of(thread, bean)].1.contains(&Pool::Old) {
+        true => (heap.full_collections, heap.full_time),
+        false => (heap.young_collections, heap.young_time),
+    };
+    (count as i64, time.as_millis() as i64)
+}

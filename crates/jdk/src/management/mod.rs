@@ -1,0 +1,42 @@
+//! The native methods of `java.lang.management`'s beans.
+//!
+//! The JDK's `libmanagement` would reach the VM through a table of C functions. Builtins take the place of its natives
+//! instead, and that table only refuses what they leave out.
+
+mod flags;
+mod memory;
+mod runtime;
+mod snapshot;
+mod threads;
+
+use dewar_runtime::exceptions;
+pub use runtime::start;
+pub use snapshot::print_threads;
+
+use crate::jni::{Table, c_functions};
+use crate::natives::NativeClass;
+
+pub const TABLES: &[&[NativeClass]] = &[runtime::NATIVES, memory::NATIVES, threads::NATIVES, flags::NATIVES];
+
+const INTERFACE_VERSION: i32 = 0x2004_0000;
+const GET_VERSION: usize = 2;
+
+c_functions! {
+    fn refuse(thread) -> usize {
+        let method = thread.native_method();
+        thread.throw(&exceptions::UNSUPPORTED_OPERATION, format_args!("Dewar does not support {method}"))
+    }
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn JVM_GetManagement(_version: i32) -> &'static Table<64> {
+    extern "C" fn get_version() -> i32 {
+        INTERFACE_VERSION
+    }
+    static INTERFACE: Table<64> = {
+        let mut functions = [refuse as *const (); 64];
+        functions[GET_VERSION] = get_version as *const ();
+        Table(functions)
+    };
+    &INTERFACE
+}

@@ -1,0 +1,62 @@
+//! The runtime, class loading and compilation beans, and the counts of threads.
+
+use std::sync::OnceLock;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::{Instant, SystemTime};
+
+use dewar_runtime::monitoring::THREADS;
+use dewar_runtime::{Loader, Result, Thread, Value, all_threads, compilation_time, java_classes, vm};
+
+use crate::natives::{NativeClass, natives};
+
+java_classes! {
+    VM_MANAGEMENT = "sun/management/VMManagementImpl";
+}
+
+pub const NATIVES: &[NativeClass] = natives! {
+    "sun/management/VMManagementImpl" {
+        "initOptionalSupportFields" => builtin(declare_support),
+        "getStartupTime" => builtin(start_time),
+        "getUptime0" => builtin(|_: &Thread| Ok(start().0.elapsed().as_millis() as i64)),
+        "getTotalClassCount" => builtin(|_: &Thread| Ok(Loader::defined_count() as i64)),
+        // Classes are never unloaded.
+        "getUnloadedClassCount" => builtin(|_: &Thread| Ok(0i64)),
+        "getVerboseClass" => builtin(|_: &Thread| Ok(vm().options.verbose_class)),
+        "getVerboseGC" => builtin(|_: &Thread| Ok(vm().options.verbose_gc)),
+        "getTotalCompileTime" => builtin(|_: &Thread| Ok(compilation_time().as_millis() as i64)),
+        "getTotalThreadCount" => builtin(|_: &Thread| Ok(THREADS.started.load(Relaxed) as i64)),
+        "getLiveThreadCount" => builtin(|_: &Thread| Ok(THREADS.live.load(Relaxed) as i32)),
+        "getPeakThreadCount" => builtin(|_: &Thread| Ok(THREADS.peak.load(Relaxed) as i32)),
+        "getDaemonThreadCount" => builtin(daemon_count),
+    }
+};
+
+/// The optional features that are built. The bean's other flags stay false.
+const SUPPORTED: [&str; 5] = [
+    "compTimeMonitoringSupport",
+    "currentThreadCpuTimeSupport",
+    "otherThreadCpuTimeSupport",
+    "objectMonitorUsageSupport",
+    "synchronizerUsageSupport",
+];
+
+/// When the VM started, which is at the first call.
+pub fn start() -> (Instant, SystemTime) {
+    static START: OnceLock<(Instant, SystemTime)> = OnceLock::new();
+    *START.get_or_init(|| (Instant::now(), SystemTime::now()))
+}
+
+fn declare_support(_: &Thread) -> Result<()> {
+    let flags = SUPPORTED.iter().filter_map(|name| VM_MANAGEMENT.get().field_named(name.as_bytes()));
+    flags.for_each(|flag| flag.set(None, Value::from(true)));
+    Ok(())
+}
+
+fn start_time(_: &Thread) -> Result<i64> {
+    Ok(start().1.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().as_millis() as i64)
+}
+
+fn daemon_count(_: &Thread) -> Result<i32> {
+    let others = all_threads().iter().filter(|thread| !thread.is_daemon()).count();
+    Ok(THREADS.live.load(Relaxed).saturating_sub(others as u64) as i32)
+}

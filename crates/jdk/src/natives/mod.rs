@@ -1,0 +1,64 @@
+//! Methods that Rust implements or speeds up, and the choice between them and C code.
+
+mod arraycopy;
+mod arrays;
+mod internals;
+mod numbers;
+mod object;
+mod strings;
+mod table;
+mod unsafe_access;
+mod unsafe_memory;
+mod unsafe_vm;
+
+use std::ptr;
+
+use dewar_runtime::{Embedder, Method, NativeBinding, Result, Shortcut, Thread};
+pub(crate) use table::natives;
+pub use table::{Implementation, NativeClass};
+
+use crate::{jni, jvm, management};
+
+const TABLES: &[&[NativeClass]] = &[
+    object::NATIVES,
+    arraycopy::NATIVES,
+    arrays::NATIVES,
+    strings::NATIVES,
+    numbers::NATIVES,
+    unsafe_memory::NATIVES,
+    unsafe_vm::NATIVES,
+    internals::NATIVES,
+];
+
+pub fn embedder() -> Embedder {
+    management::start();
+    Embedder { bind_native, shortcut, jni_functions: ptr::from_ref(&jni::FUNCTIONS) as usize }
+}
+
+/// A builtin for a method with nothing to do.
+pub fn nothing(_: &Thread) -> Result<()> {
+    Ok(())
+}
+
+fn implementations(method: &'static Method) -> impl Iterator<Item = Implementation> {
+    let tables = [TABLES, unsafe_access::TABLES, jvm::TABLES, management::TABLES];
+    tables
+        .into_iter()
+        .filter(|_| method.holder().loader().is_boot())
+        .flat_map(move |tables| table::rows_for(tables, method))
+}
+
+fn bind_native(_: &Thread, method: &'static Method) -> Result<NativeBinding> {
+    let builtin = implementations(method).find_map(|implementation| match implementation {
+        Implementation::Builtin(function) => Some(NativeBinding { function, data: 0 }),
+        Implementation::Shortcut(_) => None,
+    });
+    Ok(builtin.unwrap_or_else(|| jni::bind(method)))
+}
+
+fn shortcut(method: &'static Method) -> Option<Shortcut> {
+    implementations(method).find_map(|implementation| match implementation {
+        Implementation::Shortcut(shortcut) => Some(shortcut),
+        Implementation::Builtin(_) => None,
+    })
+}
