@@ -117,12 +117,14 @@ fn sum_with_a_shift_is_one_lea() {
     let scaled = method.with_constant(Op::Shl, b, 2);
     let sum = method.op(Op::Add, Int, &[scaled, a]);
     let result = method.with_constant(Op::Add, sum, 7);
-    method.check(&[result], expect![[r#"
-          shl esi, 2
-          lea eax, [rsi+rdi+7]
+    method.check(
+        &[result],
+        expect![[r#"
+          lea eax, [rdi+rsi*4+7]
           leave
           ret
-    "#]]);
+    "#]],
+    );
 }
 
 #[test]
@@ -132,11 +134,14 @@ fn field_increment_updates_memory_and_checks_for_null() {
     let old = method.op(Op::Load(field(Kind::Int, 8)), Int, &[object]);
     let new = method.with_constant(Op::Add, old, 1);
     method.op(Op::Store(field(Kind::Int, 8)), Void, &[object, new]);
-    let code = method.check(&[], expect![[r#"
+    let code = method.check(
+        &[],
+        expect![[r#"
           add dword ptr [rdi*8+8], 1 ; may fault
           leave
           ret
-    "#]]);
+    "#]],
+    );
     assert_eq!(code.safepoints[0].kind, SafepointKind::Trap(TrapReason::NullCheck));
     assert_eq!(code.state(&code.safepoints[0]).values[0].place, Place::Gpr(7));
 }
@@ -147,13 +152,16 @@ fn load_stays_ahead_of_a_store() {
     let old = method.op(Op::Load(field(Kind::Int, 8)), Int, &[first]);
     method.op(Op::Store(field(Kind::Int, 8)), Void, &[second, value]);
     let sum = method.op(Op::Add, Int, &[value, old]);
-    method.check(&[sum], expect![[r#"
+    method.check(
+        &[sum],
+        expect![[r#"
           mov eax, [rdi*8+8]
           mov [rsi*8+8], edx
           add eax, edx
           leave
           ret
-    "#]]);
+    "#]],
+    );
 }
 
 #[test]
@@ -162,7 +170,9 @@ fn null_check_stays_ahead_of_a_store_elsewhere() {
     method.null_check(first);
     method.op(Op::Store(Access { card: Card::Object, ..field(Kind::Reference, 8) }), Void, &[second, first]);
     let value = method.op(Op::Load(field(Kind::Char, 12)), Int, &[first]);
-    method.check(&[value], expect![[r#"
+    method.check(
+        &[value],
+        expect![[r#"
           test edi, edi
           je 0x27
           mov [rsi*8+8], edi
@@ -173,7 +183,8 @@ fn null_check_stays_ahead_of_a_store_elsewhere() {
           ret
         0x27:
           call qword ptr [r15+0x50]
-    "#]]);
+    "#]],
+    );
 }
 
 #[test]
@@ -185,7 +196,9 @@ fn range_check_reads_the_length_in_place_and_bytes_need_no_decoding() {
     let address = method.op(Op::Decode, Address, &[array]);
     let byte = method.op(Op::Load(element(Kind::Byte)), Int, &[address, index]);
     let result = method.with_constant(Op::And, byte, 0xff);
-    method.check(&[result], expect![[r#"
+    method.check(
+        &[result],
+        expect![[r#"
           mov esi, esi
           cmp esi, [rdi*8+8] ; may fault
           jae 0x1a
@@ -194,7 +207,8 @@ fn range_check_reads_the_length_in_place_and_bytes_need_no_decoding() {
           ret
         0x1a:
           call qword ptr [r15+0x50]
-    "#]]);
+    "#]],
+    );
 }
 
 #[test]
@@ -204,7 +218,9 @@ fn index_gives_up_its_constant_only_if_it_cannot_be_negative() {
     let [before, after] = [-1, 1].map(|step| method.with_constant(Op::Add, index, step));
     let value = method.op(Op::Load(element(Kind::Int)), Int, &[address, before]);
     method.op(Op::Store(element(Kind::Int)), Void, &[address, after, value]);
-    method.check(&[], expect![[r#"
+    method.check(
+        &[],
+        expect![[r#"
           mov esi, esi
           lea rax, [rdi*8]
           lea ebx, [rsi+1]
@@ -212,7 +228,8 @@ fn index_gives_up_its_constant_only_if_it_cannot_be_negative() {
           mov [rax+rbx*4+0xc], r8d
           leave
           ret
-    "#]]);
+    "#]],
+    );
 }
 
 #[test]
@@ -222,7 +239,9 @@ fn min_and_max_follow_the_aliasing_of_their_operands() {
     let over_second = method.op(Op::Max, Long, &[a, c]);
     let over_first = method.op(Op::Min, Long, &[over_second, a]);
     method.safepoint(Op::Poll, Void, &[], &[fresh, over_first, a, b]);
-    method.check(&[], expect![[r#"
+    method.check(
+        &[],
+        expect![[r#"
           mov rax, rdi
           cmp rax, rsi
           cmovg rax, rsi
@@ -240,7 +259,8 @@ fn min_and_max_follow_the_aliasing_of_their_operands() {
           call qword ptr [r15+0x58]
           add rsp, 8
           jmp 0x25
-    "#]]);
+    "#]],
+    );
 }
 
 #[test]
@@ -253,7 +273,9 @@ fn three_operand_forms_depend_on_the_cpu() {
         let result = method.op(Op::Div, Double, &[converted, difference]);
         method.check(&[result], expected);
     };
-    check(CpuFeatures::SSE2, expect![[r#"
+    check(
+        CpuFeatures::SSE2,
+        expect![[r#"
           mov ecx, esi
           shl edi, cl
           xorps xmm14, xmm14
@@ -263,8 +285,11 @@ fn three_operand_forms_depend_on_the_cpu() {
           divsd xmm0, xmm1
           leave
           ret
-    "#]]);
-    check(CpuFeatures::ALL, expect![[r#"
+    "#]],
+    );
+    check(
+        CpuFeatures::ALL,
+        expect![[r#"
           shlx eax, edi, esi
           xorps xmm14, xmm14
           cvtsi2sd xmm14, eax
@@ -272,7 +297,8 @@ fn three_operand_forms_depend_on_the_cpu() {
           vdivsd xmm0, xmm14, xmm13
           leave
           ret
-    "#]]);
+    "#]],
+    );
 }
 
 #[test]
@@ -280,13 +306,16 @@ fn masks_are_tested_and_selects_do_not_branch() {
     let (mut method, [flags, a, b]) = Method::new(CpuFeatures::SSE2, [Int, Long, Long]);
     let (bit, zero) = (method.with_constant(Op::And, flags, 4), method.graph.int(0));
     let result = method.op(Op::Select(Cond::Ne), Long, &[bit, zero, a, b]);
-    method.check(&[result], expect![[r#"
+    method.check(
+        &[result],
+        expect![[r#"
           test dil, 4
           mov rax, rdx
           cmovne rax, rsi
           leave
           ret
-    "#]]);
+    "#]],
+    );
 }
 
 #[test]
@@ -310,7 +339,9 @@ fn loop_is_rotated_and_its_cold_call_does_the_spilling() {
     method.graph.push_arg(index, next_index);
     method.graph.push_arg(sum, next_sum);
     method.block = exit;
-    let code = method.check(&[sum], expect![[r#"
+    let code = method.check(
+        &[sum],
+        expect![[r#"
           lea rax, [rdi*8]
           xor ebx, ebx
           xor r8d, r8d
@@ -338,7 +369,8 @@ fn loop_is_rotated_and_its_cold_call_does_the_spilling() {
           mov rsi, [rbp-0x10]
           mov r8, [rbp-0x28]
           jmp 0x27
-    "#]]);
+    "#]],
+    );
     assert!(matches!(roots(&code, 0)[..], [Root { place: Place::Stack(_), is_address: true }]));
 }
 
@@ -350,7 +382,9 @@ fn allocation_keeps_references_in_registers_and_lists_every_copy() {
     let new = method.safepoint(Op::New(method.host.class_id("Box")), Ref, &[], &[object]);
     method.op(Op::Store(field(Kind::Reference, 8)), Void, &[new, object]);
     method.call(&[object]);
-    let code = method.check(&[], expect![[r#"
+    let code = method.check(
+        &[],
+        expect![[r#"
           mov [rbp-0x10], edi
           mov eax, 0
           call qword ptr [rax]
@@ -374,7 +408,8 @@ fn allocation_keeps_references_in_registers_and_lists_every_copy() {
           call qword ptr [r15+0x60]
           pop rbx
           jmp 0x3c
-    "#]]);
+    "#]],
+    );
     assert!(matches!(roots(&code, 2)[..], [Root { place: Place::Stack(-16), .. }, Root { place: Place::Gpr(_), .. }]));
 }
 
@@ -398,7 +433,9 @@ fn handler_finds_its_values_in_the_frame() {
     method.op(Op::Return, Void, &[value]);
     method.block = normal;
     let zero = method.graph.long(0);
-    let code = method.check(&[zero], expect![[r#"
+    let code = method.check(
+        &[zero],
+        expect![[r#"
           mov [rbp-0x10], rdi
           mov eax, 0
           call qword ptr [rax]
@@ -408,7 +445,8 @@ fn handler_finds_its_values_in_the_frame() {
           mov rax, [rbp-0x10]
           leave
           ret
-    "#]]);
+    "#]],
+    );
     let OnException::Land(offset) = code.safepoints[0].on_exception else { panic!("the call has a handler") };
     assert_eq!(dewar_x64::instructions(&code.bytes[offset as usize..]).next().unwrap().1, "mov rax, [rbp-0x10]");
 }
@@ -424,7 +462,9 @@ fn switch_tests_its_dominant_case_then_uses_a_table() {
         method.graph.append(block, Op::Return, Void, &[result]);
     }
     method.block = default;
-    method.check(&[key], expect![[r#"
+    method.check(
+        &[key],
+        expect![[r#"
           cmp edi, 0x3e8
           je 0x28
           lea eax, [rdi-3]
@@ -448,5 +488,6 @@ fn switch_tests_its_dominant_case_then_uses_a_table() {
           mov eax, 2
           leave
           ret
-    "#]]);
+    "#]],
+    );
 }

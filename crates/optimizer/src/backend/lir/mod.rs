@@ -231,12 +231,6 @@ impl Lir {
         self.vregs.push(VRegData { ty, constant: None })
     }
 
-    pub fn new_list(&mut self, values: impl IntoIterator<Item = VReg>) -> Span {
-        let start = self.lists.len();
-        self.lists.extend(values);
-        Span::new(start, self.lists.len())
-    }
-
     /// Appends an instruction, whose operands are those pushed since the one before.
     pub fn push_inst(&mut self, op: Op, site: Option<Site>) {
         let start = self.insts.last().map_or(0, |inst| inst.operands.end);

@@ -16,6 +16,14 @@ use crate::ir::{StateId, Throws};
 const TYPES: [Type; 6] = [Type::Int, Type::Long, Type::Reference, Type::Reference, Type::Address, Type::Double];
 const BRANCH: Op = Op::Branch(Condition::Flags(Cond::Less));
 
+impl Lir {
+    fn new_list(&mut self, values: impl IntoIterator<Item = VReg>) -> Span {
+        let start = self.lists.len();
+        self.lists.extend(values);
+        Span::new(start, self.lists.len())
+    }
+}
+
 /// Writes blocks in order. Their edges are given first.
 struct Builder {
     lir: Lir,

@@ -68,7 +68,7 @@ pub struct Rule {
 #[derive(Clone, Copy, Default)]
 pub struct Label {
     forms: u32,
-    /// The cost of each form, over that of computing the node by itself.
+    /// The cost of each form, less what the children would cost by themselves.
     costs: [i8; Form::COUNT],
     /// For each form, twice the rule's index, plus one if it is swapped.
     choices: [u8; Form::COUNT],
@@ -148,11 +148,13 @@ impl Selector<'_> {
         if forms != 0 {
             forms &= self.absorbable(node.value, value).0;
         }
-        let mut best = (wanted.0 & 1 != 0).then_some((value, Form::Reg, 0));
+        // A constant costs something only where it is used. Other values are paid for, unless they are absorbed.
+        let paid = if self.graph[value].block.is_none() { 0 } else { alone };
+        let mut best = (wanted.0 & 1 != 0).then_some((value, Form::Reg, alone - paid));
         while forms != 0 {
             let form = forms.trailing_zeros() as usize;
             forms &= forms - 1;
-            let cost = label.costs[form].saturating_sub(alone);
+            let cost = label.costs[form].saturating_sub(paid);
             if best.is_none_or(|(.., least)| cost < least) {
                 best = Some((value, Form::ALL[form], cost));
             }

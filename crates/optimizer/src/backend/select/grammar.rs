@@ -163,11 +163,13 @@ rules! {
     // Addressing modes
     Addr <- Load | Store | Atomic | AddressOf (0: Reg | Fixed | Decoded) 0 if memory::is_plain => memory::address;
     Addr <- Load | Store | Atomic | AddressOf (0: Sum | Displaced | Full) 0 if memory::is_raw => memory::address;
-    Addr <- Load | Store | Atomic | AddressOf (0: Reg | Decoded, 1: Small) 0 if memory::has_near_index => memory::address;
+    Addr <- Load | Store | Atomic | AddressOf (0: Reg | Decoded, 1: Small) 0
+        if memory::has_near_index => memory::address;
     Addr <- Load | Store | Atomic | AddressOf (0: Reg, 1: Reg) 0 if memory::is_indexed => memory::address;
     Addr <- Load | Store | Atomic | AddressOf (0: Reg, 1: Displaced) 0 if memory::index_splits => memory::address;
     Addr <- Load | Store | Atomic | AddressOf (0: Decoded, 1: Reg) 0 if memory::is_bytewise => memory::address;
-    Addr <- Load | Store | Atomic | AddressOf (0: Decoded, 1: Displaced) 0 if memory::splits_bytewise => memory::address;
+    Addr <- Load | Store | Atomic | AddressOf (0: Decoded, 1: Displaced) 0
+        if memory::splits_bytewise => memory::address;
 
     // Memory
     Reg        <- Load (self: Addr) 3 => memory::load;
@@ -190,10 +192,10 @@ rules! {
     Reg      <- Sub (0: Reg, 1: Reg | Imm | Mem) 2 => math::binary;
     Reg      <- Add (self: Sum | Full) 2 => math::lea;
     Reg      <- Mul (0: Reg, 1: Reg | Imm | Mem) 4, swap => math::binary;
-    Reg      <- Mul (0: Reg) 0, swap if math::multiplies_like_lea => math::multiply_by_lea;
-    Reg      <- And (0: Reg) -1, swap if math::keeps_low_part => math::low_part;
-    Reg      <- And (0: NarrowMem) -1, swap if math::keeps_loaded_part => math::low_part;
-    Inverted <- Xor (0: Reg) -2, swap if math::inverts;
+    Reg      <- Mul (0: Reg) 2, swap if math::multiplies_like_lea => math::multiply_by_lea;
+    Reg      <- And (0: Reg) 1, swap if math::keeps_low_part => math::low_part;
+    Reg      <- And (0: NarrowMem) 1, swap if math::keeps_loaded_part => math::low_part;
+    Inverted <- Xor (0: Reg) 0, swap if math::inverts;
     Reg      <- Xor (self: Inverted) 1 => math::not;
     Reg      <- And (0: Inverted, 1: Reg) 2, swap if math::has_bmi1 => math::and_not;
     Masked   <- And (0: Reg | Mem, 1: Reg | Imm) 0, swap;
@@ -215,12 +217,12 @@ rules! {
     Flags <- Branch | Guard | Select (0: Reg, 1: Reg | Imm | Sym | Mem) 2, swap if test::is_integer => test::compare;
     Flags <- Branch | Guard | Select (0: Mem, 1: Imm | Sym) 2, swap if test::is_integer => test::compare;
     Flags <- Branch | Guard | Select (0: NarrowMem, 1: Imm) 2, swap if test::fits_narrow => test::compare_narrow;
-    Flags <- Branch | Guard | Select (0: Masked) 0, swap if test::is_against_zero => test::masked;
+    Flags <- Branch | Guard | Select (0: Masked) 2, swap if test::is_against_zero => test::masked;
     Flags <- Branch | Guard | Select (1: Reg, 0: Reg | Mem) 3 if test::is_float => test::compare_floats;
     Flags <- Branch | Guard | Select (0: Reg, 1: Reg | Imm) 4 if test::is_overflow => test::overflow;
     Flags <- Branch | Guard (0: Reg, 1: Sym) 3 if test::is_in_display => test::display;
     Flags <- Branch | Guard (0: Reg, 1: Reg) 10 if test::is_subtype => test::subtype;
-    Reg   <- Guard (0: Reg) -4 if test::is_null_check => test::null_check;
+    Reg   <- Guard (0: Reg) 0 if test::is_null_check => test::null_check;
     Reg   <- Branch | Guard (self: Flags) 2 => test::branch_or_guard;
     Reg   <- Select (self: Flags) 2 if test::is_boolean => test::set;
     Reg   <- Select (self: Flags, 2: Reg, 3: Reg) 3 => test::select;
