@@ -1,5 +1,6 @@
 //! What the launcher hands to the VM: the command line, parsed and checked.
 
+pub use dewar_runtime::{CompileCommand, Directive, Verification};
 use std::ffi::OsString;
 use std::path::PathBuf;
 
@@ -68,16 +69,6 @@ pub enum LaunchMode {
 pub enum Stream {
     Stdout,
     Stderr,
-}
-
-/// Whose classes are verified.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Verification {
-    None,
-    /// All but the boot loader's.
-    #[default]
-    Remote,
-    All,
 }
 
 /// The `-ea` family. Names have dots, and are listed in the order typed.
@@ -160,35 +151,3 @@ impl Default for Flags {
     }
 }
 
-/// One `-XX:CompileCommand`.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct CompileCommand {
-    pub directive: Directive,
-    /// A binary name with slashes. This and `method` may start or end with `*`.
-    pub class: String,
-    pub method: String,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Directive {
-    CompileOnly,
-    Exclude,
-    DontInline,
-    Inline,
-}
-
-impl CompileCommand {
-    /// Whether the command names this method. `class` has slashes.
-    pub fn matches(&self, class: &[u8], method: &[u8]) -> bool {
-        matches_pattern(self.class.as_bytes(), class) && matches_pattern(self.method.as_bytes(), method)
-    }
-}
-
-fn matches_pattern(pattern: &[u8], name: &[u8]) -> bool {
-    match pattern {
-        [b'*', middle @ .., b'*'] => (0..=name.len()).any(|start| name[start..].starts_with(middle)),
-        [b'*', suffix @ ..] => name.ends_with(suffix),
-        [prefix @ .., b'*'] => name.starts_with(prefix),
-        exact => name == exact,
-    }
-}

@@ -1,1 +1,27 @@
 //! What the JDK's class library and native libraries expect from a virtual machine.
+//!
+//! - `launch` and `boot`: the `java` command's work, from creating the VM to the process's exit.
+//! - `jvm`: the native methods through which the class library sees classes, threads and stacks.
+//! - `natives`: binding native methods, and those that work on raw objects and memory.
+//! - `management`: the natives behind the management beans.
+//! - `jni` and `libraries`: C code's way into the VM, and the loading of that code.
+
+mod boot;
+pub mod config;
+mod jni;
+mod jvm;
+mod launch;
+mod libraries;
+mod limits;
+mod management;
+mod natives;
+
+use std::sync::OnceLock;
+
+pub use launch::launch;
+
+static CONFIG: OnceLock<config::Config> = OnceLock::new();
+
+fn config() -> &'static config::Config {
+    CONFIG.get().expect("the VM has been launched")
+}

@@ -1,0 +1,180 @@
+//! Creating the VM, and taking the class library through its three phases of start-up.
+
+use std::fmt::{Display, Write as _};
+use std::io::Write as _;
+use std::sync::OnceLock;
+
+use dewar_heap::HeapOptions;
+use dewar_heap::layout::{MAX_HEAP_BYTES, MIN_HEAP_BYTES};
+use dewar_runtime::fields::{THROWABLE_CAUSE, THROWABLE_MESSAGE};
+use dewar_runtime::{
+    CompilerOptions, Global, Handle, Result, Thread, ThreadStatus, Vm, VmOptions, classes, java_classes, java_fields,
+    java_methods,
+};
+use dewar_x64::CpuFeatures;
+
+use crate::config::Config;
+use crate::jvm::reflect::METHOD;
+use crate::jvm::system::{SYSTEM, halt};
+use crate::jvm::traces;
+use crate::{libraries, limits, natives};
+
+/// Twice HotSpot's, so that recursion which fits its compiled frames also fits baseline ones.
+const DEFAULT_STACK_SIZE: usize = 2 << 20;
+/// With little memory, the heap may take half of it, up to this much.
+const SMALL_HEAP: usize = 128 << 20;
+
+java_classes! {
+    THREAD_GROUP = "java/lang/ThreadGroup";
+    UNSAFE_CONSTANTS = "jdk/internal/misc/UnsafeConstants";
+}
+
+java_fields! {
+    ADDRESS_SIZE: i32 = UNSAFE_CONSTANTS, "ADDRESS_SIZE0";
+    PAGE_SIZE: i32 = UNSAFE_CONSTANTS, "PAGE_SIZE";
+    UNALIGNED_ACCESS: bool = UNSAFE_CONSTANTS, "UNALIGNED_ACCESS";
+}
+
+java_methods! {
+    NEW_SYSTEM_GROUP = THREAD_GROUP, "<init>", "()V";
+    NEW_GROUP = THREAD_GROUP, "<init>", "(Ljava/lang/ThreadGroup;Ljava/lang/String;)V";
+    NEW_THREAD = classes::THREAD, "<init>", "(Ljava/lang/ThreadGroup;Ljava/lang/String;)V";
+    PHASE_1 = SYSTEM, "initPhase1", "()V";
+    PHASE_2 = SYSTEM, "initPhase2", "(ZZ)I";
+    PHASE_3 = SYSTEM, "initPhase3", "()V";
+}
+
+static MAIN_GROUP: OnceLock<Global> = OnceLock::new();
+
+/// Makes the calling thread the `main` thread of a VM that is ready for a program.
+pub fn boot() -> &'static Thread {
+    let thread = Vm::create(vm_options(crate::config()), natives::embedder()).unwrap_or_else(|problem| fail(problem));
+    if thread.scope(|| start_class_library(thread)).is_err() {
+        fail(describe_exception(thread));
+    }
+    thread
+}
+
+pub fn fail(problem: impl Display) -> ! {
+    let _ = writeln!(std::io::stderr(), "Error occurred during initialization of VM\n{problem}");
+    std::process::exit(1)
+}
+
+pub fn main_group() -> Handle {
+    MAIN_GROUP.get().expect("the VM has booted").handle()
+}
+
+/// Gives a thread that has no `java.lang.Thread` a new one, whose constructor expects to be running on it.
+pub fn bind_new_thread(thread: &Thread, group: Handle, name: &str) -> Result<Handle> {
+    let object = thread.new_instance(classes::THREAD.get())?;
+    thread.bind(object);
+    NEW_THREAD.method().call(thread, &[object.into(), group.into(), thread.new_string(name)?.into()])?;
+    ThreadStatus::Runnable.publish(thread, object);
+    Ok(object)
+}
+
+fn start_class_library(thread: &Thread) -> Result<()> {
+    let initialize = |classes: &[&dewar_runtime::JavaClass]| {
+        classes.iter().try_for_each(|class| class.initialized(thread).map(drop))
+    };
+    initialize(&[&classes::STRING, &SYSTEM, &classes::CLASS])?;
+    let system_group = NEW_SYSTEM_GROUP.construct(thread, &[])?;
+    let name = thread.new_string("main")?;
+    let group = NEW_GROUP.construct(thread, &[system_group.into(), name.into()])?;
+    MAIN_GROUP.get_or_init(|| Global::new(group));
+    bind_new_thread(thread, group, "main")?;
+
+    initialize(&[&classes::MODULE, &UNSAFE_CONSTANTS])?;
+    ADDRESS_SIZE.set(None, size_of::<usize>() as i32);
+    PAGE_SIZE.set(None, limits::page_size() as i32);
+    UNALIGNED_ACCESS.set(None, true);
+    initialize(&[&METHOD, &classes::FINALIZER])?;
+    libraries::start();
+    PHASE_1.call(thread, &[])?;
+
+    thread.prepare_resource_errors()?;
+    initialize(&[
+        &classes::METHOD_HANDLE,
+        &classes::RESOLVED_METHOD_NAME,
+        &classes::MEMBER_NAME,
+        &classes::METHOD_HANDLE_NATIVES,
+    ])?;
+    if PHASE_2.call(thread, &[false.into(), false.into()])?.int() != 0 {
+        // The module system has said what is wrong.
+        halt(1);
+    }
+    PHASE_3.call(thread, &[]).map(drop)
+}
+
+/// The pending exception with its causes. No Java code runs, as `System.err` may not exist yet.
+fn describe_exception(thread: &Thread) -> String {
+    const MAX_CAUSES: usize = 16;
+    let cause = |&exception: &Handle| THROWABLE_CAUSE.get(thread, exception).filter(|cause| !cause.is_same(exception));
+    let describe = |exception: Handle| {
+        let mut text = exception.class().to_string();
+        if let Some(message) = THROWABLE_MESSAGE.get(thread, exception) {
+            let _ = write!(text, ": {}", message.to_string_lossy());
+        }
+        for frame in traces::frames_of(thread, exception) {
+            let name = String::from_utf8_lossy(frame.method.name());
+            let _ = write!(text, "\n\tat {}.{name}(line {})", frame.method.holder(), frame.line_number());
+        }
+        text
+    };
+    let chain = std::iter::successors(thread.take_exception(), cause).take(MAX_CAUSES);
+    chain.map(describe).collect::<Vec<_>>().join("\nCaused by: ")
+}
+
+pub fn stack_size(config: &Config) -> usize {
+    config.stack_size.filter(|&size| size > 0).unwrap_or(DEFAULT_STACK_SIZE)
+}
+
+fn max_heap(config: &Config) -> usize {
+    config.max_heap.unwrap_or_else(|| {
+        let memory = limits::memory();
+        let share = match config.max_ram_percentage {
+            Some(percentage) => (memory as f64 * percentage / 100.0) as usize,
+            None => (memory / 4).max(SMALL_HEAP.min(memory / 2)),
+        };
+        share.clamp(MIN_HEAP_BYTES, MAX_HEAP_BYTES).max(config.initial_heap.unwrap_or(0))
+    })
+}
+
+fn vm_options(config: &Config) -> VmOptions {
+    let flags = &config.flags;
+    let mut cpu = if flags.use_avx == Some(0) { CpuFeatures::SSE2 } else { CpuFeatures::detect() };
+    cpu.avx2 &= flags.use_avx != Some(1);
+    VmOptions {
+        jdk_home: config.jdk_home.clone(),
+        boot_class_path: config.boot_class_path_append.clone(),
+        patched_modules: config.patch_modules.clone(),
+        heap: HeapOptions {
+            max_bytes: max_heap(config),
+            initial_bytes: config.initial_heap.unwrap_or(0),
+            nursery_bytes: None,
+            verify: flags.verify_heap,
+        },
+        stack_size: stack_size(config),
+        enable_preview: config.enable_preview,
+        verification: config.verification,
+        verbose_class: config.verbose_class,
+        verbose_gc: config.verbose_gc,
+        stress_gc: flags.stress_gc,
+        compiler: CompilerOptions {
+            cpu,
+            use_optimizer: flags.use_optimizer,
+            optimize_at_first_call: flags.optimize_at_first_call,
+            background: flags.background_compilation,
+            stress_deopt: flags.stress_deopt,
+            print_compilation: flags.print_compilation,
+            print_times: flags.ci_time,
+            print_ir: flags.print_ir,
+            print_assembly: flags.print_assembly,
+            verify_ir: flags.verify_ir,
+            perf_map: flags.perf_map,
+            disabled_passes: flags.disable_passes.clone(),
+            commands: flags.compile_commands.clone(),
+            limit: flags.compile_limit.map(|limit| limit.try_into().unwrap_or(u32::MAX)),
+        },
+    }
+}

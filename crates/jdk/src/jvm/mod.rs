@@ -1,0 +1,68 @@
+//! The native methods through which the class library sees classes, threads and stacks.
+//!
+//! In `libjava` these only forward to a `JVM_*` function. Here they are bound directly, which saves the trip through C,
+//! so the classes' `registerNatives` do nothing. A `JVM_*` function is exported where another library calls it.
+
+mod arrays;
+mod callers;
+mod class;
+mod constant_pool;
+pub mod define;
+mod invocation;
+mod method_handles;
+mod modules;
+mod null_message;
+mod references;
+pub mod reflect;
+mod stack_walker;
+pub mod system;
+mod threads;
+pub mod traces;
+
+use dewar_runtime::{Handle, Result, Thread};
+
+use crate::natives::{NativeClass, nothing};
+
+pub const TABLES: &[&[NativeClass]] = &[
+    arrays::NATIVES,
+    callers::NATIVES,
+    class::NATIVES,
+    constant_pool::NATIVES,
+    define::NATIVES,
+    invocation::NATIVES,
+    method_handles::NATIVES,
+    modules::NATIVES,
+    references::NATIVES,
+    reflect::NATIVES,
+    stack_walker::NATIVES,
+    system::NATIVES,
+    threads::NATIVES,
+    traces::NATIVES,
+];
+
+fn yes(_: &Thread) -> Result<bool> {
+    Ok(true)
+}
+
+fn no(_: &Thread) -> Result<bool> {
+    Ok(false)
+}
+
+fn zero(_: &Thread) -> Result<i64> {
+    Ok(0)
+}
+
+/// The interned string for a name that may be absent.
+fn interned(thread: &Thread, text: Option<&[u8]>) -> Result<Option<Handle>> {
+    text.map(|text| thread.intern_mutf8(text)).transpose()
+}
+
+/// The `byte[]` for an attribute that may be absent.
+fn byte_array(thread: &Thread, bytes: Option<&[u8]>) -> Result<Option<Handle>> {
+    bytes.map(|bytes| thread.new_primitive_array(bytes)).transpose()
+}
+
+/// The elements of a reference array.
+fn elements(thread: &Thread, array: Handle) -> impl ExactSizeIterator<Item = Option<Handle>> {
+    (0..array.length()).map(move |index| array.element(thread, index))
+}

@@ -1,0 +1,89 @@
+//! `Throwable` and `StackTraceElement`.
+
+use std::ops::ControlFlow;
+
+use dewar_runtime::{Handle, JavaFrame, MethodHints, Result, Thread, classes, java_classes, java_fields};
+
+use super::{class, interned, modules, null_message};
+use crate::natives::{NativeClass, natives};
+
+pub const NATIVES: &[NativeClass] = natives! {
+    "java/lang/Throwable" { "fillInStackTrace" => builtin(fill_in_stack_trace) }
+    "java/lang/NullPointerException" { "getExtendedNPEMessage" => builtin(explain_null) }
+    "java/lang/StackTraceElement" { "initStackTraceElements" => builtin(fill_elements) }
+};
+
+/// The most frames that a trace of another thread shows.
+const MAX_DEPTH: usize = 1024;
+
+java_classes! {
+    pub ELEMENT = "java/lang/StackTraceElement";
+}
+
+java_fields! {
+    CLASS: Handle = ELEMENT, "declaringClassObject";
+    LOADER_NAME: Handle = ELEMENT, "classLoaderName";
+    MODULE_NAME: Handle = ELEMENT, "moduleName";
+    MODULE_VERSION: Handle = ELEMENT, "moduleVersion";
+    CLASS_NAME: Handle = ELEMENT, "declaringClass";
+    METHOD_NAME: Handle = ELEMENT, "methodName";
+    FILE_NAME: Handle = ELEMENT, "fileName";
+    LINE_NUMBER: i32 = ELEMENT, "lineNumber";
+    NAME_OF_LOADER: Handle = classes::CLASS_LOADER, "name";
+    BACKTRACE: Handle = classes::THROWABLE, "backtrace";
+}
+
+fn fill_in_stack_trace(thread: &Thread, throwable: Handle) -> Result<Handle> {
+    thread.fill_in_stack_trace(throwable).map(|()| throwable)
+}
+
+fn explain_null(thread: &Thread, exception: Handle) -> Result<Option<Handle>> {
+    let explain =
+        |frame: JavaFrame| null_message::explain(frame.method.file(), frame.method.member(), frame.bci.into());
+    JavaFrame::origin_of(thread, exception).and_then(explain).map(|message| thread.new_string(&message)).transpose()
+}
+
+/// The stack that a throwable recorded.
+pub fn frames_of(thread: &Thread, throwable: Handle) -> Vec<JavaFrame> {
+    BACKTRACE.get(thread, throwable).map(JavaFrame::from_backtrace).unwrap_or_default()
+}
+
+/// What a stack trace shows of a thread, which is the calling one or is stopped.
+pub fn visible_frames(thread: &Thread) -> Vec<JavaFrame> {
+    let mut frames = Vec::new();
+    thread.walk_java_frames(|frame| {
+        if !frame.method.hints().contains(MethodHints::HIDDEN) {
+            frames.push(frame);
+        }
+        if frames.len() < MAX_DEPTH { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+    });
+    frames
+}
+
+/// A `StackTraceElement[]`.
+pub fn elements(thread: &Thread, frames: &[JavaFrame]) -> Result<Handle> {
+    thread.new_reference_array(ELEMENT.get(), frames, |&frame| {
+        let element = thread.new_instance(ELEMENT.get())?;
+        fill_element(thread, element, frame).map(|()| element)
+    })
+}
+
+fn fill_elements(thread: &Thread, elements: Handle, backtrace: Option<Handle>) -> Result<()> {
+    let frames = backtrace.map(JavaFrame::from_backtrace).unwrap_or_default();
+    frames.into_iter().take(elements.length()).enumerate().try_for_each(|(index, frame)| {
+        thread.scope(|| fill_element(thread, thread.non_null(elements.element(thread, index))?, frame))
+    })
+}
+
+pub(super) fn fill_element(thread: &Thread, element: Handle, frame: JavaFrame) -> Result<()> {
+    let holder = frame.method.holder();
+    CLASS.set(element, holder.mirror());
+    LOADER_NAME.set(element, holder.loader().object().and_then(|loader| NAME_OF_LOADER.get(thread, loader)));
+    MODULE_NAME.set(element, interned(thread, holder.module().name())?);
+    MODULE_VERSION.set(element, interned(thread, modules::version(holder.module()))?);
+    CLASS_NAME.set(element, class::name(thread, holder)?);
+    METHOD_NAME.set(element, thread.intern_mutf8(frame.method.name())?);
+    FILE_NAME.set(element, interned(thread, frame.method.file().source_file())?);
+    LINE_NUMBER.set(element, frame.line_number());
+    Ok(())
+}
