@@ -78,6 +78,9 @@ impl std::fmt::Display for Bailout {
 
 impl std::error::Error for Bailout {}
 
-pub fn compile(_host: &dyn Host, _request: &Request, _options: &Options) -> Result<CompiledCode, Bailout> {
-    Err(Bailout::new("graph building is not built yet"))
+pub fn compile(host: &dyn Host, request: &Request, options: &Options) -> Result<CompiledCode, Bailout> {
+    let mut graph = build::build(host, request, options)?;
+    options.checkpoint("build", &graph, host)?;
+    let code = backend::generate(&mut graph, host, options)?;
+    Ok(CompiledCode { assumptions: graph.assumptions, bytecode_bytes: graph.bytecode_bytes, ..code })
 }

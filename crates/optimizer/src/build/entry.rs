@@ -70,7 +70,8 @@ impl<'a> Builder<'a> {
         let (code, outline, span) = (self.scope.code, self.scope.outline.clone(), self.scope.span);
         let buffer = self.append(Op::Parameter(0), Type::Long, &[]);
         let read = |this: &mut Self, kind: Kind, index: usize| {
-            let offset = if kind.is_reference() { osr_reference(index as u32) } else { osr_primitive(index as u32, kind) };
+            let offset =
+                if kind.is_reference() { osr_reference(index as u32) } else { osr_primitive(index as u32, kind) };
             let cell = Cell::at(buffer, kind, Alias::Any, offset).ordered(Order::Opaque);
             this.operate(Op::Load(cell.access), Type::of(kind), cell, &[])
         };
