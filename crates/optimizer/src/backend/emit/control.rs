@@ -30,10 +30,7 @@ impl Emitter<'_> {
             (Op::Switch(table), &[key, first, second], _) => {
                 self.switch(block, table, key.gpr(), [first.gpr(), second.gpr()])
             }
-            (Op::Return, ..) => {
-                self.asm.leave();
-                self.asm.ret();
-            }
+            (Op::Return, ..) => self.epilogue(),
             (Op::Unwind, ..) => {
                 self.asm.leave();
                 self.asm.jmp_indirect(thread_field(Stub::ThrowAtCaller.offset()));
@@ -61,9 +58,20 @@ impl Emitter<'_> {
     }
 
     pub fn go_to(&mut self, block: Block) {
-        if !self.is_next(block) {
-            self.jump(None, self.label(block));
+        if self.is_next(block) {
+            return;
         }
+        let first = self.input.lir.blocks[self.layout.targets[block]].insts.start;
+        if self.input.lir.insts[first as usize].op == Op::Return && self.input.allocation.edits_before(first).is_empty()
+        {
+            return self.epilogue();
+        }
+        self.jump(None, self.label(block));
+    }
+
+    fn epilogue(&mut self) {
+        self.asm.leave();
+        self.asm.ret();
     }
 
     fn jump_if(&mut self, condition: Condition, target: Label) {
