@@ -16,6 +16,7 @@ java_classes! {
 pub const NATIVES: &[NativeClass] = natives! {
     "sun/management/VMManagementImpl" {
         "initOptionalSupportFields" => builtin(declare_support),
+        "getProcessId" => builtin(|_: &Thread| Ok(std::process::id() as i32)),
         "getStartupTime" => builtin(start_time),
         "getUptime0" => builtin(|_: &Thread| Ok(start().0.elapsed().as_millis() as i64)),
         "getTotalClassCount" => builtin(|_: &Thread| Ok(Loader::defined_count() as i64)),

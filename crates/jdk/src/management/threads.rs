@@ -23,6 +23,8 @@ java_methods! {
 pub const NATIVES: &[NativeClass] = natives! {
     "sun/management/VMManagementImpl" {
         "isThreadCpuTimeEnabled" => builtin(|_: &Thread| Ok(CPU_TIME_ENABLED.load(Relaxed))),
+        "isThreadAllocatedMemoryEnabled" => builtin(|_: &Thread| Ok(false)),
+        "isThreadContentionMonitoringEnabled" => builtin(|_: &Thread| Ok(false)),
     }
     "sun/management/ThreadImpl" {
         "getThreadInfo1" => builtin(fill_in_infos),
