@@ -84,6 +84,13 @@ impl Baseline {
         self.find(&self.entries, bci).expect("the code has an entry point there")
     }
 
+    /// A return address at which an exception counts as thrown by the bytecode at `bci`. Its entry point will not do:
+    /// until its site, code belongs to the site before, which other handlers may cover.
+    pub fn throwing_address_at(&self, bci: u16) -> usize {
+        let site = self.sites.iter().find(|site| site.bci == bci);
+        site.map_or_else(|| self.entry_at(bci), |site| self.start() + site.pc as usize + 1)
+    }
+
     /// `None` unless an invoke is at `bci`.
     pub fn return_address_at(&self, bci: u16) -> Option<usize> {
         self.find(&self.returns, bci)

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicU32, Ordering};
 
 use dewar_classfile::Kind;
 use dewar_heap::{ObjectRef, Slot};
-use dewar_host::baseline::{FrameLayout, METADATA, PROLOGUE_BCI};
+use dewar_host::baseline::{FrameLayout, METADATA};
 use dewar_host::{DeoptState, Home, OnException, Place, Safepoint, SafepointKind, StateValue, TrapReason};
 use dewar_host::{osr_primitive, osr_reference};
 use dewar_x64::Gpr;
@@ -182,8 +182,7 @@ pub(super) fn to_baseline(
     let top = frames[0].1;
     let (pc, value) = match (exception, result) {
         (Some(exception), _) => {
-            let within = || top.entry_at(bci) + usize::from(bci != PROLOGUE_BCI);
-            image.write(image.start(), 0, top.return_address_at(bci).unwrap_or_else(within));
+            image.write(image.start(), 0, top.throwing_address_at(bci));
             (stubs().throw_at_caller, exception.raw().0.into())
         }
         (None, Some((kind, value))) => {
