@@ -5,6 +5,7 @@ use dewar_host::{Assumption, ClassId, MethodId, MethodInfo, Symbol, TrapReason, 
 use smallvec::SmallVec;
 
 use super::checks::total_objects;
+use super::depths::call_descriptor;
 use super::flow::Path;
 use super::memory::Cell;
 use super::{Builder, Step, Stop, profile, survives};
@@ -27,9 +28,7 @@ impl Builder<'_> {
     pub(super) fn invoke(&mut self, kind: InvokeKind, index: u16) -> Step<()> {
         let callee = self.resolved(self.host.resolved_callee(self.scope.method, self.scope.bci))?;
         let file = self.scope.info.class_file;
-        let member = (kind != InvokeKind::Dynamic).then(|| file.member_ref(index));
-        let descriptor = member.map_or_else(|| file.dynamic_ref(index).descriptor, |member| member.descriptor);
-        let mut parameters = dewar_classfile::MethodDescriptor(descriptor).parameters();
+        let mut parameters = call_descriptor(file, kind, index).parameters();
         let slots = usize::from(kind.has_receiver()) + parameters.by_ref().map(|p| p.kind().slots()).sum::<usize>();
         let (result, top) = (parameters.result(), self.flow.top);
         self.flow.top = top.checked_sub(slots).ok_or(super::flow::BAD_FRAME)?;
@@ -43,7 +42,7 @@ impl Builder<'_> {
         let mut paths = Vec::new();
         let mut call = Call { args: &args, result, paths: &mut paths };
         survives(if callee.is_virtual {
-            let named = member.and_then(|member| self.host.resolved_class(self.scope.method, member.class));
+            let named = self.host.resolved_class(self.scope.method, file.member_ref(index).class);
             self.call_virtual(callee.method, named, self.type_profile(args[0]), &mut call)
         } else {
             self.call_exact(callee.method, &mut call)

@@ -5,6 +5,7 @@ use dewar_host::baseline::PROLOGUE_BCI;
 use dewar_host::{Home, osr_primitive, osr_reference};
 use smallvec::SmallVec;
 
+use super::depths::depths_at;
 use super::flow::UNBALANCED;
 use super::liveness::Liveness;
 use super::memory::Cell;
@@ -90,15 +91,13 @@ impl<'a> Builder<'a> {
                 self.declare_parameter(value, declared);
             }
         }
-        if whole
-            .blocks()
-            .iter()
-            .any(|&block| whole.spans[block].start == bci && whole.spans[block].return_address.is_some())
-        {
-            return Err(Stop::Bail("on-stack entry into a subroutine"));
+        let depths =
+            depths_at(&whole, &self.scope.info, &code, bci).ok_or(Stop::Bail("on-stack entry into a subroutine"))?;
+        if depths.stack != 0 {
+            return Err(Stop::Bail("on-stack entry with operands on the stack"));
         }
-        let held =
-            whole.monitors_at(&code, bci).ok_or(UNBALANCED)? + usize::from(self.scope.info.flags.is_synchronized());
+        let held = usize::try_from(depths.monitors).map_err(|_| UNBALANCED)?;
+        let held = held + usize::from(self.scope.info.flags.is_synchronized());
         for index in 0..held {
             let object = read(self, Kind::Reference, self.scope.locals() + index);
             self.graph[object].facts.non_null = true;

@@ -12,6 +12,7 @@ mod bytecode;
 mod calls;
 mod checks;
 mod control;
+mod depths;
 mod emit;
 mod entry;
 mod exceptions;

@@ -181,26 +181,6 @@ impl Outline {
         stored
     }
 
-    /// How many `monitorenter`s are in force at `bci`, which starts a block.
-    pub fn monitors_at(&self, code: &Code, bci: u16) -> Option<usize> {
-        let mut depths = SecondaryMap::<Block, Option<usize>>::new();
-        for &block in self.blocks() {
-            let (span, at_start) = (&self.spans[block], depths[block].unwrap_or(0));
-            if span.start == bci {
-                return Some(at_start);
-            }
-            let at_end = span.instructions(code).try_fold(at_start, |depth, (_, instruction)| match instruction {
-                Instruction::MonitorEnter => Some(depth + 1),
-                Instruction::MonitorExit => depth.checked_sub(1),
-                _ => Some(depth),
-            })?;
-            for next in self.cfg.successors(block) {
-                depths[next].get_or_insert(if span.handlers.contains(&next) { at_start } else { at_end });
-            }
-        }
-        None
-    }
-
     /// One line for each block.
     pub fn describe(&self) -> String {
         let mut out = String::new();

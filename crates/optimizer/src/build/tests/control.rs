@@ -290,3 +290,14 @@ fn on_stack_entry_at_an_inner_loop_leaves_the_nest_whole() {
         "#]],
     );
 }
+
+#[test]
+fn on_stack_entry_needs_an_empty_stack() {
+    let source = "
+        class T
+        method static f (I)J
+            lconst_1
+          head: iinc 0 -1; iload_0; ifgt head @ 900 0
+            lreturn";
+    assert_eq!(super::bailout(source, Some(1)), "on-stack entry with operands on the stack");
+}

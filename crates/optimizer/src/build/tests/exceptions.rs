@@ -157,6 +157,6 @@ fn a_local_that_only_a_handler_reads_stays_in_the_state() {
 #[test]
 fn unbalanced_locking_bails_out() {
     for code in ["monitorenter", "monitorexit"] {
-        assert_eq!(bailout(&format!("class T; method f ()V; aload_0; {code}; return")), "unbalanced locking");
+        assert_eq!(bailout(&format!("class T; method f ()V; aload_0; {code}; return"), None), "unbalanced locking");
     }
 }

@@ -24,8 +24,8 @@ fn check_details(source: &str, osr_bci: Option<u16>, expected: Expect) {
     expected.assert_eq(&print(&graph_at(&host, "T.f", osr_bci), &host, true));
 }
 
-fn bailout(source: &str) -> String {
+fn bailout(source: &str, osr_bci: Option<u16>) -> String {
     let host = MockHost::new(source);
-    let request = Request { method: host.method_id("T.f"), osr_bci: None };
+    let request = Request { method: host.method_id("T.f"), osr_bci };
     super::build(&host, &request, &Options::default()).err().expect("it bails out").reason
 }
