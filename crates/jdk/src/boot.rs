@@ -8,8 +8,7 @@ use dewar_heap::HeapOptions;
 use dewar_heap::layout::{MAX_HEAP_BYTES, MIN_HEAP_BYTES};
 use dewar_runtime::fields::{THROWABLE_CAUSE, THROWABLE_MESSAGE};
 use dewar_runtime::{
-    CompilerOptions, Global, Handle, Result, Thread, ThreadStatus, Vm, VmOptions, classes, java_classes, java_fields,
-    java_methods,
+    CompilerOptions, Global, Handle, Result, Thread, Vm, VmOptions, classes, java_classes, java_fields, java_methods,
 };
 use dewar_x64::CpuFeatures;
 
@@ -38,7 +37,6 @@ java_fields! {
 java_methods! {
     NEW_SYSTEM_GROUP = THREAD_GROUP, "<init>", "()V";
     NEW_GROUP = THREAD_GROUP, "<init>", "(Ljava/lang/ThreadGroup;Ljava/lang/String;)V";
-    NEW_THREAD = classes::THREAD, "<init>", "(Ljava/lang/ThreadGroup;Ljava/lang/String;)V";
     PHASE_1 = SYSTEM, "initPhase1", "()V";
     PHASE_2 = SYSTEM, "initPhase2", "(ZZ)I";
     PHASE_3 = SYSTEM, "initPhase3", "()V";
@@ -64,15 +62,6 @@ pub fn main_group() -> Handle {
     MAIN_GROUP.get().expect("the VM has booted").handle()
 }
 
-/// Gives a thread that has no `java.lang.Thread` a new one, whose constructor expects to be running on it.
-pub fn bind_new_thread(thread: &Thread, group: Handle, name: &str) -> Result<Handle> {
-    let object = thread.new_instance(classes::THREAD.get())?;
-    thread.bind(object);
-    NEW_THREAD.method().call(thread, &[object.into(), group.into(), thread.new_string(name)?.into()])?;
-    ThreadStatus::Runnable.publish(thread, object);
-    Ok(object)
-}
-
 fn start_class_library(thread: &Thread) -> Result<()> {
     let initialize = |classes: &[&dewar_runtime::JavaClass]| {
         classes.iter().try_for_each(|class| class.initialized(thread).map(drop))
@@ -82,7 +71,7 @@ fn start_class_library(thread: &Thread) -> Result<()> {
     let name = thread.new_string("main")?;
     let group = NEW_GROUP.construct(thread, &[system_group.into(), name.into()])?;
     MAIN_GROUP.get_or_init(|| Global::new(group));
-    bind_new_thread(thread, group, "main")?;
+    crate::jni::bind_new_thread(thread, Some(c"main"), group, false)?;
 
     initialize(&[&classes::MODULE, &UNSAFE_CONSTANTS])?;
     ADDRESS_SIZE.set(None, size_of::<usize>() as i32);

@@ -54,7 +54,7 @@ fn run_main_thread() {
     wait_for_non_daemon_threads(thread);
     // Every hook is registered through this class, so most programs can leave without making a thread for them.
     if vm().boot_loader.loaded_class(b"java/lang/Shutdown").is_some() {
-        let _ = boot::bind_new_thread(thread, boot::main_group(), "DestroyJavaVM")
+        let _ = crate::jni::bind_new_thread(thread, Some(c"DestroyJavaVM"), boot::main_group(), false)
             .and_then(|_| RUN_HOOKS.call(thread, &[]));
     }
     halt(status)

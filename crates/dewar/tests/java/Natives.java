@@ -24,6 +24,8 @@ public class Natives {
     static native Natives construct();
     static native void exceptions(Runnable thrower);
     static native boolean references(Object object);
+    static native boolean handOverHand(Object object, int steps);
+    static native boolean leaveFrameOpen(int depth);
     static native int sumBuffer(ByteBuffer buffer);
     static native boolean runOnNativeThread(Runnable action);
 
@@ -69,6 +71,8 @@ public class Natives {
         Throwable thrown = Check.fails(IllegalStateException.class, () -> exceptions(() -> Check.that(false)));
         Check.equal("caught all three", thrown.getMessage());
         Check.that(references(new Object()));
+        Check.that(handOverHand(new Object(), 4_500_000));
+        Check.that(leaveFrameOpen(2));
         Check.equal(6, sumBuffer(ByteBuffer.allocateDirect(3).put(new byte[] {1, 2, 3})));
 
         Thread[] attached = {null};

@@ -131,6 +131,29 @@ JNIEXPORT jboolean JNICALL Java_Natives_references(JNIEnv *env, jclass class, jo
     return right;
 }
 
+/* Never deletes its newest reference, as in walking a linked list. */
+JNIEXPORT jboolean JNICALL Java_Natives_handOverHand(JNIEnv *env, jclass class, jobject object, jint steps) {
+    jobject current = (*env)->NewLocalRef(env, object);
+    while (steps-- > 0) {
+        jobject next = (*env)->NewLocalRef(env, current);
+        (*env)->DeleteLocalRef(env, current);
+        current = next;
+    }
+    return (*env)->IsSameObject(env, current, object);
+}
+
+/* The innermost call does not pop its frame, which must not disturb those of its callers. */
+JNIEXPORT jboolean JNICALL Java_Natives_leaveFrameOpen(JNIEnv *env, jclass class, jint depth) {
+    (*env)->PushLocalFrame(env, 4);
+    jstring kept = (*env)->NewStringUTF(env, "kept");
+    if (depth == 0) return JNI_TRUE;
+    jmethodID again = (*env)->GetStaticMethodID(env, class, "leaveFrameOpen", "(I)Z");
+    jboolean inner = (*env)->CallStaticBooleanMethod(env, class, again, depth - 1);
+    kept = (*env)->PopLocalFrame(env, kept);
+    (*env)->NewStringUTF(env, "another");
+    return inner && (*env)->GetStringLength(env, kept) == 4;
+}
+
 JNIEXPORT jint JNICALL Java_Natives_sumBuffer(JNIEnv *env, jclass class, jobject buffer) {
     jobject view = (*env)->NewDirectByteBuffer(env, (*env)->GetDirectBufferAddress(env, buffer), 3);
     const jbyte *bytes = (*env)->GetDirectBufferAddress(env, view);

@@ -195,7 +195,7 @@ macro_rules! pointers_to_c {
 }
 
 pointers_to_c! {
-    Handle: |object, thread| -> Handle { thread.local(object) }
+    Handle: |object, thread| -> Handle { thread.local_for_c(object) }
     &'static Class: |class, _| -> Handle { class.mirror() }
     &'static Method: |method, _| -> &'static Method { method }
     &'static Field: |field, _| -> &'static Field { field }

@@ -98,7 +98,7 @@ pub fn attach(name: Option<&CStr>, group: usize, is_daemon: bool) -> Option<&'st
     let thread = Thread::attach(is_daemon);
     // SAFETY: the group is null or a global reference.
     let group = unsafe { Handle::from_cell(group) }.unwrap_or_else(crate::boot::main_group);
-    let Ok(()) = thread.scope(|| make_java_thread(thread, name, group, is_daemon)) else {
+    let Ok(()) = thread.scope(|| bind_new_thread(thread, name, group, is_daemon)) else {
         thread.take_exception();
         thread.detach();
         return None;
@@ -106,7 +106,8 @@ pub fn attach(name: Option<&CStr>, group: usize, is_daemon: bool) -> Option<&'st
     Some(thread)
 }
 
-fn make_java_thread(thread: &Thread, name: Option<&CStr>, group: Handle, is_daemon: bool) -> Result<()> {
+/// Gives a thread that has no `java.lang.Thread` a new one.
+pub fn bind_new_thread(thread: &Thread, name: Option<&CStr>, group: Handle, is_daemon: bool) -> Result<()> {
     let name = name.map(|name| thread.new_mutf8_string(name.to_bytes())).transpose()?;
     let object = thread.new_instance(classes::THREAD.get())?;
     // The constructor recognizes an attaching thread by its being the current one.

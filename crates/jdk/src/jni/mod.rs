@@ -21,5 +21,5 @@ pub use binding::bind;
 pub use buffers::new_direct_buffer;
 pub use env::{Env, FromC, ToC, Unused};
 pub(crate) use env::{c_functions, export};
-pub use invocation::{attach, is_supported_version};
+pub use invocation::{attach, bind_new_thread, is_supported_version};
 pub use table::{FUNCTIONS, Table};

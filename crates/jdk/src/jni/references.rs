@@ -23,11 +23,13 @@ thread_local! {
 /// Runs a native method, which need not pop the frames that it pushes and cannot pop those of others.
 #[inline]
 pub fn with_local_frames<R>(body: impl FnOnce() -> R) -> R {
-    let outer = OWN_FRAMES.take();
-    OWN_FRAMES.set(outer.end..outer.end);
-    let result = body();
-    OWN_FRAMES.set(outer);
-    result
+    OWN_FRAMES.with(|own| {
+        let outer = own.take();
+        own.set(outer.end..outer.end);
+        let result = body();
+        own.set(outer);
+        result
+    })
 }
 
 pub extern "C" fn ensure_local_capacity(_: Env, capacity: i32) -> i32 {

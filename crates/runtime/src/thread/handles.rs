@@ -1,6 +1,6 @@
 //! Each thread's stack of local handles.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 
 use dewar_heap::ObjectRef;
 use memmap2::{MmapOptions, MmapRaw};
@@ -15,13 +15,15 @@ pub(super) struct HandleStack {
     length: Cell<usize>,
     /// Where the innermost scope starts.
     floor: Cell<usize>,
+    /// Cells that C code deleted from under the top. An entry may be out of date.
+    holes: RefCell<Vec<usize>>,
 }
 
 impl HandleStack {
     pub fn new() -> Self {
         let memory = MmapOptions::new().len(CAPACITY * size_of::<ObjectRef>()).no_reserve_swap().map_anon();
         let memory = memory.unwrap_or_else(|error| fatal(format_args!("no memory for a thread: {error}"))).into();
-        Self { memory, length: Cell::new(0), floor: Cell::new(0) }
+        Self { memory, length: Cell::new(0), floor: Cell::new(0), holes: RefCell::default() }
     }
 
     #[inline]
@@ -54,6 +56,21 @@ impl Thread {
     pub fn local(&self, object: Handle) -> Handle {
         // SAFETY: a handle's object is live.
         unsafe { self.handle(object.raw()) }.expect("a handle is not null")
+    }
+
+    /// Like [`Thread::local`], but takes a deleted cell if the scope has one, so that a C loop that deletes its
+    /// references in any order needs no more room as it goes.
+    #[inline]
+    pub fn local_for_c(&self, object: Handle) -> Handle {
+        let mut holes = self.handles.holes.borrow_mut();
+        while let Some(index) = holes.pop_if(|index| *index >= self.handles.floor.get()) {
+            if let Some(cell) = self.handles.cells().get(index).filter(|cell| cell.get().is_null()) {
+                cell.set(object.raw());
+                // SAFETY: the collector visits the stack's cells.
+                return unsafe { Handle::from_cell(cell.as_ptr() as usize) }.expect("a handle is not null");
+            }
+        }
+        self.local(object)
     }
 
     /// Releases the local handles that `body` makes, so none may be in its result.
@@ -90,6 +107,13 @@ impl Thread {
             let scope = &self.handles.cells()[self.handles.floor.get()..];
             let deleted = scope.iter().rev().take_while(|cell| cell.get().is_null()).count();
             self.handles.length.set(self.handles.length.get() - deleted);
+            let (cells, mut holes) = (self.handles.cells(), self.handles.holes.borrow_mut());
+            if holes.len() > cells.len() {
+                holes.clear();
+            }
+            if deleted == 0 {
+                holes.push((handle.cell().address() - cells.as_ptr() as usize) / size_of::<ObjectRef>());
+            }
         }
     }
 }
