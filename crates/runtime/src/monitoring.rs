@@ -1,6 +1,7 @@
 //! Figures that only `java.lang.management` reads.
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::time::Instant;
 
 use dewar_heap::Statistics;
 use parking_lot::Mutex;
@@ -52,11 +53,12 @@ pub struct GenerationHistory {
     pub peak: Usage,
     /// After the last collection that took in this generation.
     pub collected: Usage,
+    pub collected_at: Option<Instant>,
 }
 
 /// The nursery's, then the old space's.
 pub static GENERATIONS: Mutex<[GenerationHistory; 2]> =
-    Mutex::new([const { GenerationHistory { peak: Usage::NONE, collected: Usage::NONE } }; 2]);
+    Mutex::new([const { GenerationHistory { peak: Usage::NONE, collected: Usage::NONE, collected_at: None } }; 2]);
 
 pub(crate) fn note_collection(before: &Statistics, after: &Statistics) {
     let was_collected = [true, after.full_collections > before.full_collections];
@@ -64,6 +66,7 @@ pub(crate) fn note_collection(before: &Statistics, after: &Statistics) {
         history.peak.raise_to(Usage::of_generations(before)[index]);
         if was_collected[index] {
             history.collected = Usage::of_generations(after)[index];
+            history.collected_at = Some(Instant::now());
         }
     }
 }

@@ -199,3 +199,9 @@ fn collections(thread: &Thread, bean: Handle) -> (i64, i64) {
     };
     (count as i64, time.as_millis() as i64)
 }
+
+/// The milliseconds since the whole heap was collected, by which RMI times its own collections.
+#[unsafe(no_mangle)]
+extern "C" fn JVM_MaxObjectInspectionAge() -> i64 {
+    GENERATIONS.lock()[Pool::Old as usize].collected_at.unwrap_or(super::start().0).elapsed().as_millis() as i64
+}

@@ -9,22 +9,35 @@ mod runtime;
 mod snapshot;
 mod threads;
 
-use dewar_runtime::exceptions;
+use dewar_runtime::{Result, Thread, exceptions};
 pub use runtime::start;
 pub use snapshot::print_threads;
 
 use crate::jni::{Table, c_functions};
-use crate::natives::NativeClass;
+use crate::natives::{NativeClass, natives};
 
-pub const TABLES: &[&[NativeClass]] = &[runtime::NATIVES, memory::NATIVES, threads::NATIVES, flags::NATIVES];
+pub const TABLES: &[&[NativeClass]] =
+    &[runtime::NATIVES, memory::NATIVES, threads::NATIVES, flags::NATIVES, UNSUPPORTED];
+
+const UNSUPPORTED: &[NativeClass] = natives! {
+    "jdk/internal/vm/ThreadSnapshot" {
+        "create" => builtin(unsupported),
+    }
+    "jdk/internal/vm/VMSupport" {
+        "initAgentProperties" => builtin(unsupported),
+    }
+};
 
 const INTERFACE_VERSION: i32 = 0x2004_0000;
 const GET_VERSION: usize = 2;
 
+fn unsupported(thread: &Thread) -> Result<i64> {
+    thread.throw(&exceptions::UNSUPPORTED_OPERATION, format_args!("Dewar does not support {}", thread.native_method()))
+}
+
 c_functions! {
-    fn refuse(thread) -> usize {
-        let method = thread.native_method();
-        thread.throw(&exceptions::UNSUPPORTED_OPERATION, format_args!("Dewar does not support {method}"))
+    fn refuse(thread) -> i64 {
+        unsupported(thread)
     }
 }
 
