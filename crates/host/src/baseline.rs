@@ -31,6 +31,7 @@
 //! builds no frame and must not fault. It may call a helper with only that helper's words pushed above its own return
 //! address, which is then the site.
 
+use bytemuck::{CheckedBitPattern, NoUninit, Pod, Zeroable};
 use dewar_x64::Gpr;
 
 /// Holds the linkage record at every entry point. Calls to Java methods destroy it.
@@ -87,7 +88,8 @@ pub struct BaselineCode {
     pub profile_words: u32,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Pod, Zeroable)]
+#[repr(C)]
 pub struct FrameLayout {
     /// One for a synchronized method, and one for each `monitorenter`.
     pub monitors: u16,
@@ -131,7 +133,8 @@ impl FrameLayout {
 }
 
 /// Something that a method needs resolved: one or two 32-bit words in its linkage record.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, CheckedBitPattern, NoUninit)]
+#[repr(C)]
 pub struct Link {
     pub kind: LinkKind,
     /// The constant-pool index, or the `newarray` type code.
@@ -142,7 +145,8 @@ pub struct Link {
 
 /// Unless noted, a link's first word is 0 until `Helper::Resolve` fills it, and a second word is valid as soon as the
 /// first has been obtained. Sites with the same kind and index share a link, except for `InvokeDynamic`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, CheckedBitPattern, NoUninit)]
+#[repr(u16)]
 pub enum LinkKind {
     /// The field's offset.
     GetField,
@@ -188,7 +192,8 @@ impl LinkKind {
 }
 
 /// The start of machine code, in line or out of line, that may call or fault on behalf of one bytecode.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Pod, Zeroable)]
+#[repr(C)]
 pub struct Site {
     pub pc: u32,
     pub bci: u16,
@@ -198,7 +203,8 @@ pub struct Site {
 
 /// Covers return addresses with `start < address <= end`. Control arrives at `handler` as at an entry point, with the
 /// operand stack's rooted homes zeroed and the exception in `eax`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Pod, Zeroable)]
+#[repr(C, packed(2))]
 pub struct NativeHandler {
     pub start: u32,
     pub end: u32,
@@ -207,7 +213,8 @@ pub struct NativeHandler {
     pub catch_type: u16,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Pod, Zeroable)]
+#[repr(C, packed(2))]
 pub struct EntryPoint {
     pub bci: u16,
     pub pc: u32,

@@ -9,6 +9,8 @@
 //! its only argument. See [`osr_primitive`] and [`osr_reference`]; it must be read before the first safepoint. The
 //! operand stack is empty, and the monitors are already held.
 
+use serde::{Deserialize, Serialize};
+
 use crate::{ClassId, DeoptState, FieldId, MethodId, ObjectId, Place, TrapReason, state};
 
 pub const RESERVED_SLOT: i32 = -8;
@@ -24,8 +26,9 @@ pub fn osr_reference(local: u32) -> i32 {
 }
 
 /// Its entry is offset 0, which the installer aligns to 64 bytes.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct CompiledCode {
+    #[serde(with = "serde_bytes")]
     pub bytes: Vec<u8>,
     /// `rbp - rsp` in the method's body.
     pub frame_size: u32,
@@ -35,6 +38,7 @@ pub struct CompiledCode {
     /// Sorted by `pc`.
     pub safepoints: Vec<Safepoint>,
     /// Stack maps and deoptimization states, packed.
+    #[serde(with = "serde_bytes")]
     pub details: Vec<u8>,
     /// Bytecode bytes compiled, inlined methods included.
     pub bytecode_bytes: u32,
@@ -69,13 +73,13 @@ impl CompiledCode {
 }
 
 /// Adds a symbol's 32-bit value, which is below 2^31, to the four bytes at `offset`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Relocation {
     pub offset: u32,
     pub symbol: Symbol,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Symbol {
     /// The address of a class record.
     Class(ClassId),
@@ -88,7 +92,7 @@ pub enum Symbol {
 }
 
 /// Something that held at compile time. Code is refused, or thrown away, when one does not.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Assumption {
     UniqueTarget { receiver: ClassId, declared: MethodId, target: MethodId },
     UniqueClass { class: ClassId, unique: ClassId },
@@ -96,7 +100,7 @@ pub enum Assumption {
 }
 
 /// A bytecode in a possibly inlined method.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Position {
     pub method: MethodId,
     /// [`PROLOGUE_BCI`](crate::baseline::PROLOGUE_BCI) before the method has taken its lock. A stack overflow is
@@ -107,7 +111,7 @@ pub struct Position {
 }
 
 /// A place where the runtime may see the frame: after a Java call or a helper call, or at an access that may fault.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Safepoint {
     /// The return address, or one past the first byte of the access.
     pub pc: u32,
@@ -118,7 +122,7 @@ pub struct Safepoint {
 }
 
 /// How the innermost frame goes on after deoptimization. Each caller's frame waits for its invoke to return.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum SafepointKind {
     /// `Helper::Deoptimize` or a null fault: always deoptimizes, and runs the position's bytecode afresh.
     Trap(TrapReason),
@@ -129,7 +133,7 @@ pub enum SafepointKind {
 }
 
 /// The handler table's entry for a safepoint.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum OnException {
     /// No inlined frame has a handler here or holds a monitor: the default handler passes the exception to the caller.
     Unwind,

@@ -4,12 +4,13 @@
 
 use dewar_classfile::{AccessFlags, ClassFile, Code, Kind, MethodDescriptor};
 use dewar_x64::CpuFeatures;
+use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
 macro_rules! opaque_ids {
     ($($(#[$doc:meta])* $name:ident,)*) => {$(
         $(#[$doc])*
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
         pub struct $name(pub u32);
     )*};
 }
@@ -159,7 +160,7 @@ pub struct FieldInfo<'a> {
     pub is_weak: bool,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum KnownClass {
     Object,
     String,
@@ -186,7 +187,7 @@ pub struct Callee {
 }
 
 /// Floating-point values are given as bits, and values narrower than `int` as `Int`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Value {
     Int(i32),
     Long(i64),
@@ -205,7 +206,7 @@ pub struct TypeProfile {
 }
 
 /// Why optimized code gives up. The host records it against the innermost frame's method and bci.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[repr(u8)]
 pub enum TrapReason {
     /// A branch or case that the profile never saw taken.

@@ -8,6 +8,7 @@
 //! A function that takes a [`Thread`] must be called on that thread while it is running, not inside
 //! [`Thread::blocking`] or native code, and may collect garbage.
 
+pub mod cache;
 mod class;
 mod code;
 mod gc;

@@ -13,15 +13,15 @@ pub(crate) const ARENA: Range<usize> = 0x4000_0000..dewar_heap::layout::PINNED_S
 static NEXT: AtomicUsize = AtomicUsize::new(ARENA.start);
 
 /// Maps `range`, which nothing else may be using.
-pub(crate) fn map_fixed(range: Range<usize>, protection: i32, flags: i32, descriptor: i32) -> io::Result<()> {
+pub(crate) fn map_fixed(range: Range<usize>, protection: i32, flags: i32) -> io::Result<()> {
     let flags = flags | libc::MAP_FIXED_NOREPLACE | libc::MAP_NORESERVE;
     // SAFETY: `MAP_FIXED_NOREPLACE` leaves existing mappings alone.
-    let start = unsafe { libc::mmap(range.start as *mut _, range.len(), protection, flags, descriptor, 0) };
+    let start = unsafe { libc::mmap(range.start as *mut _, range.len(), protection, flags, -1, 0) };
     if start == libc::MAP_FAILED { Err(io::Error::last_os_error()) } else { Ok(()) }
 }
 
 pub(crate) fn reserve() -> io::Result<()> {
-    map_fixed(ARENA, libc::PROT_READ | libc::PROT_WRITE, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS, -1)?;
+    map_fixed(ARENA, libc::PROT_READ | libc::PROT_WRITE, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS)?;
     // SAFETY: advice on our own mapping changes no contents.
     unsafe { libc::madvise(ARENA.start as *mut _, ARENA.len(), libc::MADV_HUGEPAGE) };
     Ok(())
@@ -155,6 +155,12 @@ impl<T> LowSlice<T> {
             unsafe { (start as *mut T).add(index).write(element(index)) };
         }
         Self { start: start as u32, length: length as u32, elements: PhantomData }
+    }
+
+    /// `elements` are in the arena or in the cache's window.
+    pub fn borrow(elements: &'static [T]) -> Self {
+        let start = u32::try_from(elements.as_ptr() as usize).expect("the elements are at a low address");
+        Self { start, length: elements.len() as u32, elements: PhantomData }
     }
 
     pub fn copy_of(elements: &[T]) -> Self

@@ -29,7 +29,7 @@ unsafe extern "C" fn on_fault(signal: i32, info: *mut libc::siginfo_t, context: 
         let (pc, address) = (registers[libc::REG_RIP as usize] as usize, (*info).si_addr() as usize);
         // A fault with no address, such as a general protection fault, is no null check.
         let is_access = (*info).si_code != libc::SI_KERNEL && (*info).si_code > 0;
-        if is_access && space::ALL.contains(&pc) && pc >= stubs().routines.end && address < NULL_GUARD_BYTES as usize {
+        if is_access && space::is_in_method(pc) && address < NULL_GUARD_BYTES as usize {
             registers[libc::REG_RSP as usize] -= 8;
             (registers[libc::REG_RSP as usize] as *mut usize).write(pc + 1);
             registers[libc::REG_RIP as usize] = stubs().null_fault as i64;

@@ -288,7 +288,7 @@ pub(super) fn print_faulting_stack(pc: usize, base: usize) {
         (anchor.caller_frame, anchor.return_address) =
             unsafe { (*(base as *const usize), *(base as *const usize).add(1)) };
         thread.anchor.set(ptr::from_mut(&mut anchor));
-    } else if space::ALL.contains(&pc) && pc >= stubs().routines.end {
+    } else if space::is_in_method(pc) {
         (anchor.caller_frame, anchor.return_address) = (base, pc + 1);
         thread.anchor.set(ptr::from_mut(&mut anchor));
     } else {

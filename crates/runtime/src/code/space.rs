@@ -3,35 +3,38 @@
 use std::fs::File;
 use std::io::{self, Write};
 use std::ops::Range;
-use std::os::fd::{AsRawFd, FromRawFd};
-use std::sync::{LazyLock, OnceLock};
+use std::sync::LazyLock;
+use std::sync::atomic::{AtomicPtr, Ordering};
 
-use memmap2::{MmapOptions, MmapRaw};
 use parking_lot::Mutex;
 
-use crate::{fatal, low, vm};
+use crate::{cache, fatal, low, vm};
 
-pub(super) const ALL: Range<usize> = 0x2000_0000..low::ARENA.start;
+pub(super) const ALL: Range<usize> = cache::WINDOW.end..low::ARENA.start;
 
 /// Pages are faulted in this many bytes at a time, which is much cheaper than one by one.
 const BATCH: usize = 128 << 10;
 
-static WRITABLE: OnceLock<MmapRaw> = OnceLock::new();
+static WRITABLE: AtomicPtr<u8> = AtomicPtr::new(std::ptr::null_mut());
 
 pub(super) static BASELINE: Region = Region::new(ALL.start..0x3000_0000, 16);
 pub(super) static OPTIMIZED: Region = Region::new(0x3000_0000..ALL.end, 64);
 
 pub(super) fn reserve() -> io::Result<()> {
-    // SAFETY: the name is a C string.
-    let descriptor = unsafe { libc::memfd_create(c"dewar-code".as_ptr(), libc::MFD_CLOEXEC) };
-    if descriptor < 0 {
-        return Err(io::Error::last_os_error());
-    }
-    // SAFETY: the descriptor is new.
-    let file = unsafe { File::from_raw_fd(descriptor) };
-    file.set_len(ALL.len() as u64)?;
-    low::map_fixed(ALL, libc::PROT_READ | libc::PROT_EXEC, libc::MAP_SHARED, file.as_raw_fd())?;
-    WRITABLE.set(MmapOptions::new().map_raw(&file)?).map_err(|_| io::ErrorKind::AlreadyExists.into())
+    low::map_fixed(ALL, libc::PROT_READ | libc::PROT_EXEC, libc::MAP_SHARED | libc::MAP_ANONYMOUS)?;
+    // SAFETY: remapping no bytes of a shared mapping makes a second view of it, which is ours to protect.
+    let writable = unsafe {
+        let view = libc::mremap(ALL.start as *mut _, 0, ALL.len(), libc::MREMAP_MAYMOVE);
+        (view != libc::MAP_FAILED && libc::mprotect(view, ALL.len(), libc::PROT_READ | libc::PROT_WRITE) == 0)
+            .then_some(view)
+    };
+    WRITABLE.store(writable.ok_or_else(io::Error::last_os_error)?.cast(), Ordering::Release);
+    Ok(())
+}
+
+/// Whether `pc` is in a compiled Java method.
+pub(super) fn is_in_method(pc: usize) -> bool {
+    cache::WINDOW.contains(&pc) || (super::stubs().routines.end..ALL.end).contains(&pc)
 }
 
 pub(crate) fn used_bytes() -> usize {
@@ -57,8 +60,7 @@ impl Region {
     /// The code's address, or `None` if the region is full. A byte is left after it, so that a return address at its
     /// very end belongs to no other code.
     pub fn try_install(&self, bytes: &[u8]) -> Option<usize> {
-        let writable =
-            |address: usize| WRITABLE.get().expect("it is reserved").as_mut_ptr().wrapping_add(address - ALL.start);
+        let writable = |address: usize| WRITABLE.load(Ordering::Acquire).wrapping_add(address - ALL.start);
         let mut fill = self.fill.lock();
         let (start, end) = (fill.next, (fill.next + bytes.len() + 1).next_multiple_of(self.alignment));
         if end > self.range.end {
