@@ -1,0 +1,89 @@
+//! The hashes of files' contents, remembered for as long as a file is provably untouched.
+
+use std::fs::{self, File, Metadata};
+use std::io::{self, BufRead, BufReader};
+use std::mem::MaybeUninit;
+use std::os::fd::AsRawFd;
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
+
+use xxhash_rust::xxh3::Xxh3Default;
+
+use crate::{Cache, Key};
+
+const ZFS_SUPER_MAGIC: libc::c_long = 0x2fc1_2fc1;
+/// The file systems on which every change moves `ctime`, by this machine's clock.
+const RELIABLE_FILE_SYSTEMS: [libc::c_long; 7] = [
+    libc::EXT4_SUPER_MAGIC,
+    libc::XFS_SUPER_MAGIC,
+    libc::BTRFS_SUPER_MAGIC,
+    libc::F2FS_SUPER_MAGIC,
+    libc::TMPFS_MAGIC,
+    libc::OVERLAYFS_SUPER_MAGIC,
+    ZFS_SUPER_MAGIC,
+];
+
+impl Cache {
+    /// `Key::of` a regular file's bytes. An unchanged file is read only until a write has saved the answer.
+    pub fn file_key(&self, path: &Path) -> Option<Key> {
+        let metadata = fs::metadata(path).ok().filter(Metadata::is_file)?;
+        let before = stamp(&metadata);
+        if let Some(saved) = self.get(before) {
+            return saved.try_into().ok().map(Key::from_bytes);
+        }
+        if let Some(&(_, key)) = self.unsaved_file_keys.lock().ok()?.iter().find(|(stamp, _)| *stamp == before) {
+            return Some(key);
+        }
+        self.log(format_args!("hashing {}", path.display()));
+        let has_settled = has_settled(&metadata);
+        let file = File::open(path).ok()?;
+        let key = hash(&file).ok()?;
+        if stamp(&file.metadata().ok()?) != before {
+            return None;
+        }
+        if has_settled && has_reliable_times(&file) {
+            self.unsaved_file_keys.lock().ok()?.push((before, key));
+        }
+        Some(key)
+    }
+
+    /// Whether a write would save later runs from hashing a file.
+    pub fn has_unsaved_file_keys(&self) -> bool {
+        self.unsaved_file_keys.try_lock().is_ok_and(|keys| !keys.is_empty())
+    }
+}
+
+fn stamp(file: &Metadata) -> Key {
+    let place = [file.dev(), file.ino(), file.size()].map(u64::to_le_bytes);
+    let times = [file.mtime(), file.mtime_nsec(), file.ctime(), file.ctime_nsec()].map(i64::to_le_bytes);
+    Key::of(place.as_flattened()).with(times.as_flattened())
+}
+
+/// A change in the same tick of the file system's clock as the last one would leave the stamp as it is.
+fn has_settled(file: &Metadata) -> bool {
+    let margin = if file.ctime_nsec() == 0 { Duration::from_secs(3) } else { Duration::from_millis(500) };
+    let changed = Duration::new(file.ctime() as u64, file.ctime_nsec() as u32);
+    SystemTime::now().duration_since(UNIX_EPOCH).is_ok_and(|now| now.saturating_sub(changed) > margin)
+}
+
+fn has_reliable_times(file: &File) -> bool {
+    let mut system = MaybeUninit::uninit();
+    // SAFETY: the call fills the structure when it succeeds.
+    unsafe {
+        libc::fstatfs(file.as_raw_fd(), system.as_mut_ptr()) == 0
+            && RELIABLE_FILE_SYSTEMS.contains(&system.assume_init().f_type)
+    }
+}
+
+/// Reads and does not map, since someone may truncate the file meanwhile.
+fn hash(file: &File) -> io::Result<Key> {
+    let mut reader = BufReader::with_capacity(64 << 10, file);
+    let mut hasher = Xxh3Default::new();
+    while let chunk @ [_, ..] = reader.fill_buf()? {
+        hasher.update(chunk);
+        let len = chunk.len();
+        reader.consume(len);
+    }
+    Ok(Key(hasher.digest128()))
+}

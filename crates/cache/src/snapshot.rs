@@ -1,0 +1,110 @@
+//! Reading: an index as it was at one moment, with the packs that have been mapped so far.
+//!
+//! Nothing here blocks, so a process may fork while another thread is in the middle of it.
+
+use std::sync::atomic::{AtomicPtr, Ordering};
+use std::{io, ptr};
+
+use crate::folder::{FileKind, FileName};
+use crate::index::{Index, PackInfo};
+use crate::{Cache, Key, pack};
+
+/// A place for a value that is never freed.
+pub struct Published<T>(AtomicPtr<T>);
+
+impl<T> Default for Published<T> {
+    fn default() -> Self {
+        Published(AtomicPtr::new(ptr::null_mut()))
+    }
+}
+
+impl<T: Sync + 'static> Published<T> {
+    pub fn newest(&self) -> Option<&'static T> {
+        // SAFETY: the pointer is null, or was leaked by `publish`.
+        unsafe { self.0.load(Ordering::Acquire).as_ref() }
+    }
+
+    fn publish(&self, value: T) -> &'static T {
+        let value = &*Box::leak(Box::new(value));
+        self.0.store(ptr::from_ref(value).cast_mut(), Ordering::Release);
+        value
+    }
+}
+
+pub type Snapshots = Published<Snapshot>;
+
+pub struct Snapshot {
+    pub index: Index,
+    /// A pack that could not be mapped is empty.
+    packs: Vec<(PackInfo, Published<&'static [u8]>)>,
+}
+
+pub enum Miss {
+    Absent,
+    PackJustLost,
+}
+
+impl Snapshot {
+    pub fn get(&self, cache: &Cache, key: Key) -> Result<&'static [u8], Miss> {
+        let slot = self.index.find(key.tag()).ok_or(Miss::Absent)?;
+        let (info, mapped) = self.packs.get(slot.pack).ok_or(Miss::Absent)?;
+        let bytes = match mapped.newest() {
+            Some(bytes) => bytes,
+            None => *mapped.publish(cache.map_pack(info.id).ok_or_else(|| {
+                mapped.publish(&[]);
+                Miss::PackJustLost
+            })?),
+        };
+        let entry = pack::read(bytes, slot);
+        if entry.is_none() && !bytes.is_empty() {
+            cache.log(format_args!("entry {key:?} is damaged"));
+        }
+        entry.filter(|&(rest, _)| rest == key.rest()).map(|(_, bytes)| bytes).ok_or(Miss::Absent)
+    }
+
+    /// The pack's bytes, if this process has tried to use it.
+    pub fn mapped(&self, id: u64) -> Option<&'static [u8]> {
+        self.packs.iter().find(|(info, _)| info.id == id)?.1.newest().copied()
+    }
+}
+
+impl Cache {
+    pub(crate) fn file_name(&self, kind: FileKind) -> FileName {
+        FileName { identity: self.identity, kind }
+    }
+
+    /// Moves on to the index that is published now, if there is one.
+    pub(crate) fn refresh(&self) -> Option<&'static Snapshot> {
+        let name = self.file_name(FileKind::Index);
+        let index = self.folder.open(name).and_then(|(file, len)| Index::map(&file, len));
+        let index = index.inspect_err(|error| self.log_unusable(name, error)).ok()?;
+        let previous = self.snapshots.newest();
+        if previous.is_some_and(|previous| previous.index.version() == index.version()) {
+            return previous;
+        }
+        let carry_over = |info: PackInfo| {
+            let mapped = Published::default();
+            if let Some(bytes) = previous.and_then(|previous| previous.mapped(info.id)) {
+                mapped.publish(bytes);
+            }
+            (info, mapped)
+        };
+        let packs = index.packs().map(carry_over).collect();
+        Some(self.snapshots.publish(Snapshot { index, packs }))
+    }
+
+    #[cold]
+    fn map_pack(&self, id: u64) -> Option<&'static [u8]> {
+        let name = self.file_name(FileKind::Pack(id));
+        let bytes = self.folder.open(name).and_then(|(file, len)| self.window.map(&file, len));
+        bytes.inspect_err(|error| self.log_unusable(name, error)).ok()
+    }
+
+    fn log_unusable(&self, name: FileName, error: &io::Error) {
+        if name.kind == FileKind::Index && error.kind() == io::ErrorKind::NotFound {
+            self.log(format_args!("nothing is saved for this build of Dewar and this JDK"));
+        } else {
+            self.log(format_args!("ignoring {name}: {error}"));
+        }
+    }
+}
