@@ -149,6 +149,7 @@ fn vm_options(config: &Config) -> VmOptions {
         verbose_class: config.verbose_class,
         verbose_gc: config.verbose_gc,
         stress_gc: flags.stress_gc,
+        exit_on_out_of_memory: flags.exit_on_out_of_memory_error,
         compiler: CompilerOptions {
             cpu,
             use_optimizer: flags.use_optimizer,

@@ -18,6 +18,7 @@ pub struct VmOptions {
     pub verbose_class: bool,
     pub verbose_gc: bool,
     pub stress_gc: bool,
+    pub exit_on_out_of_memory: bool,
     pub compiler: CompilerOptions,
 }
 

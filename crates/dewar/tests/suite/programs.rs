@@ -131,6 +131,7 @@ programs! {
     loaders: Loaders passes [stress_gc],
     management: Management passes [],
     many_arguments: ManyArguments passes [stress_gc stress_deopt],
+    member_lookup: MemberLookup passes [stress_gc],
     modules: Modules passes [stress_gc],
     monitors: Monitors passes [background stress_gc stress_deopt],
     natives: Natives passes [stress_gc],
@@ -149,4 +150,11 @@ programs! {
     threads: Threads passes [background stress_gc],
     unsafe_access: UnsafeAccess passes [stress_gc],
     unusual_bytecode: UnusualBytecode passes [stress_gc stress_deopt],
+}
+
+#[test]
+fn running_out_of_memory_can_end_the_process() {
+    let mut command = dewar();
+    command.arg("-XX:+ExitOnOutOfMemoryError");
+    run(&mut prepare(command, "OutOfMemory")).exits(3).mentions("Terminating due to java.lang.OutOfMemoryError");
 }

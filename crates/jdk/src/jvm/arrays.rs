@@ -66,7 +66,7 @@ fn new_array(thread: &Thread, component: &'static Class, length: i32) -> Result<
 
 fn new_multi_array(thread: &Thread, component: &'static Class, lengths: Handle) -> Result<Handle> {
     if !(1..=MAX_DIMENSIONS).contains(&lengths.length()) {
-        return thread.throw(&exceptions::ILLEGAL_ARGUMENT, "Wrong number of dimensions");
+        return thread.throw_without_message(&exceptions::ILLEGAL_ARGUMENT);
     }
     thread.new_multi_array(array_class(thread, component, lengths.length())?, &lengths.to_vec())
 }

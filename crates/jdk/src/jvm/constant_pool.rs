@@ -41,7 +41,8 @@ pub const NATIVES: &[NativeClass] = natives! {
         "getFieldAt0" => builtin(reader!(|thread, user, index|
             Fieldref { class, .. } => field(thread, user, user.resolve_class(thread, class)?, index)?)),
         "getFieldAtIfLoaded0" => builtin(reader!(|thread, user, index|
-            Fieldref { class, .. } => loaded_class(user, class).map(|class| field(thread, user, class, index)).transpose()?)),
+            Fieldref { class, .. } =>
+                loaded_class(user, class).map(|class| field(thread, user, class, index)).transpose()?)),
         "getMethodAt0" => builtin(reader!(|thread, user, index|
             Methodref { class, .. } | InterfaceMethodref { class, .. } =>
                 method(thread, user, user.resolve_class(thread, class)?, index)?)),
@@ -58,7 +59,8 @@ pub const NATIVES: &[NativeClass] = natives! {
         "getMemberRefInfoAt0" => builtin(reader!(|thread, class, index|
             Fieldref { .. } | Methodref { .. } | InterfaceMethodref { .. } => member_names(thread, class, index)?)),
         "getNameAndTypeRefInfoAt0" => builtin(reader!(|thread, class, _|
-            NameAndType { name, descriptor } => strings(thread, [name, descriptor].map(|text| file(class).utf8(text)))?)),
+            NameAndType { name, descriptor } =>
+                strings(thread, [name, descriptor].map(|text| file(class).utf8(text)))?)),
     }
 };
 

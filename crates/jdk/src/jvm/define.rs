@@ -53,7 +53,12 @@ fn copy_range(thread: &Thread, array: Handle, offset: i32, length: i32) -> Resul
         let range = bytes.get(usize::try_from(offset).ok()?..)?.get(..usize::try_from(length).ok()?)?;
         Some(range.iter().map(Cell::get).collect())
     };
-    array.with_elements(copy).map_or_else(|| thread.throw_without_message(&exceptions::ARRAY_INDEX), Ok)
+    let refuse = || {
+        let (end, size) = (i64::from(offset) + i64::from(length), array.length());
+        let message = format_args!("Array region {offset}..{end} out of bounds for length {size}");
+        thread.throw(&exceptions::ARRAY_INDEX, message)
+    };
+    array.with_elements(copy).map_or_else(refuse, Ok)
 }
 
 /// For JNI.

@@ -1,8 +1,9 @@
 //! Reflective calls that do not go through method handles: those made during start-up, and of native varargs methods.
 
 use dewar_classfile::Kind;
-use dewar_runtime::{Class, Handle, Method, Result, Thread, Value, exceptions, java_classes, java_methods};
+use dewar_runtime::{Class, Handle, Method, Result, Thread, Value, classes, exceptions, java_classes, java_methods};
 
+use super::method_handles::is_polymorphic;
 use super::{elements, reflect};
 use crate::natives::{NativeClass, natives};
 
@@ -65,6 +66,18 @@ fn wrap_exception<T>(thread: &Thread, result: Result<T>) -> Result<T> {
     result.or_else(|_| thread.throw_object(NEW_TARGET_EXCEPTION.construct(thread, &[thread.take_exception().into()])?))
 }
 
+/// A signature-polymorphic method has no code of its own.
+fn call(thread: &Thread, method: &'static Method, arguments: &[Value]) -> Result<Value> {
+    if !is_polymorphic(method.holder(), method.name()) {
+        return method.invoke(thread, arguments);
+    }
+    let what = match method.holder() == classes::METHOD_HANDLE.get() {
+        true => format!("MethodHandle.{}", String::from_utf8_lossy(method.name())),
+        false => "VarHandle access mode methods".into(),
+    };
+    thread.throw(&exceptions::UNSUPPORTED_OPERATION, format_args!("{what} cannot be invoked reflectively"))
+}
+
 fn invoke(
     thread: &Thread,
     object: Handle,
@@ -83,7 +96,7 @@ fn invoke(
     }
     let values: Vec<_> =
         receiver.map(Value::from).into_iter().chain(convert_arguments(thread, method, arguments)?).collect();
-    let result = wrap_exception(thread, method.invoke(thread, &values))?;
+    let result = wrap_exception(thread, call(thread, method, &values))?;
     thread.box_value(method.descriptor().result().kind(), result)
 }
 

@@ -87,7 +87,7 @@ fn kind_of(member: Handle) -> u8 {
     (FLAGS.get(member) >> KIND_SHIFT & 0xf) as u8
 }
 
-fn is_polymorphic(class: &Class, name: &[u8]) -> bool {
+pub(super) fn is_polymorphic(class: &Class, name: &[u8]) -> bool {
     class.loader().is_boot() && is_signature_polymorphic(class.name(), name)
 }
 
@@ -124,7 +124,7 @@ fn bind_method(
     Ok(())
 }
 
-/// From a `Field`, `Method` or `Constructor`. The JDK deals with signature-polymorphic methods when they are left unbound.
+/// From a `Field`, `Method` or `Constructor`. A signature-polymorphic method is left unbound, for the JDK to deal with.
 fn init(thread: &Thread, member: Handle, reflected: Handle) -> Result<()> {
     if reflected.class() == reflect::FIELD.get() {
         return reflect::field_of(thread, reflected).map(|field| bind_field(member, field, false));

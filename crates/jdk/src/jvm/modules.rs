@@ -4,6 +4,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::sync::OnceLock;
 
 use dewar_runtime::{Handle, Module, Package, Result, Thread, classes, exceptions, java_fields, vm};
+use parking_lot::Mutex;
 
 use super::elements;
 use super::system::platform_string;
@@ -31,6 +32,8 @@ java_fields! {
 
 /// `java.base`'s record is older than its definition.
 static BASE_VERSION: OnceLock<Option<Vec<u8>>> = OnceLock::new();
+/// The URL of each of the boot loader's modules that has one.
+static BOOT_LOCATIONS: Mutex<Vec<(&Module, Vec<u8>)>> = Mutex::new(Vec::new());
 
 pub(super) fn version(module: &Module) -> Option<&'static [u8]> {
     if module == Module::base() { BASE_VERSION.get()?.as_deref() } else { module.version() }
@@ -41,15 +44,19 @@ fn define(
     object: Handle,
     is_open: bool,
     version: Option<Handle>,
-    _location: Option<Handle>,
+    location: Option<Handle>,
     packages: Option<Handle>,
 ) -> Result<()> {
     let name = thread.non_null(NAME.get(thread, object))?.to_mutf8();
     let version = version.map(Handle::to_mutf8);
     let packages = packages.into_iter().flat_map(|packages| elements(thread, packages)).flatten();
     let packages: Vec<_> = packages.map(Handle::to_internal_name).collect();
-    if Module::define(thread, object, &name, version.as_deref(), is_open, &packages)? == Module::base() {
+    let module = Module::define(thread, object, &name, version.as_deref(), is_open, &packages)?;
+    if module == Module::base() {
         BASE_VERSION.get_or_init(|| version);
+    }
+    if let Some(location) = location.filter(|_| module.loader().is_boot()) {
+        BOOT_LOCATIONS.lock().push((module, location.to_mutf8()));
     }
     Ok(())
 }
@@ -90,20 +97,23 @@ fn export_to_unnamed(thread: &Thread, module: Handle, name: Handle) -> Result<()
     with_package(thread, module, name, |package| package.export_to(None))
 }
 
-fn is_in_use(package: &&Package) -> bool {
-    package.has_classes() && !package.name().is_empty()
+/// Where the boot loader found the package's classes; `None` if it has none, or they were generated. A package outside
+/// the modules is put down to the first `-Xbootclasspath/a` entry.
+fn location(package: &Package) -> Option<Vec<u8>> {
+    let module = (package.has_classes() && !package.name().is_empty()).then(|| package.module())?;
+    match module.name() {
+        Some(_) => BOOT_LOCATIONS.lock().iter().find(|entry| entry.0 == module).map(|entry| entry.1.clone()),
+        None => config().boot_class_path_append.first().map(|path| path.as_os_str().as_bytes().to_vec()),
+    }
 }
 
 fn boot_package_names(thread: &Thread) -> Result<Handle> {
-    let packages: Vec<_> = vm().boot_loader.packages().into_iter().filter(is_in_use).collect();
+    let mut packages = vm().boot_loader.packages();
+    packages.retain(|package| location(package).is_some());
     thread.new_reference_array(classes::STRING.get(), packages, |package| thread.new_mutf8_string(package.name()))
 }
 
-/// A package outside the modules is put down to the first `-Xbootclasspath/a` entry.
 fn boot_package_location(thread: &Thread, name: Handle) -> Result<Option<Handle>> {
-    let Some(package) = vm().boot_loader.find_package(&name.to_mutf8()).filter(is_in_use) else { return Ok(None) };
-    match (package.module().name(), config().boot_class_path_append.first()) {
-        (Some(module), _) => thread.new_mutf8_string(&[b"jrt:/", module].concat()).map(Some),
-        (None, path) => path.map(|path| platform_string(thread, path.as_os_str().as_bytes())).transpose(),
-    }
+    let location = vm().boot_loader.find_package(&name.to_mutf8()).and_then(location);
+    location.map(|location| platform_string(thread, &location)).transpose()
 }

@@ -1,6 +1,7 @@
 //! Throwing and catching from Rust, and the backtraces that throwables hold.
 
 use std::fmt::Display;
+use std::io::Write;
 use std::ops::ControlFlow;
 use std::sync::OnceLock;
 
@@ -107,6 +108,10 @@ impl Thread {
     /// The error has a stack trace if what is left of the heap holds one.
     #[cold]
     pub(crate) fn throw_out_of_memory<T>(&self) -> Result<T> {
+        if crate::vm().options.exit_on_out_of_memory {
+            let _ = writeln!(std::io::stdout(), "Terminating due to java.lang.OutOfMemoryError: Java heap space");
+            std::process::exit(3);
+        }
         let last = LAST_OUT_OF_MEMORY.get().unwrap_or_else(|| fatal("the heap is too small to start the VM")).handle();
         let frames = self.capture_backtrace(None);
         let fresh = || {
