@@ -81,6 +81,7 @@ impl std::error::Error for Bailout {}
 pub fn compile(host: &dyn Host, request: &Request, options: &Options) -> Result<CompiledCode, Bailout> {
     let mut graph = build::build(host, request, options)?;
     options.checkpoint("build", &graph, host)?;
+    passes::run(&mut graph, host, options)?;
     let code = backend::generate(&mut graph, host, options)?;
     Ok(CompiledCode { assumptions: graph.assumptions, bytecode_bytes: graph.bytecode_bytes, ..code })
 }
