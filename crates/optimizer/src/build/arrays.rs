@@ -121,7 +121,7 @@ impl Builder<'_> {
         // Most arrays are of just the class that they are declared with.
         if self.graph.as_class(record).is_none() && self.may_trap(TrapReason::TypeGuess) {
             let declared = self.facts(array).class.filter(|&class| self.host.class(class).element.is_some());
-            if let Some(class) = declared {
+            if let Some(class) = self.known.declared_arrays.get(&array).copied().or(declared) {
                 let guess = self.record(class);
                 self.guard(Test::new(Cond::Eq, record, guess), TrapReason::TypeGuess)?;
                 record = guess;

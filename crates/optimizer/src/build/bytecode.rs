@@ -63,7 +63,7 @@ impl Builder<'_> {
             ArrayLoad(kind) => return self.array_load(kind),
             ArrayStore(kind) => return self.array_store(kind),
             ArrayLength => self.pop_non_null().map(|array| self.length_of(array))?,
-            New(index) => self.class_constant(index).and_then(|class| self.new_instance(class))?,
+            New(index) => return self.class_constant(index).and_then(|class| self.new_object(class)),
             NewArray(kind) => {
                 let length = self.flow.pop(Kind::Int)?;
                 self.new_array_of(self.host.primitive_array(kind), length)?

@@ -6,7 +6,7 @@ use smallvec::SmallVec;
 
 use super::checks::total_objects;
 use super::depths::call_descriptor;
-use super::flow::Path;
+use super::flow::{BAD_FRAME, Path};
 use super::memory::Cell;
 use super::{Builder, Step, Stop, profile, survives};
 use crate::fold::Test;
@@ -31,7 +31,7 @@ impl Builder<'_> {
         let mut parameters = call_descriptor(file, kind, index).parameters();
         let slots = usize::from(kind.has_receiver()) + parameters.by_ref().map(|p| p.kind().slots()).sum::<usize>();
         let (result, top) = (parameters.result(), self.flow.top);
-        self.flow.top = top.checked_sub(slots).ok_or(super::flow::BAD_FRAME)?;
+        self.flow.top = top.checked_sub(slots).ok_or(BAD_FRAME)?;
         let mut args: SmallVec<[Value; 8]> =
             self.flow.slots[self.flow.top..top].iter().filter_map(|slot| slot.expand()).collect();
         args.extend(callee.appendix.map(|appendix| self.object(appendix)));
@@ -47,6 +47,11 @@ impl Builder<'_> {
         } else {
             self.call_exact(callee.method, &mut call)
         })?;
+        if let Some(field) = self.boxed_field(callee.method) {
+            let boxed = self.join(paths)?.ok_or(BAD_FRAME)?;
+            self.note_box(boxed, field, args[0]);
+            return self.flow.push(Kind::Reference, boxed);
+        }
         self.finish_paths(paths, result.kind())
     }
 

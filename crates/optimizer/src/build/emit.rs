@@ -107,7 +107,8 @@ impl Builder<'_> {
     pub(super) fn declare(&mut self, value: Value, context: ClassId, declared: FieldType) {
         match declared.kind() {
             Kind::Reference => {
-                self.graph[value].facts = self.declared_facts(self.host.class_of_descriptor(context, declared.0));
+                self.graph[value].facts =
+                    self.declared_facts(value, self.host.class_of_descriptor(context, declared.0));
             }
             kind if kind.on_stack() != kind => drop(self.known.narrow.insert(value, kind)),
             _ => {}

@@ -38,7 +38,7 @@ impl<'a> Builder<'a> {
         let holder = self.scope.info.holder;
         match declared {
             Some(declared) => self.declare(value, holder, declared),
-            None => self.graph[value].facts = Facts { non_null: true, ..self.declared_facts(Some(holder)) },
+            None => self.graph[value].facts = Facts { non_null: true, ..self.declared_facts(value, Some(holder)) },
         }
     }
 

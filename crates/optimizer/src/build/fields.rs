@@ -2,8 +2,9 @@
 
 use dewar_classfile::{AccessFlags, FieldType, Kind};
 use dewar_host::abi::{self, Helper};
-use dewar_host::{Assumption, ClassId, FieldId, FieldInfo, Symbol, TrapReason};
+use dewar_host::{Assumption, ClassId, FieldId, FieldInfo, MethodId, Symbol, TrapReason};
 
+use super::knowledge::Reason;
 use super::memory::Cell;
 use super::{Builder, Step, profile};
 use crate::fold::Test;
@@ -40,6 +41,23 @@ impl Builder<'_> {
         // The VM changes the final fields of call sites.
         let is_closed = || holder.is_boot && holder.name != b"java/lang/invoke/CallSite";
         field.flags.is_final() && (is_closed() || is_lambda() || is_record())
+    }
+
+    /// The field that `method` fills, if it is one that boxes a primitive.
+    pub(super) fn boxed_field(&self, method: MethodId) -> Option<FieldId> {
+        let info = Some(self.host.method(method)).filter(|info| info.name == b"valueOf")?;
+        let holder = self.host.class(info.holder);
+        let field = self.host.field_named(info.holder, b"value")?;
+        let (kind, mut parameters) = (self.host.field(field).kind, info.descriptor.parameters().map(FieldType::kind));
+        let takes_value = !kind.is_reference() && parameters.next() == Some(kind) && parameters.next().is_none();
+        (holder.is_boot && holder.name.starts_with(b"java/lang/") && takes_value).then_some(field)
+    }
+
+    /// A box holds its value whether it is new or comes from a cache.
+    pub(super) fn note_box(&mut self, boxed: Value, field: FieldId, value: Value) {
+        let facts = Facts { class: Some(self.host.field(field).holder), exact: true, non_null: true };
+        self.known.learn(boxed, facts, Reason::of_block(self.flow.block));
+        self.finals.insert((boxed, field), (value, self.flow.block));
     }
 
     fn field_base(&mut self, id: FieldId, field: &FieldInfo, is_static: bool) -> Step<Value> {
@@ -127,18 +145,29 @@ impl Builder<'_> {
         Ok(())
     }
 
+    pub(super) fn new_object(&mut self, class: ClassId) -> Step<()> {
+        let object = self.new_instance(class)?;
+        self.flow.push(Kind::Reference, object)?;
+        // Running the `new` afresh after this would leave a second object to be finalized.
+        if self.host.class(class).instance_size.is_none() {
+            let state = self.state_now(self.scope.next_bci);
+            self.safepoint(Op::CallHelper(Helper::RegisterFinalizer), Type::Void, &[object], state, self.scope.span);
+        }
+        Ok(())
+    }
+
+    /// An instance whose finalizer, if it has one, is not registered.
     pub(super) fn new_instance(&mut self, class: ClassId) -> Step<Value> {
         let info = self.host.class(class);
         if info.flags.is_abstract() || info.flags.is_interface() || info.element.is_some() {
             return self.deoptimize(TrapReason::Unresolved);
         }
         self.initialize(class)?;
-        // `Op::New` takes a class whose instances need nothing but memory.
         let object = if info.instance_size.is_some() && !self.must_land() {
             self.allocate(Op::New(class), &[])
         } else {
             let record = self.record(class);
-            self.call_helper(Helper::NewInstance, Type::Ref, &[record])?
+            self.call_helper(Helper::NewUnregistered, Type::Ref, &[record])?
         };
         self.graph[object].facts = Facts { class: Some(class), exact: true, non_null: true };
         Ok(object)

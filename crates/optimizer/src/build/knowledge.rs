@@ -3,7 +3,7 @@
 use cranelift_entity::packed_option::{PackedOption, ReservedValue};
 use cranelift_entity::{EntitySet, SecondaryMap};
 use dewar_classfile::Kind;
-use dewar_host::ClassId;
+use dewar_host::{ClassId, KnownClass};
 use rustc_hash::FxHashMap;
 
 use super::Builder;
@@ -63,6 +63,8 @@ pub struct Knowledge {
     pub loop_phis: EntitySet<Value>,
     /// Integers that are in the range of a kind narrower than `int`, because a descriptor says so.
     pub narrow: FxHashMap<Value, Kind>,
+    /// The declared class of each array of which that is more than its facts say. It is only good for a guess.
+    pub declared_arrays: FxHashMap<Value, ClassId>,
     /// Classes behind an initialization barrier.
     pub initialized: Vec<(ClassId, Block)>,
     anchors: SecondaryMap<Block, PackedOption<Value>>,
@@ -242,7 +244,7 @@ impl Builder<'_> {
 
     /// Takes the verifier's word for the class of an object about which nothing better is known.
     pub(super) fn trust_class(&mut self, object: Value, class: Option<ClassId>) {
-        let facts = self.declared_facts(class);
+        let facts = self.declared_facts(object, class);
         if facts.class.is_some_and(|class| self.is_instance(object, class).is_none())
             && self.graph.as_const(object).is_none()
         {
@@ -251,16 +253,25 @@ impl Builder<'_> {
         }
     }
 
-    /// The verifier does not check interfaces, so a declaration that names one proves nothing.
-    pub(super) fn declared_facts(&self, class: Option<ClassId>) -> Facts {
+    /// The verifier does not check interfaces. So a declaration that names one proves nothing, and one that names an
+    /// array of them proves only an array of references.
+    pub(super) fn declared_facts(&mut self, value: Value, class: Option<ClassId>) -> Facts {
         let infos = std::iter::successors(class.map(|class| self.host.class(class)), |info| {
             info.element.filter(|(kind, _)| kind.is_reference()).map(|(_, component)| self.host.class(component))
         });
-        match infos.last() {
-            Some(innermost) if !innermost.flags.is_interface() => {
+        match infos.enumerate().last() {
+            Some((_, innermost)) if !innermost.flags.is_interface() => {
                 Facts { class, exact: innermost.is_leaf, non_null: false }
+            }
+            Some((1.., _)) => {
+                self.known.declared_arrays.extend(class.map(|class| (value, class)));
+                Facts { class: Some(self.object_array()), ..Facts::default() }
             }
             _ => Facts::default(),
         }
+    }
+
+    pub(super) fn object_array(&self) -> ClassId {
+        self.host.array_of(self.host.known_class(KnownClass::Object))
     }
 }

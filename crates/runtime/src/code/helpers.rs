@@ -89,6 +89,10 @@ pub(super) fn crossing(helper: Helper) -> Crossing {
         Helper::Poll => crossing!(|thread, _| poll(thread)),
         Helper::Deoptimize => crossing!(|thread, _| deoptimize::leave_top_frame(thread)),
         Helper::NewInstance => crossing!(|thread, arguments| new_instance(thread, arguments.class(0))),
+        Helper::NewUnregistered => crossing!(|thread, arguments| thread.allocate_instance(arguments.class(0))),
+        Helper::RegisterFinalizer => crossing!(|thread, arguments| {
+            arguments.object(thread, 0).and_then(|object| thread.register_finalizer(object))
+        }),
         Helper::NewArray => crossing!(|thread, arguments| thread.new_array(arguments.class(0), arguments.int(1))),
         Helper::NewMultiArray => crossing!(|thread, arguments| {
             let lengths: Vec<_> = (0..arguments.int(1) as usize).map(|index| arguments.int(2 + index)).collect();

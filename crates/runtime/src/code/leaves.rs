@@ -25,7 +25,12 @@ extern "C" fn float_remainder(dividend: f32, divisor: f32) -> f32 {
 }
 
 extern "C" fn double_remainder(dividend: f64, divisor: f64) -> f64 {
-    dividend % divisor
+    // Scripting languages keep integers in doubles, and one integer division is far quicker than the general way.
+    let (whole, by) = (dividend as i32, divisor as i32);
+    match whole.checked_rem(by) {
+        Some(rest) if f64::from(whole) == dividend && f64::from(by) == divisor => f64::from(rest).copysign(dividend),
+        _ => dividend % divisor,
+    }
 }
 
 unsafe extern "C" fn copy_references(destination: *mut u8, source: *const u8, bytes: usize) {

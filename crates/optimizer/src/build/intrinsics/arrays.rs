@@ -1,10 +1,9 @@
 //! Making and copying arrays.
 
 use dewar_classfile::{FieldType, Kind};
-use dewar_host::KnownClass;
 use dewar_host::abi::Leaf;
 
-use super::objects::constant_class;
+use super::objects::{clone_instance, constant_class};
 use super::{Built, known};
 use crate::build::memory::Cell;
 use crate::build::{Builder, Step, Stop};
@@ -39,7 +38,7 @@ fn copy_elements(builder: &mut Builder, kind: Kind, from: [Value; 2], to: [Value
 }
 
 fn object_array(builder: &mut Builder) -> Value {
-    builder.record(builder.host.array_of(builder.host.known_class(KnownClass::Object)))
+    builder.record(builder.object_array())
 }
 
 /// `System.arraycopy`, where no element needs a store check.
@@ -70,7 +69,7 @@ pub fn copy(builder: &mut Builder, args: &[Value]) -> Built {
 
 pub fn clone(builder: &mut Builder, args: &[Value]) -> Built {
     let original = args[0];
-    let kind = known(element_kind(builder, original))?;
+    let Some(kind) = element_kind(builder, original) else { return clone_instance(builder, original) };
     let (record, length, zero) = (builder.class_of(original), builder.length_of(original), builder.graph.int(0));
     let copy = builder.new_array(record, kind, length)?;
     builder.graph[copy].facts = builder.facts(original);

@@ -4,6 +4,7 @@ use dewar_classfile::Kind;
 use dewar_host::abi::{self, Leaf};
 use dewar_host::{ClassId, ClassInfo, KnownClass, MethodHints, TrapReason, TypeProfile};
 
+use super::arrays::address_of;
 use super::{Built, known};
 use crate::build::memory::Cell;
 use crate::build::{Builder, Step, Stop};
@@ -12,6 +13,8 @@ use crate::ir::{Alias, Cond, Facts, Op, Order, Pins, Type, Value};
 
 /// An object is hashed for the first time only once.
 const UNHASHED_PROBABILITY: f32 = 0.02;
+
+const REFERENCE: &[u8] = b"Ljava/lang/ref/Reference;";
 
 /// The class for which a constant `java.lang.Class` stands.
 pub fn constant_class(builder: &Builder, mirror: Value) -> Step<ClassId> {
@@ -75,9 +78,31 @@ pub fn cast(builder: &mut Builder, args: &[Value]) -> Built {
 }
 
 pub fn is_assignable_from(builder: &mut Builder, args: &[Value]) -> Built {
-    let (to, from) = (constant_class(builder, args[0])?, constant_class(builder, args[1])?);
-    let is_primitive = [to, from].iter().any(|&class| builder.host.class(class).is_primitive);
-    Ok(Some(builder.graph.int((to == from || !is_primitive && builder.host.is_subtype(from, to)).into())))
+    builder.require_that(args[1], Cond::Ne)?;
+    let [to, from] = [args[0], args[1]].map(|mirror| builder.record_of_mirror(mirror));
+    let [no, yes] = [0, 1].map(|answer| Some(builder.graph.int(answer)));
+    builder.choose(Test::new(Cond::Subtype, from, to), 0.5, |_| Ok(yes), |_| Ok(no))
+}
+
+/// Of an exactly known class. The copy is new, so it needs no cards.
+pub fn clone_instance(builder: &mut Builder, original: Value) -> Built {
+    let facts = builder.facts(original);
+    let class = known(facts.class.filter(|_| facts.exact))?;
+    let size = known(builder.host.class(class).instance_size)?;
+    let is_a = |descriptor| boot_class(builder, descriptor).map(|of| builder.host.is_subtype(class, of));
+    if is_a(b"Ljava/lang/Cloneable;") != Some(true) || is_a(REFERENCE) == Some(true) || builder.must_land() {
+        return Err(Stop::Decline);
+    }
+    let copy = builder.new_instance(class)?;
+    let [to, from] = [copy, original]
+        .map(|object| address_of(builder, Cell::at(object, Kind::Byte, Alias::Any, abi::object::FIELDS)));
+    let bytes = builder.graph.long(i64::from(size) - i64::from(abi::object::FIELDS));
+    builder.append(Op::CallLeaf(Leaf::CopyBytes), Type::Void, &[to, from, bytes]);
+    Ok(Some(copy))
+}
+
+fn boot_class(builder: &Builder, descriptor: &[u8]) -> Option<ClassId> {
+    builder.host.class_of_descriptor(builder.host.known_class(KnownClass::Object), descriptor)
 }
 
 pub fn class_flag(builder: &mut Builder, args: &[Value], flag: fn(ClassInfo) -> bool) -> Built {
@@ -124,10 +149,8 @@ pub fn scoped_value_cache(builder: &mut Builder, _: &[Value]) -> Built {
 }
 
 pub fn refers_to(builder: &mut Builder, args: &[Value]) -> Built {
-    let host = builder.host;
-    let reference = host.class_of_descriptor(host.known_class(KnownClass::Object), b"Ljava/lang/ref/Reference;");
-    let referent =
-        builder.load_field(args[0], known(reference.and_then(|class| host.field_named(class, b"referent")))?);
+    let field = boot_class(builder, REFERENCE).and_then(|class| builder.host.field_named(class, b"referent"));
+    let referent = builder.load_field(args[0], known(field)?);
     Ok(Some(builder.truth(Test::new(Cond::Eq, referent, args[1]))))
 }
 

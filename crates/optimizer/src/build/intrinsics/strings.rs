@@ -17,15 +17,42 @@ fn search(builder: &mut Builder, leaf: Leaf, args: &[Value]) -> Value {
 
 pub fn equals(builder: &mut Builder, args: &[Value]) -> Built {
     let (length, other_length) = (non_null_length(builder, args[0])?, non_null_length(builder, args[1])?);
-    let zero = builder.graph.int(0);
+    let (arrays, zero) = ([args[0], args[1]], builder.graph.int(0));
     let compare = |builder: &mut Builder| {
-        let bytes = byte_count(builder, Kind::Byte, length);
-        let [one, other] = [args[0], args[1]].map(|array| address_of(builder, Cell::element(array, Kind::Byte, zero)));
-        let found = search(builder, Leaf::Mismatch, &[one, other, bytes]);
-        let are_equal = builder.zero_test(Cond::Lt, found);
-        Ok(Some(builder.truth(are_equal)))
+        let (excess, spread) = (builder.with_int(Op::Sub, length, SHORT.start), builder.graph.int(SHORT.len() as i32));
+        let is_short = Test::new(Cond::Below, excess, spread);
+        builder.choose(
+            is_short,
+            0.7,
+            |b| Ok(Some(equal_words(b, arrays, excess))),
+            |b| Ok(Some(equal_bytes(b, arrays, length))),
+        )
     };
     builder.choose(Test::new(Cond::Eq, length, other_length), 0.5, compare, |_| Ok(Some(zero)))
+}
+
+/// The lengths that three 8-byte words cover, of which the first begins with the array's length.
+const SHORT: std::ops::Range<i32> = 4..21;
+
+/// Compares the first word, the last, which starts `last` bytes later, and one between.
+fn equal_words(builder: &mut Builder, arrays: [Value; 2], last: Value) -> Value {
+    let mut difference = builder.graph.long(0);
+    for start in [builder.graph.int(0), builder.with_int(Op::Min, last, 8), last] {
+        let word = |array| Cell::at(array, Kind::Long, Alias::Any, abi::object::ARRAY_LENGTH).indexed(start, 1);
+        let [one, other] = arrays.map(|array| builder.load_here(Type::Long, word(array)));
+        let bits = builder.binary(Op::Xor, one, other);
+        difference = builder.binary(Op::Or, difference, bits);
+    }
+    let are_equal = builder.zero_test(Cond::Eq, difference);
+    builder.truth(are_equal)
+}
+
+fn equal_bytes(builder: &mut Builder, arrays: [Value; 2], length: Value) -> Value {
+    let (bytes, zero) = (byte_count(builder, Kind::Byte, length), builder.graph.int(0));
+    let [one, other] = arrays.map(|array| address_of(builder, Cell::element(array, Kind::Byte, zero)));
+    let found = search(builder, Leaf::Mismatch, &[one, other, bytes]);
+    let are_equal = builder.zero_test(Cond::Lt, found);
+    builder.truth(are_equal)
 }
 
 pub fn index_of_byte(builder: &mut Builder, args: &[Value]) -> Built {

@@ -223,3 +223,23 @@ fn the_only_implementation_is_inlined_under_an_assumption() {
     assert_eq!(graph.assumptions, [dewar_host::Assumption::UniqueTarget { receiver, declared: size, target: size }]);
     assert_eq!(graph.args(graph.terminator(graph.entry)).iter().map(|&arg| graph.as_const(arg)).next(), Some(Some(4)));
 }
+
+#[test]
+fn unboxing_a_box_gives_its_value() {
+    check(
+        "
+        class final java/lang/Integer
+        field final value I
+        method static native valueOf (I)Ljava/lang/Integer;
+        class T
+        method static f (I)I
+            iload_0; invokestatic java/lang/Integer.valueOf; getfield java/lang/Integer.value; ireturn",
+        expect![[r#"
+            b0:
+              v0 = parameter.int 0
+              poll
+              v1 = call.ref Integer.valueOf, v0
+              return v0
+        "#]],
+    );
+}

@@ -252,3 +252,36 @@ fn what_is_unresolved_traps_unless_it_is_a_test_of_null() {
         "#]],
     );
 }
+
+#[test]
+fn an_array_of_interfaces_is_checked_before_it_is_trusted() {
+    check(
+        "
+        interface Shape
+        class T
+        method static f ([LShape;LShape;)V
+            aload_0; iconst_0; aload_1; aastore; return",
+        expect![[r#"
+            b0:
+              v0 = parameter.ref 0
+              v1 = parameter.ref 1
+              guard ne v0, null else null_check
+              v2 = load.int v0.length
+              guard ne v2, 0 else range_check
+              v3 = load.record v0.class
+              guard eq v3, Shape[] else type_guess
+              branch eq v1, null -> b1, b2
+            b1:
+              jump -> b3
+            b2:
+              anchor
+              v4 = load.record v1.class
+              guard subtype v4, Shape else class_cast
+              jump -> b3
+            b3: from b1, b2
+              v5 = decode.address v0
+              store reference v5[0] (card), v1
+              return
+        "#]],
+    );
+}
