@@ -3,13 +3,14 @@
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::Path;
 
+use dewar_cache::Key;
 use dewar_jdk::config::{Action, Config, LaunchMode};
 use rustc_hash::FxHashSet;
 
-use crate::Environment;
 use crate::discovery::Jdk;
 use crate::error::Result;
 use crate::settings::Settings;
+use crate::{Environment, cache};
 
 const SYSTEM_LIBRARY_PATH: &[u8] = b"/usr/java/packages/lib:/usr/lib64:/lib64:/lib:/usr/lib";
 
@@ -19,6 +20,13 @@ pub fn configure(settings: Settings, jdk: Jdk, environment: Environment) -> Resu
     let mut config = settings.config;
     if let Action::Run { mode: LaunchMode::Jar, what } = &config.action {
         dewar_image::check_jar(Path::new(what))?;
+    }
+    config.cache.program = cache::name_program(&config.action);
+    config.cache.program_key = Key::of(config.cache.program.as_bytes());
+    match config.flags.use_cache.then(|| cache::identify_jdk(&jdk.home)) {
+        Some(Ok(identity)) => config.cache.identity = identity,
+        // Booting will say what is wrong with the JDK.
+        _ => config.flags.use_cache = false,
     }
     let typed = std::mem::take(&mut config.properties);
     let mut properties = [defaults(&config, &jdk, environment), typed, identity(&config, &jdk)].concat();

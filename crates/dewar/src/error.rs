@@ -31,6 +31,8 @@ pub enum Error {
     PatchedTwice(String),
     #[error("--source cannot be combined with -jar or --module")]
     SourceWithoutFile,
+    #[error("cannot use the cache: {0}")]
+    Cache(String),
     #[error(transparent)]
     Jar(#[from] dewar_image::JarError),
     #[error("DEWAR_JDK is {}, which {problem}", home.display())]

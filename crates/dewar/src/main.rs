@@ -4,6 +4,7 @@
 #![cfg_attr(not(test), no_main)]
 
 mod arguments;
+mod cache;
 mod configure;
 mod discovery;
 mod error;
@@ -51,6 +52,7 @@ fn run() -> Result<c_int> {
             let home = discovery::find_jdk(environment)?.home;
             print(Stream::Stdout, &[home.as_os_str().as_bytes(), b"\n"].concat());
         }
+        Request::Cache(command) => print(Stream::Stdout, cache::run(command)?.as_bytes()),
         Request::FullVersion(stream) => {
             let version = discovery::find_jdk(environment)?.version;
             let line = match stream {

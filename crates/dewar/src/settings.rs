@@ -9,6 +9,7 @@ use dewar_jdk::config::{Action, Config, LaunchMode, Stream};
 use rustc_hash::FxHashMap;
 
 use crate::arguments::split_once;
+use crate::cache;
 use crate::error::{Refusal, text};
 
 pub type Outcome<T = ()> = Result<T, Refusal>;
@@ -37,6 +38,7 @@ pub enum Request {
     Help(Stream),
     FullVersion(Stream),
     JdkHome,
+    Cache(cache::Command),
     Boot,
 }
 

@@ -19,6 +19,10 @@ enum Flag {
 
 #[rustfmt::skip]
 const FLAGS: &[(&str, Flag)] = &[
+    ("UseCache", Switch(|s| &mut s.config.flags.use_cache)),
+    ("WaitForCache", Switch(|s| &mut s.config.cache.wait)),
+    ("SharedCache", Switch(|s| &mut s.config.cache.shared)),
+    ("CacheSize", Value(|s, v| set(&mut s.config.cache.max_bytes, cache_size(v)?))),
     ("UseOptimizer", Switch(|s| &mut s.config.flags.use_optimizer)),
     ("BackgroundCompilation", Switch(|s| &mut s.config.flags.background_compilation)),
     ("CompileLimit", Value(|s, v| set(&mut s.config.flags.compile_limit, Some(number(v)?)))),
@@ -56,7 +60,7 @@ const FLAGS: &[(&str, Flag)] = &[
 
 /// Flags that scripts pass to tune a part that Dewar does not have. They are accepted with any value.
 const NO_EFFECT: &str = "\
-    UseCache WaitForCache UnlockDiagnosticVMOptions UnlockExperimentalVMOptions \
+    UnlockDiagnosticVMOptions UnlockExperimentalVMOptions \
     TieredStopAtLevel TieredCompilation CICompilerCount CompileThreshold ReservedCodeCacheSize InitialCodeCacheSize \
     UseSerialGC UseParallelGC UseG1GC UseZGC UseShenandoahGC ParallelGCThreads ConcGCThreads MaxGCPauseMillis \
     GCTimeRatio G1HeapRegionSize G1ReservePercent InitiatingHeapOccupancyPercent ParallelRefProcEnabled \
@@ -126,6 +130,10 @@ fn is_pattern(name: &str) -> bool {
 fn disable_passes(flags: &mut Flags, list: &str) -> Outcome {
     flags.disable_passes.extend(list.split(',').filter(|pass| !pass.is_empty()).map(String::from));
     Ok(())
+}
+
+fn cache_size(value: &[u8]) -> Outcome<u64> {
+    Some(size(value)? as u64).filter(|&bytes| bytes >= 1 << 20).ok_or(Refusal::Expected("a cache size of at least 1m"))
 }
 
 fn float_unit(unit: &[u8]) -> Outcome {

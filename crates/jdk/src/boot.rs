@@ -150,6 +150,7 @@ fn vm_options(config: &Config) -> VmOptions {
         verbose_gc: config.verbose_gc,
         stress_gc: flags.stress_gc,
         exit_on_out_of_memory: flags.exit_on_out_of_memory_error,
+        cache: flags.use_cache.then(|| config.cache.clone()),
         compiler: CompilerOptions {
             cpu,
             use_optimizer: flags.use_optimizer,

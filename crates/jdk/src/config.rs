@@ -1,6 +1,6 @@
 //! What the launcher hands to the VM: the command line, parsed and checked.
 
-pub use dewar_runtime::{CompileCommand, Directive, Verification};
+pub use dewar_runtime::{CacheOptions, CompileCommand, Directive, Verification};
 use std::ffi::OsString;
 use std::path::PathBuf;
 
@@ -38,6 +38,7 @@ pub struct Config {
     pub verification: Verification,
     pub verbose_class: bool,
     pub verbose_gc: bool,
+    pub cache: CacheOptions,
     pub flags: Flags,
 }
 
@@ -100,6 +101,7 @@ impl Assertions {
 /// The `-XX` flags, each under its name on the command line.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Flags {
+    pub use_cache: bool,
     pub use_optimizer: bool,
     /// `-Xcomp`: optimize every method at its first call.
     pub optimize_at_first_call: bool,
@@ -128,6 +130,7 @@ pub struct Flags {
 impl Default for Flags {
     fn default() -> Flags {
         Flags {
+            use_cache: true,
             use_optimizer: true,
             optimize_at_first_call: false,
             background_compilation: true,

@@ -29,6 +29,6 @@ pub use object::{
     FromValue, Global, Handle, JavaClass, JavaField, JavaMethod, Primitive, Result, Thrown, Value, Weak, classes,
     exceptions, fields, identity_hash,
 };
-pub use options::{CompileCommand, CompilerOptions, Directive, Verification, VmOptions};
+pub use options::{CacheOptions, CompileCommand, CompilerOptions, Directive, Verification, VmOptions};
 pub use thread::{Thread, ThreadStatus, World, all_threads, wait_for_non_daemon_threads};
 pub use vm::{Vm, fatal, vm};

@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use dewar_cache::Key;
 use dewar_heap::HeapOptions;
 use dewar_x64::CpuFeatures;
 
@@ -20,6 +21,37 @@ pub struct VmOptions {
     pub stress_gc: bool,
     pub exit_on_out_of_memory: bool,
     pub compiler: CompilerOptions,
+    /// `None` leaves the cache alone.
+    pub cache: Option<CacheOptions>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct CacheOptions {
+    pub max_bytes: u64,
+    /// Let all users read what is written.
+    pub shared: bool,
+    pub log: bool,
+    /// Finish writing before the process exits.
+    pub wait: bool,
+    /// The main class, module or jar, with no folder and no arguments.
+    pub program: String,
+    pub program_key: Key,
+    /// The build of the JDK.
+    pub identity: Key,
+}
+
+impl Default for CacheOptions {
+    fn default() -> CacheOptions {
+        CacheOptions {
+            max_bytes: dewar_cache::DEFAULT_MAX_BYTES,
+            shared: false,
+            log: false,
+            wait: false,
+            program: String::new(),
+            program_key: Key::default(),
+            identity: Key::default(),
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

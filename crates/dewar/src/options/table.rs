@@ -9,7 +9,7 @@ use dewar_jdk::config::{Action, LaunchMode, Verification};
 use crate::error::Refusal::{Expected, NotBuilt};
 use crate::error::text;
 use crate::settings::{Outcome, Request, Settings, paths, set, size};
-use crate::{vm_flags, wildcards};
+use crate::{cache, vm_flags, wildcards};
 
 use Form::{Alone, Colon, Joined, Value};
 
@@ -77,6 +77,7 @@ pub const OPTIONS: &[Spec] = &[
     command(&["--full-version"], Alone, |s, _| s.finish(Request::FullVersion(Stdout))),
     command(&["-fullversion"], Alone, |s, _| s.finish(Request::FullVersion(Stderr))),
     command(&["--jdk-home"], Alone, |s, _| s.finish(Request::JdkHome)),
+    command(&["--cache"], Value("status or clear"), cache_command),
     launcher(&["--show-version"], Alone, |s, _| set(&mut s.config.show_version, Some(Stdout))),
     launcher(&["-showversion"], Alone, |s, _| set(&mut s.config.show_version, Some(Stderr))),
     launcher(&["-XshowSettings"], Colon, show_settings),
@@ -128,7 +129,6 @@ pub const OPTIONS: &[Spec] = &[
     vm(&["-Xmn"], Joined, |_, v| size(v).map(drop)),
     vm(&["--illegal-access="], Joined, |_, _| Ok(())),
 
-    command(&["--cache"], Alone, |_, _| Err(NotBuilt("the cache"))),
     command(&["--make-home"], Alone, |_, _| Err(NotBuilt("making a JAVA_HOME"))),
     command(&["--hotspot"], Alone, |_, _| Err(NotBuilt("running its optimizer inside HotSpot"))),
     vm(&["-javaagent:", "-agentlib:", "-agentpath:", "-Xrun"], Joined, |_, _| Err(NotBuilt("agents and debuggers"))),
@@ -147,6 +147,14 @@ pub fn class_path(settings: &mut Settings, path: &[u8]) -> Outcome {
 fn source(settings: &mut Settings, version: &[u8]) -> Outcome {
     settings.source = true;
     settings.property("jdk.internal.javac.source", version)
+}
+
+fn cache_command(settings: &mut Settings, command: &[u8]) -> Outcome {
+    match command {
+        b"status" => settings.finish(Request::Cache(cache::Command::Status)),
+        b"clear" => settings.finish(Request::Cache(cache::Command::Clear)),
+        _ => Err(Expected("status or clear")),
+    }
 }
 
 fn describe_module(settings: &mut Settings, name: &[u8]) -> Outcome {
@@ -177,8 +185,13 @@ fn log(settings: &mut Settings, selection: &[u8]) -> Outcome {
     match selection {
         b"class+load" => verbose(settings, b"class"),
         b"gc" | b"gc*" => verbose(settings, b"gc"),
-        b"disable" => set(&mut settings.config.verbose_class, false).and(set(&mut settings.config.verbose_gc, false)),
-        _ => Err(NotBuilt("logs other than -Xlog:gc and -Xlog:class+load")),
+        b"cache" => set(&mut settings.config.cache.log, true),
+        b"disable" => {
+            let config = &mut settings.config;
+            [config.verbose_class, config.verbose_gc, config.cache.log] = [false; 3];
+            Ok(())
+        }
+        _ => Err(NotBuilt("logs other than -Xlog:cache, -Xlog:gc and -Xlog:class+load")),
     }
 }
 

@@ -45,6 +45,14 @@ fn everything_after_the_main_class_belongs_to_the_program() {
 }
 
 #[test]
+fn the_cache_is_told_the_programs_name_and_nothing_private() {
+    let cache = config("-XX:CacheSize=5m -XX:+WaitForCache -XX:+SharedCache -Xlog:cache -m app/app.Main x").cache;
+    assert_eq!((cache.max_bytes, cache.wait, cache.shared, cache.log), (5 << 20, true, true, true));
+    assert_eq!(cache.program, "app/app.Main");
+    assert_eq!(crate::cache::name_program(&run(LaunchMode::Jar, "/home/me/app.jar")), "app.jar");
+}
+
+#[test]
 fn options_may_stand_between_jar_and_its_file() {
     let config = parse_in(&[], "-cp ignored -jar -Xmx1g app.jar x").unwrap().config;
     assert_eq!((config.action, config.max_heap), (run(LaunchMode::Jar, "app.jar"), Some(1 << 30)));
@@ -176,7 +184,9 @@ fn errors_name_the_option_and_the_cause() {
         ("--patch-module m=a --patch-module m=b Main", "more than once to --patch-module: m"),
         ("--source 25 -jar a.jar", "--source cannot be combined"),
         ("-XX:FloatUnit=x87 Main", "-XX:FloatUnit=x87: Dewar does not support floating point on the x87 unit yet"),
-        ("--cache status", "--cache: Dewar does not support the cache yet"),
+        ("--cache", "--cache requires status or clear"),
+        ("--cache empty", "Invalid option --cache=empty: expected status or clear"),
+        ("-XX:CacheSize=10 Main", "Invalid option -XX:CacheSize=10: expected a cache size of at least 1m"),
         ("@no-such-file", "could not open `no-such-file'"),
     ] {
         assert!(error(line).contains(message), "{line}: {}", error(line));

@@ -21,8 +21,15 @@ pub fn classes() -> PathBuf {
     BUILT.join("classes")
 }
 
+/// A run that finds no cache and leaves none.
 pub fn dewar() -> Command {
-    clean(DEWAR.as_ref())
+    dewar_with_cache(Path::new("/dev/null"))
+}
+
+pub fn dewar_with_cache(folder: &Path) -> Command {
+    let mut command = clean(DEWAR.as_ref());
+    command.env("DEWAR_CACHE_DIR", folder);
+    command
 }
 
 /// One of the JDK's own programs, on HotSpot.
