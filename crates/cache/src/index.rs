@@ -53,7 +53,7 @@ pub struct Slot {
 impl Slot {
     fn decode(row: &Row) -> Option<Slot> {
         let (tag, place) = words(row);
-        let offset = place as usize * ALIGNMENT % MAX_OFFSET;
+        let offset = place as u32 as usize * ALIGNMENT % MAX_OFFSET;
         (place != 0).then_some(Slot {
             tag,
             pack: (place as u32 >> OFFSET_BITS) as usize,
