@@ -55,6 +55,7 @@ fn bounded(graph: &Graph, value: Value, depth: u32) -> Range {
     let full = Range::of_kind(graph[value].ty.kind());
     let (min, max) = match graph[value].op {
         Op::Const(bits) => (bits, bits),
+        _ if graph[value].is_natural => (0, full.max),
         Op::Load(access) if access.alias == Alias::Length => (0, full.max),
         Op::Load(access) => return Range::of_kind(access.kind),
         Op::Narrow(kind) => return Range::of_kind(kind),

@@ -73,6 +73,8 @@ pub struct Node {
     pub state: PackedOption<StateId>,
     pub pins: Pins,
     pub facts: Facts,
+    /// An integer that is never negative, although its operation does not show it.
+    pub is_natural: bool,
     args: EntityList<Value>,
     replacement: PackedOption<Value>,
 }
@@ -179,6 +181,7 @@ impl Graph {
             state: None.into(),
             pins: Pins::default(),
             facts: Facts::default(),
+            is_natural: false,
             args: EntityList::from_slice(args, &mut self.lists),
             replacement: None.into(),
         })
@@ -314,7 +317,9 @@ impl Graph {
             self.state_entries[index].value = self.resolve(self.state_entries[index].value);
         }
         for index in 0..self.virtual_fields.len() {
-            self.virtual_fields[index].value = self.resolve(self.virtual_fields[index].value);
+            let field = self.virtual_fields[index];
+            let (object, value) = (self.resolve(field.object), self.resolve(field.value));
+            self.virtual_fields[index] = VirtualField { object, value, ..field };
         }
     }
 }
