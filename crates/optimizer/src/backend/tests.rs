@@ -86,8 +86,9 @@ impl Method {
     /// Lists the code after the prologue, with offsets only where something jumps.
     fn check(self, result: &[Value], expected: Expect) -> CompiledCode {
         let code = self.compile(result);
+        let prologue = if code.frame_size > 0 { 3 } else { 0 };
         let lines: Vec<_> =
-            dewar_x64::instructions(&code.bytes).skip(3).take_while(|(_, text)| text != "int3").collect();
+            dewar_x64::instructions(&code.bytes).skip(prologue).take_while(|(_, text)| text != "int3").collect();
         let mut listing = String::new();
         for (offset, text) in lines.iter().filter(|(_, text)| !text.starts_with("nop")) {
             if lines.iter().any(|(_, jump)| jump.starts_with('j') && jump.ends_with(&format!(" {offset:#x}"))) {
@@ -120,10 +121,9 @@ fn sum_with_a_shift_is_one_lea() {
     method.check(
         &[result],
         expect![[r#"
-          lea eax, [rdi+rsi*4+7]
-          leave
-          ret
-    "#]],
+              lea eax, [rdi+rsi*4+7]
+              ret
+        "#]],
     );
 }
 
@@ -137,10 +137,10 @@ fn field_increment_updates_memory_and_checks_for_null() {
     let code = method.check(
         &[],
         expect![[r#"
-          add dword ptr [rdi*8+8], 1 ; may fault
-          leave
-          ret
-    "#]],
+              add dword ptr [rdi*8+8], 1 ; may fault
+              leave
+              ret
+        "#]],
     );
     assert_eq!(code.safepoints[0].kind, SafepointKind::Trap(TrapReason::NullCheck));
     assert_eq!(code.state(&code.safepoints[0]).values[0].place, Place::Gpr(7));
@@ -155,12 +155,11 @@ fn load_stays_ahead_of_a_store() {
     method.check(
         &[sum],
         expect![[r#"
-          mov eax, [rdi*8+8]
-          mov [rsi*8+8], edx
-          add eax, edx
-          leave
-          ret
-    "#]],
+              mov eax, [rdi*8+8]
+              mov [rsi*8+8], edx
+              add eax, edx
+              ret
+        "#]],
     );
 }
 
@@ -221,14 +220,13 @@ fn index_gives_up_its_constant_only_if_it_cannot_be_negative() {
     method.check(
         &[],
         expect![[r#"
-          mov esi, esi
-          lea rax, [rdi*8]
-          lea ebx, [rsi+1]
-          mov r8d, [rax+rsi*4+8]
-          mov [rax+rbx*4+0xc], r8d
-          leave
-          ret
-    "#]],
+              mov esi, esi
+              shl rdi, 3
+              lea eax, [rsi+1]
+              mov ebx, [rdi+rsi*4+8]
+              mov [rdi+rax*4+0xc], ebx
+              ret
+        "#]],
     );
 }
 
@@ -276,28 +274,26 @@ fn three_operand_forms_depend_on_the_cpu() {
     check(
         CpuFeatures::SSE2,
         expect![[r#"
-          mov ecx, esi
-          shl edi, cl
-          xorps xmm14, xmm14
-          cvtsi2sd xmm14, edi
-          subsd xmm1, xmm0
-          movaps xmm0, xmm14
-          divsd xmm0, xmm1
-          leave
-          ret
-    "#]],
+              mov ecx, esi
+              shl edi, cl
+              xorps xmm14, xmm14
+              cvtsi2sd xmm14, edi
+              subsd xmm1, xmm0
+              movaps xmm0, xmm14
+              divsd xmm0, xmm1
+              ret
+        "#]],
     );
     check(
         CpuFeatures::ALL,
         expect![[r#"
-          shlx eax, edi, esi
-          xorps xmm14, xmm14
-          cvtsi2sd xmm14, eax
-          vsubsd xmm13, xmm1, xmm0
-          vdivsd xmm0, xmm14, xmm13
-          leave
-          ret
-    "#]],
+              shlx eax, edi, esi
+              xorps xmm14, xmm14
+              cvtsi2sd xmm14, eax
+              vsubsd xmm13, xmm1, xmm0
+              vdivsd xmm0, xmm14, xmm13
+              ret
+        "#]],
     );
 }
 
@@ -309,12 +305,11 @@ fn masks_are_tested_and_selects_do_not_branch() {
     method.check(
         &[result],
         expect![[r#"
-          test dil, 4
-          mov rax, rdx
-          cmovne rax, rsi
-          leave
-          ret
-    "#]],
+              test dil, 4
+              mov rax, rdx
+              cmovne rax, rsi
+              ret
+        "#]],
     );
 }
 
@@ -342,34 +337,34 @@ fn loop_is_rotated_and_its_cold_call_does_the_spilling() {
     let code = method.check(
         &[sum],
         expect![[r#"
-          lea rax, [rdi*8]
-          xor ebx, ebx
-          xor r8d, r8d
-          jmp 0x2b
-        0x20:
-          add r8, [rax+rbx*8+0x10]
-          je 0x35
-        0x27:
-          add rbx, 1
-        0x2b:
-          cmp rbx, rsi
-          jl 0x20
-          mov rax, r8
-          leave
-          ret
-        0x35:
-          mov [rbp-0x18], rax
-          mov [rbp-0x20], rbx
-          mov [rbp-0x10], rsi
-          mov [rbp-0x28], r8
-          mov eax, 0
-          call qword ptr [rax]
-          mov rax, [rbp-0x18]
-          mov rbx, [rbp-0x20]
-          mov rsi, [rbp-0x10]
-          mov r8, [rbp-0x28]
-          jmp 0x27
-    "#]],
+              shl rdi, 3
+              xor eax, eax
+              xor ebx, ebx
+              jmp 0x2b
+            0x20:
+              add rbx, [rdi+rax*8+0x10]
+              je 0x35
+            0x27:
+              add rax, 1
+            0x2b:
+              cmp rax, rsi
+              jl 0x20
+              mov rax, rbx
+              leave
+              ret
+            0x35:
+              mov [rbp-0x20], rax
+              mov [rbp-0x28], rbx
+              mov [rbp-0x10], rsi
+              mov [rbp-0x18], rdi
+              mov eax, 0
+              call qword ptr [rax]
+              mov rax, [rbp-0x20]
+              mov rbx, [rbp-0x28]
+              mov rsi, [rbp-0x10]
+              mov rdi, [rbp-0x18]
+              jmp 0x27
+        "#]],
     );
     assert!(matches!(roots(&code, 0)[..], [Root { place: Place::Stack(_), is_address: true }]));
 }
@@ -436,16 +431,16 @@ fn handler_finds_its_values_in_the_frame() {
     let code = method.check(
         &[zero],
         expect![[r#"
-          mov [rbp-0x10], rdi
-          mov eax, 0
-          call qword ptr [rax]
-          xor eax, eax
-          leave
-          ret
-          mov rax, [rbp-0x10]
-          leave
-          ret
-    "#]],
+              mov [rbp-0x10], rdi
+              mov eax, 0
+              call qword ptr [rax]
+              xor eax, eax
+              leave
+              ret
+              mov rax, [rbp-0x10]
+              leave
+              ret
+        "#]],
     );
     let OnException::Land(offset) = code.safepoints[0].on_exception else { panic!("the call has a handler") };
     assert_eq!(dewar_x64::instructions(&code.bytes[offset as usize..]).next().unwrap().1, "mov rax, [rbp-0x10]");
@@ -465,29 +460,59 @@ fn switch_tests_its_dominant_case_then_uses_a_table() {
     method.check(
         &[key],
         expect![[r#"
-          cmp edi, 0x3e8
-          je 0x28
-          lea eax, [rdi-3]
-          cmp eax, 5
-          ja 0x2f
-          lea rbx, [0x48]
-          movsxd rax, [rbx+rax*4]
-          add rbx, rax
-          jmp rbx
-        0x28:
-          mov eax, 3
-          leave
-          ret
-        0x2f:
+              cmp edi, 0x3e8
+              je 0x20
+              lea eax, [rdi-3]
+              cmp eax, 5
+              ja 0x26
+              lea rbx, [0x38]
+              movsxd rax, [rbx+rax*4]
+              add rbx, rax
+              jmp rbx
+            0x20:
+              mov eax, 3
+              ret
+            0x26:
+              mov eax, edi
+              ret
+              mov eax, 1
+              ret
+              mov eax, 2
+              ret
+        "#]],
+    );
+}
+
+#[test]
+fn card_is_marked_again_only_after_a_safepoint() {
+    let (mut method, [object]) = Method::new(CpuFeatures::SSE2, [Ref]);
+    for offset in [8, 12, 16] {
+        if offset == 16 {
+            method.safepoint(Op::Poll, Void, &[], &[]);
+        }
+        method.op(Op::Store(Access { card: Card::Object, ..field(Kind::Reference, offset) }), Void, &[object, object]);
+    }
+    method.check(
+        &[],
+        expect![[r#"
+          mov [rdi*8+8], edi
           mov eax, edi
+          shr eax, 6
+          mov byte ptr [rax+0x78000000], 1
+          mov [rdi*8+0xc], edi
+          cmp rsp, [r15]
+          jb 0x3a
+        0x27:
+          mov [rdi*8+0x10], edi
+          shr edi, 6
+          mov byte ptr [rdi+0x78000000], 1
           leave
           ret
-          mov eax, 1
-          leave
-          ret
-          mov eax, 2
-          leave
-          ret
+        0x3a:
+          push rax
+          call qword ptr [r15+0x58]
+          add rsp, 8
+          jmp 0x27
     "#]],
     );
 }

@@ -32,7 +32,7 @@ impl Emitter<'_> {
             }
             (Op::Return, ..) => self.epilogue(),
             (Op::Unwind, ..) => {
-                self.asm.leave();
+                self.pop_frame();
                 self.asm.jmp_indirect(thread_field(Stub::ThrowAtCaller.offset()));
             }
             (Op::Deoptimize, _, Some(site)) => self.deoptimize(site),
@@ -70,8 +70,14 @@ impl Emitter<'_> {
     }
 
     fn epilogue(&mut self) {
-        self.asm.leave();
+        self.pop_frame();
         self.asm.ret();
+    }
+
+    fn pop_frame(&mut self) {
+        if self.has_frame {
+            self.asm.leave();
+        }
     }
 
     fn jump_if(&mut self, condition: Condition, target: Label) {

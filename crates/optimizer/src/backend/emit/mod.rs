@@ -49,7 +49,7 @@ pub fn slot_offset(slot: u32) -> i32 {
 pub fn emit(input: &Input, code: &mut CompiledCode) {
     let layout = layout::plan(input.lir, input.allocation);
     let words = 1 + input.allocation.slot_count + input.lir.outgoing_words;
-    code.frame_size = (8 * words).next_multiple_of(16);
+    code.frame_size = if needs_frame(input) { (8 * words).next_multiple_of(16) } else { 0 };
 
     let draft = Emitter::run(input, &layout, code.frame_size, None);
     let reaches =
@@ -60,6 +60,14 @@ pub fn emit(input: &Input, code: &mut CompiledCode) {
     code.safepoints = emitter.safepoints.iter().map(|&(pc, site)| emitter.safepoint(pc, site)).collect();
     code.bytes = emitter.asm.finish().to_vec();
     code.relocations = emitter.relocations;
+}
+
+/// Code that the runtime can never see, and that keeps everything in registers, builds no frame.
+fn needs_frame(Input { lir, allocation, .. }: &Input) -> bool {
+    allocation.slot_count > 0
+        || !lir.sites.is_empty()
+        || lir.insts.iter().any(|inst| matches!(inst.op, Op::CallLeaf(_) | Op::Unlock))
+        || lir.operands.iter().any(|operand| matches!(operand, Operand::Relative { base: Gpr::Rbp, .. }))
 }
 
 /// An operand, in its place.
@@ -114,6 +122,7 @@ struct Emitter<'a> {
     input: &'a Input<'a>,
     layout: &'a Layout,
     asm: Assembler,
+    has_frame: bool,
     block_labels: Vec<Label>,
     /// The block that follows the current one.
     next_block: Option<Block>,
@@ -141,6 +150,7 @@ impl<'a> Emitter<'a> {
             layout,
             block_labels: input.lir.blocks.keys().map(|_| asm.new_label()).collect(),
             asm,
+            has_frame: frame_size > 0,
             next_block: None,
             forward_jumps: Vec::new(),
             short_jumps,
@@ -154,7 +164,9 @@ impl<'a> Emitter<'a> {
             literals: Vec::new(),
             jump_tables: Vec::new(),
         };
-        emitter.prologue(frame_size);
+        if emitter.has_frame {
+            emitter.prologue(frame_size);
+        }
         for (position, &block) in layout.blocks.iter().enumerate() {
             emitter.next_block = layout.blocks.get(position + 1).copied();
             emitter.block(block);

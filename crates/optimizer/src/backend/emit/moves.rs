@@ -2,9 +2,9 @@
 
 use dewar_classfile::Kind;
 use dewar_host::Symbol;
-use dewar_host::abi::THREAD;
-use dewar_host::sequences::{load_extended, memory_size};
-use dewar_x64::{Mem, Precision, Size};
+use dewar_host::abi::{REFERENCE_SHIFT, THREAD};
+use dewar_host::sequences::{load_extended, memory_size, object_field};
+use dewar_x64::{Mem, Precision, ShiftOp, Size};
 
 use super::{Arg, Emitter};
 use crate::backend::lir::{Constant, Op, Register};
@@ -87,6 +87,10 @@ impl Emitter<'_> {
             }
             (Op::Load(kind), &[dst, src]) => load_extended(&mut self.asm, kind, dst.gpr(), src.gpr_or_mem()),
             (Op::SignExtend, &[dst, src]) => self.asm.movsx(Size::Qword, Size::Dword, dst.gpr(), src.gpr_or_mem()),
+            // A reference is decoded in place more briefly by a shift.
+            (Op::Lea(size), &[Arg::Gpr(dst), Arg::Mem(address)]) if address == object_field(dst, 0) => {
+                self.asm.shift_imm(ShiftOp::Shl, size, dst, REFERENCE_SHIFT);
+            }
             (Op::Lea(size), &[dst, address]) => self.asm.lea(size, dst.gpr(), address.mem()),
             (Op::Bitcast(size), &[dst, src]) => self.copy(size, dst, src),
             (Op::CompareExchange(size), &[_, cell, _, new]) => self.asm.lock_cmpxchg(size, cell.mem(), new.gpr()),

@@ -196,9 +196,11 @@ impl Op {
     }
 
     /// Whether it reaches its memory operand before it writes anything, so that a fault there can be a null check.
-    pub fn accesses_first(self) -> bool {
+    pub fn accesses_first(self, has_avx: bool) -> bool {
         use Op::*;
-        self.is_commutative() || matches!(self, Load(_) | Store(_) | SignExtend | Update(..) | Compare(_) | Test(_))
+        self.is_commutative()
+            || has_avx && matches!(self, Float(..))
+            || matches!(self, Load(_) | Store(_) | SignExtend | Update(..) | Compare(_) | Test(_) | FloatCompare(_))
     }
 
     /// Whether it only computes a result, apart from reading a memory operand.

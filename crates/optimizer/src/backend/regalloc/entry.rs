@@ -29,6 +29,9 @@ struct LoopSummary {
     peak_pressure: [i32; 2],
 }
 
+/// At a merge, edges with up to this share of the runs reload a value even if no use for it is in sight.
+const MINOR_SHARE: f32 = 0.3;
+
 const CLASSES: [Class; 2] = [Class::Integer, Class::Float];
 
 impl Scan<'_> {
@@ -73,7 +76,7 @@ impl Scan<'_> {
                     None => missing += lir.blocks[predecessor].frequency,
                 }
             }
-            if missing <= 0.1 * total || !lir.is_constant(vreg) && self.is_wanted_soon(vreg, start) {
+            if missing <= MINOR_SHARE * total || !lir.is_constant(vreg) && self.is_wanted_soon(vreg, start) {
                 candidates.push(Candidate { vreg, inherited: Some(register), is_phi: false, is_clean });
             }
         }
@@ -83,7 +86,7 @@ impl Scan<'_> {
                 !lir.is_constant(input) && self.plan.exits[predecessor.index()].find(input).is_none()
             });
             let missing: f32 = in_slots.map(|predecessor| lir.blocks[predecessor].frequency).sum();
-            if missing <= 0.3 * total || self.is_wanted_soon(phi.vreg, start) {
+            if missing <= MINOR_SHARE * total || self.is_wanted_soon(phi.vreg, start) {
                 candidates.push(phi);
             }
         }
@@ -126,7 +129,7 @@ impl Scan<'_> {
         let mut budget = CLASSES.map(|class| {
             let registers = class.allocatable().len() as i32;
             let made_inside = summary.peak_pressure[class as usize] - self.liveness.pressure(self.inst, class);
-            registers - (made_inside + 1).clamp(1, registers / 2)
+            registers - made_inside.clamp(1, registers / 2)
         });
         candidates.retain(|candidate| {
             let budget = &mut budget[lir.class(candidate.vreg) as usize];

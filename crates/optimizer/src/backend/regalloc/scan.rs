@@ -78,6 +78,7 @@ pub struct Scan<'a> {
     pub weights: Vec<f32>,
     pub inst: u32,
     pub frequency: f32,
+    block_end: u32,
     register_of: Vec<Option<Register>>,
     /// Where each register's value dies or enters a hole.
     expires: [u32; Register::COUNT],
@@ -103,6 +104,7 @@ pub fn scan(lir: &Lir, liveness: &Liveness) -> Plan {
         weights: vec![0.0; lir.vregs.len()],
         inst: 0,
         frequency: 1.0,
+        block_end: 0,
         register_of: vec![None; lir.vregs.len()],
         expires: [0; Register::COUNT],
     };
@@ -116,6 +118,7 @@ impl Scan<'_> {
     fn block(&mut self, block: Block) {
         let data = &self.lir.blocks[block];
         (self.inst, self.frequency) = (data.insts.start, data.frequency);
+        self.block_end = gap_position(data.insts.end);
         let start = gap_position(self.inst);
         while self.loops.pop_if(|innermost| innermost.end <= start).is_some() {}
         let entry = self.entry_registers(block);
@@ -167,6 +170,7 @@ impl Scan<'_> {
                 let class = lir.class(vreg);
                 let (blocked, reusable) =
                     if role == Role::Temp { (taken | inputs, RegisterSet::EMPTY) } else { (taken, dying) };
+                self.vacate_hint(vreg, blocked | inputs);
                 let available = (self.free(class) | (reusable & class.allocatable())) - blocked;
                 let register = self.choose(vreg, available, tied).unwrap_or_else(|| self.evict_one(class, blocked));
                 self.plan.operand_registers[index] = Some(register);
@@ -261,6 +265,17 @@ impl Scan<'_> {
         self.copy(vreg, Home::Register(register));
         self.assign(register, vreg, true, read_position(self.inst));
         Some(register)
+    }
+
+    /// Frees the register in which a call wants `vreg`, if the value that is there now would only wait to be evicted.
+    fn vacate_hint(&mut self, vreg: VReg, blocked: RegisterSet) {
+        let hint = self.liveness.interval(vreg).fixed_hint;
+        let Some(hint) = hint.filter(|&hint| (self.file.occupied - blocked).contains(hint)) else { return };
+        let (holder, call) = (self.file.values[hint.index()], self.liveness.next_call(self.inst));
+        let next_use = self.liveness.uses_from(holder, read_position(self.inst)).first();
+        if call < self.block_end && next_use.is_none_or(|next| next.position > call) {
+            self.evict(hint);
+        }
     }
 
     /// The unwinder restores no register, so what a handler needs must be in slots.

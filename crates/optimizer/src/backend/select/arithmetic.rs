@@ -1,11 +1,11 @@
 //! Integer and floating-point arithmetic, and conversions.
 
 use dewar_classfile::Kind;
-use dewar_x64::{AluOp, BitCountOp, BitwiseOp, FloatOp, Gpr, Rounding, Scale, ShiftOp, Size, UnaryOp};
+use dewar_x64::{AluOp, BitCountOp, BitwiseOp, FloatOp, Gpr, Rounding, ShiftOp, Size, UnaryOp};
 
 use super::burs::{Child, Node};
-use super::{Address, Arg, Selector, Tile};
-use crate::backend::lir::{Constant, Extreme, Op, Type, VRegData};
+use super::{Arg, Selector, Tile};
+use crate::backend::lir::{Constant, Constraint, Extreme, Op, Role, Type, VRegData};
 use crate::ir;
 
 pub fn alu_op(op: ir::Op) -> AluOp {
@@ -35,17 +35,11 @@ pub fn binary(selector: &mut Selector, node: Node, tiles: &[Tile]) -> Tile {
 }
 
 pub fn lea(selector: &mut Selector, node: Node, tiles: &[Tile]) -> Tile {
-    selector.compute(node.value, Op::Lea(selector.size(node.value)), &[tiles[0].any()])
-}
-
-pub fn multiplies_like_lea(selector: &Selector, node: Node) -> bool {
-    matches!(selector.constant_arg(node, 1), Some(2 | 3 | 5 | 9))
-}
-
-pub fn multiply_by_lea(selector: &mut Selector, node: Node, tiles: &[Tile]) -> Tile {
-    let scale = Scale::from_log2(selector.constant_arg(node, 1).map_or(0, |factor| (factor - 1).ilog2()));
-    let address = Address { index: Some((tiles[0].vreg(), scale)), ..Address::of(tiles[0]) };
-    lea(selector, node, &[Tile::Mem(address)])
+    selector.compute(
+        node.value,
+        Op::Lea(selector.size(node.value)),
+        &[Arg(tiles[0], Role::TiedUse, Constraint::Register)],
+    )
 }
 
 /// The unsigned kind whose bits a mask keeps.

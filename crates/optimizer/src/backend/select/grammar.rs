@@ -32,6 +32,8 @@ listed_enum! {
         /// One so small that sums of it fit a displacement.
         Small,
         Sym,
+        /// A float whose bits fit an immediate.
+        Bits,
         /// A memory operand of the value's own width.
         Mem,
         /// A byte or a word in memory.
@@ -148,6 +150,7 @@ rules! {
     Reg   <- Number | FloatNumber | Object | Symbol | Thread () 2;
     Imm   <- Number () 0 if leaf::fits_immediate => leaf::immediate;
     Small <- Number () 0 if leaf::is_small => leaf::immediate;
+    Bits  <- FloatNumber () 0 if leaf::bits_fit_immediate => leaf::immediate;
     Sym   <- Symbol () 0 => leaf::symbol;
     Mem   <- FloatNumber | Object () 0 => leaf::constant_in_memory;
     Fixed <- Symbol | Thread () 0 => leaf::fixed_base;
@@ -156,6 +159,7 @@ rules! {
     Decoded   <- Decode (0: Reg) 0 => leaf::decoded;
     Scaled    <- Shl (0: Reg) 0 if leaf::shifts_like_a_scale => leaf::scaled;
     Sum       <- Add (0: Reg, 1: Reg | Scaled) 0, swap => leaf::sum;
+    Sum       <- Mul (0: Reg) 0, swap if leaf::multiplies_like_a_sum => leaf::multiple;
     Displaced <- Add (0: Reg, 1: Small) 0, swap => leaf::sum;
     Full      <- Add (0: Scaled | Sum, 1: Small) 1, swap => leaf::sum;
     Full      <- Add (0: Displaced, 1: Reg | Scaled) 1, swap => leaf::sum;
@@ -178,7 +182,7 @@ rules! {
     Unnarrowed <- Narrow (0: Reg) 0;
     Modified   <- Add | And | Or | Xor (0: Mem, 1: Reg | Imm) 0, swap;
     Modified   <- Sub (0: Mem, 1: Reg | Imm) 0;
-    Reg        <- Store (self: Addr, last: Reg | Imm | Sym) 3 => memory::store;
+    Reg        <- Store (self: Addr, last: Reg | Imm | Sym | Bits) 3 => memory::store;
     Reg        <- Store (self: Addr, last: Unnarrowed) 3 if memory::narrows_as_much => memory::store;
     Reg        <- Store (last: Modified) 3 if memory::stores_where_it_loaded => memory::update;
     Reg        <- Atomic (self: Addr, last: Reg) 20 if memory::has_one_value => memory::exchange;
@@ -190,9 +194,8 @@ rules! {
     // Integers
     Reg      <- Add | And | Or | Xor (0: Reg, 1: Reg | Imm | Mem) 2, swap => math::binary;
     Reg      <- Sub (0: Reg, 1: Reg | Imm | Mem) 2 => math::binary;
-    Reg      <- Add (self: Sum | Full) 2 => math::lea;
     Reg      <- Mul (0: Reg, 1: Reg | Imm | Mem) 4, swap => math::binary;
-    Reg      <- Mul (0: Reg) 2, swap if math::multiplies_like_lea => math::multiply_by_lea;
+    Reg      <- Add | Mul (self: Sum | Full) 2 => math::lea;
     Reg      <- And (0: Reg) 1, swap if math::keeps_low_part => math::low_part;
     Reg      <- And (0: NarrowMem) 1, swap if math::keeps_loaded_part => math::low_part;
     Inverted <- Xor (0: Reg) 0, swap if math::inverts;

@@ -123,6 +123,9 @@ fn mark_card(selector: &mut Selector, node: Node, cell: Tile) {
         (Card::Object, ir::Type::Ref, Tile::Mem(Address { index: Some((index, _)), .. }))
             if selector.lir.ty(index) == Type::Reference =>
         {
+            if selector.marked_object.replace(index) == Some(index) {
+                return;
+            }
             selector.emit(Op::MarkObjectCard, &[scratch, Tile::Reg(index).register().tied()])
         }
         (Card::Object, _, Tile::Mem(address)) => {

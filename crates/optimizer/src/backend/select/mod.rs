@@ -96,6 +96,8 @@ struct Selector<'a> {
     frames: SecondaryMap<StateId, PackedOption<Frame>>,
     /// A null guard and its reference, held back in case the next access can fault in its place.
     null_check: Option<(Value, VReg)>,
+    /// An object whose card has been marked in this block, with no chance of a collection since.
+    marked_object: Option<VReg>,
 }
 
 pub fn select(graph: &Graph, host: &dyn Host, schedule: &Schedule) -> Result<Selection, Bailout> {
@@ -112,6 +114,7 @@ pub fn select(graph: &Graph, host: &dyn Host, schedule: &Schedule) -> Result<Sel
         blocks: SecondaryMap::new(),
         frames: SecondaryMap::new(),
         null_check: None,
+        marked_object: None,
     };
     selector.labels.resize(graph.nodes.len());
     selector.is_root.resize(graph.nodes.len());
@@ -149,6 +152,7 @@ impl Selector<'_> {
         const LEAST_FREQUENCY: f32 = 1e-6;
         let (graph, first_inst) = (self.graph, self.lir.insts.len());
         let data = &graph[block];
+        self.marked_object = None;
         if block == graph.entry {
             calls::receive_parameters(self);
         }
@@ -262,6 +266,9 @@ impl Selector<'_> {
     /// Emits an instruction with the frame state of `value`.
     fn emit_at(&mut self, value: Value, kind: SafepointKind, op: Op, args: &[Arg]) -> Tile {
         self.flush_null_check();
+        if !matches!(kind, SafepointKind::Trap(_)) {
+            self.marked_object = None;
+        }
         let site = self.site(value, kind, false);
         self.push(op, args, Some(site))
     }
@@ -302,7 +309,9 @@ impl Selector<'_> {
         });
         match accessed {
             Some(Address { base: None, index: Some((index, Scale::X8)), displacement, .. })
-                if index == reference && (displacement as u32) < NULL_GUARD_BYTES - 8 && op.accesses_first() =>
+                if index == reference
+                    && (displacement as u32) < NULL_GUARD_BYTES - 8
+                    && op.accesses_first(self.cpu.avx) =>
             {
                 self.null_check = None;
                 return Some(self.site(guard, SafepointKind::Trap(TrapReason::NullCheck), true));

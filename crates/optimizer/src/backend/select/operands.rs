@@ -58,6 +58,10 @@ pub fn fits_immediate(selector: &Selector, node: Node) -> bool {
     selector.graph.as_const(node.value).is_some_and(|bits| i32::try_from(bits).is_ok())
 }
 
+pub fn bits_fit_immediate(selector: &Selector, node: Node) -> bool {
+    !selector.graph[node.value].ty.is_wide() || fits_immediate(selector, node)
+}
+
 pub fn is_small(selector: &Selector, node: Node) -> bool {
     selector.graph.as_const(node.value).is_some_and(|bits| (-NEAR..NEAR).contains(&bits))
 }
@@ -96,6 +100,15 @@ pub fn shifts_like_a_scale(selector: &Selector, node: Node) -> bool {
 pub fn scaled(selector: &mut Selector, node: Node, tiles: &[Tile]) -> Tile {
     let scale = Scale::from_log2(selector.constant_arg(node, 1).unwrap_or_default() as u32);
     Tile::Mem(Address { index: Some((tiles[0].vreg(), scale)), ..Address::ZERO })
+}
+
+pub fn multiplies_like_a_sum(selector: &Selector, node: Node) -> bool {
+    matches!(selector.constant_arg(node, 1), Some(2 | 3 | 5 | 9))
+}
+
+pub fn multiple(selector: &mut Selector, node: Node, tiles: &[Tile]) -> Tile {
+    let scale = Scale::from_log2(selector.constant_arg(node, 1).map_or(0, |factor| (factor - 1).ilog2()));
+    Tile::Mem(Address { index: Some((tiles[0].vreg(), scale)), ..Address::of(tiles[0]) })
 }
 
 pub fn sum(_: &mut Selector, _: Node, tiles: &[Tile]) -> Tile {
