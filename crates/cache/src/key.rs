@@ -34,7 +34,7 @@ impl Key {
     /// The half that the index holds. It is well spread even if the key is no hash, and with `rest` it fixes the key.
     pub(crate) fn tag(self) -> u64 {
         const GOLDEN_RATIO: u64 = 0x9e37_79b9_7f4a_7c15;
-        (self.0 as u64 ^ self.rest().wrapping_mul(GOLDEN_RATIO)).wrapping_mul(GOLDEN_RATIO)
+        (!self.0 as u64 ^ self.rest().wrapping_mul(GOLDEN_RATIO)).wrapping_mul(GOLDEN_RATIO)
     }
 
     /// The half that the pack holds.

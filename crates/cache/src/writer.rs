@@ -88,6 +88,9 @@ impl<'a> Writer<'a> {
             entries_put: 0,
             failure: None,
         };
+        // A damaged slot may point anywhere.
+        let is_inside = |slot: &Slot, pack: &PackInfo| (slot.offset + slot.len) as u64 <= pack.len;
+        writer.slots.retain(|_, slot| writer.packs.get(slot.pack).is_some_and(|pack| is_inside(slot, pack)));
         writer.retain_packs(|pack| cache.folder.inspect(cache.file_name(FileKind::Pack(pack.id))).is_ok());
         writer.inherited_packs = writer.packs.len();
         writer
@@ -142,7 +145,7 @@ impl<'a> Writer<'a> {
                 self.packs.len() - 1
             }));
         }
-        self.slots.retain(|_, slot| positions.get(slot.pack).copied().flatten().map(|at| slot.pack = at).is_some());
+        self.slots.retain(|_, slot| positions[slot.pack].map(|at| slot.pack = at).is_some());
     }
 
     /// The positions of the packs that are mostly dead, or small and too many.
