@@ -4,7 +4,18 @@
 
 mod blocks;
 mod dead;
+mod edit;
+mod escape;
+mod fresh;
+mod loops;
 mod phis;
+mod selects;
+mod sink;
+#[cfg(test)]
+mod tests;
+mod threading;
+mod uses;
+mod values;
 
 use std::rc::Rc;
 
@@ -15,22 +26,47 @@ use crate::ir::Graph;
 use crate::{Bailout, Options};
 
 const PASSES: &[Pass] = &[
-    Pass::optional("phis", phis::run),
-    Pass::optional("blocks", blocks::run),
-    Pass::optional("dead", dead::run).after("phis", "a redundant phi keeps its arguments alive"),
+    Pass::cleanup("phis", phis::run),
+    Pass::cleanup("values", values::run).after("phis", "a redundant phi hides that two values are one"),
+    Pass::cleanup("blocks", blocks::run),
+    Pass::cleanup("dead", dead::run),
+    Pass::optional("threading", threading::run).after("dead", "only a block with nothing but a branch is skipped"),
+    Pass::optional("escape", escape::run).after("threading", "an object that reaches a phi escapes"),
+    Pass::cleanup("phis", phis::run),
+    Pass::cleanup("values", values::run),
+    Pass::cleanup("blocks", blocks::run),
+    Pass::cleanup("dead", dead::run),
+    Pass::optional("hoist", loops::hoist::run).after("escape", "a removed object's fields may be invariant"),
+    Pass::optional("ranges", loops::ranges::run).after("hoist", "limits and lengths must be invariant"),
+    Pass::optional("selects", selects::run).after("ranges", "an arm with a check stays a branch"),
+    Pass::optional("unroll", loops::unroll::run).after("selects", "it copies only small loops"),
+    Pass::optional("polls", loops::polls::run),
+    Pass::cleanup("phis", phis::run),
+    Pass::cleanup("values", values::run),
+    Pass::cleanup("blocks", blocks::run),
+    Pass::optional("entries", loops::drop_entries).after("ranges", "predicates take their state from a loop's entry"),
+    Pass::optional("dead", dead::run),
+    Pass::optional("sink", sink::run).after("entries", "a loop entry's state counts as a use"),
+    Pass::optional("fresh", fresh::run).after("polls", "a safepoint ages every object"),
 ];
 
 struct Pass {
     name: &'static str,
-    /// Tells whether it changed anything that may give other passes more to do.
+    /// Tells whether it changed anything that may give the clean-up passes more to do.
     run: fn(&mut Unit) -> bool,
+    /// Skipped if the graph has not changed since it last ran.
+    is_cleanup: bool,
     /// A pass that must come earlier, and why.
     after: Option<(&'static str, &'static str)>,
 }
 
 impl Pass {
     const fn optional(name: &'static str, run: fn(&mut Unit) -> bool) -> Pass {
-        Pass { name, run, after: None }
+        Pass { name, run, is_cleanup: false, after: None }
+    }
+
+    const fn cleanup(name: &'static str, run: fn(&mut Unit) -> bool) -> Pass {
+        Pass { is_cleanup: true, ..Pass::optional(name, run) }
     }
 
     const fn after(self, earlier: &'static str, reason: &'static str) -> Pass {
@@ -73,12 +109,19 @@ impl Unit<'_> {
 
 pub fn run(graph: &mut Graph, host: &dyn Host, options: &Options) -> Result<(), Bailout> {
     let mut unit = Unit { graph, host, options, shape: None };
-    for (index, pass) in PASSES.iter().enumerate().filter(|(_, pass)| options.is_enabled(pass.name)) {
+    let mut since_change = Vec::with_capacity(PASSES.len());
+    for (index, pass) in PASSES.iter().enumerate() {
         if let Some((earlier, reason)) = pass.after {
             debug_assert!(PASSES[..index].iter().any(|pass| pass.name == earlier), "{}: {reason}", pass.name);
         }
-        (pass.run)(&mut unit);
-        unit.options.checkpoint(pass.name, unit.graph, unit.host)?;
+        if !options.is_enabled(pass.name) || pass.is_cleanup && since_change.contains(&pass.name) {
+            continue;
+        }
+        if (pass.run)(&mut unit) {
+            since_change.clear();
+        }
+        since_change.push(pass.name);
+        options.checkpoint(pass.name, unit.graph, host)?;
     }
     Ok(())
 }

@@ -1,0 +1,91 @@
+//! Small queries and edits that several passes share.
+
+use crate::fold::{self, Emit, Test};
+use crate::ir::{Block, Graph, Op, Type, Value};
+
+impl Graph {
+    /// The test in a branch, guard or select.
+    pub(super) fn test_of(&self, value: Value) -> Option<Test> {
+        match (self[value].op, self.args(value)) {
+            (Op::Branch(cond) | Op::Guard(cond, _) | Op::Select(cond), &[a, b, ..]) => Some(Test::new(cond, a, b)),
+            _ => None,
+        }
+    }
+
+    pub(super) fn set_test(&mut self, value: Value, test: Test) {
+        if let Op::Branch(cond) | Op::Guard(cond, _) | Op::Select(cond) = &mut self[value].op {
+            *cond = test.cond;
+            self.args_mut(value)[..2].copy_from_slice(&[test.a, test.b]);
+        }
+    }
+
+    /// What holds in a block that only a branch leads to.
+    pub(super) fn test_entering(&self, block: Block) -> Option<Test> {
+        let &[pred] = &self[block].preds[..] else { return None };
+        let test = self.test_of(self.terminator(pred))?;
+        Some(if self[pred].succs[0].to == block { test } else { test.negated() })
+    }
+
+    /// An integer as some value, or none, plus a constant.
+    pub(super) fn split_offset(&self, value: Value) -> (Option<Value>, i64) {
+        match (self[value].op, self.args(value)) {
+            (Op::Const(bits), _) => (None, bits),
+            (Op::Add, &[base, addend]) => self.as_const(addend).map_or((Some(value), 0), |bits| (Some(base), bits)),
+            _ => (Some(value), 0),
+        }
+    }
+
+    /// Turns a guard into an anchor, which goes on standing for it in pins.
+    pub(super) fn disarm(&mut self, guard: Value) {
+        (self[guard].op, self[guard].state) = (Op::Anchor, None.into());
+        self.set_args(guard, &[]);
+    }
+}
+
+/// Emits folded instructions one after the other, in the middle of a block.
+pub(super) struct Cursor<'a> {
+    pub graph: &'a mut Graph,
+    block: Block,
+    position: usize,
+}
+
+impl<'a> Cursor<'a> {
+    /// Before the block's terminator, and before its [`Op::LoopEntry`] if it has one.
+    pub fn at_end(graph: &'a mut Graph, block: Block) -> Self {
+        let ending = 1 + usize::from(super::loops::entry_state(graph, block).is_some());
+        Cursor { position: graph[block].body.len() - ending, graph, block }
+    }
+
+    /// Lists an instruction that no block lists.
+    pub fn place(&mut self, value: Value) {
+        self.graph.insert(self.block, self.position, value);
+        self.position += 1;
+    }
+
+    pub fn binary(&mut self, op: Op, a: Value, b: Value) -> Value {
+        self.emit(op, self.graph[a].ty, &[a, b])
+    }
+
+    pub fn with_constant(&mut self, op: Op, a: Value, bits: i64) -> Value {
+        let b = self.graph.constant(self.graph[a].ty, bits);
+        self.binary(op, a, b)
+    }
+
+    pub fn widen(&mut self, int: Value) -> Value {
+        self.emit(Op::Convert, Type::Long, &[int])
+    }
+}
+
+impl Emit for Cursor<'_> {
+    fn graph(&mut self) -> &mut Graph {
+        self.graph
+    }
+
+    fn emit(&mut self, op: Op, ty: Type, args: &[Value]) -> Value {
+        fold::simplify(self, op, ty, args).unwrap_or_else(|| {
+            let value = self.graph.add(op, ty, args);
+            self.place(value);
+            value
+        })
+    }
+}

@@ -1,0 +1,131 @@
+//! Counted loops: an `Int` moves by a constant on each trip, until a test that every trip makes finds it past a limit.
+
+use super::Region;
+use crate::analysis::LoopId;
+use crate::fold::{self, Range, Test};
+use crate::ir::{Block, Cond, Graph, Op, Type, Value};
+use crate::passes::Shape;
+
+/// Keeps the arithmetic on strides and offsets far from overflowing.
+const MAX_STEP: i64 = 1 << 20;
+
+/// The loop goes on while `counter + offset` has not passed `limit`.
+#[derive(Clone, Copy)]
+pub struct Counted {
+    /// A phi of the header.
+    pub counter: Value,
+    pub first: Value,
+    pub stride: i64,
+    pub offset: i64,
+    /// It may change from trip to trip.
+    pub limit: Value,
+    /// Whether the loop goes on at the limit itself.
+    pub is_inclusive: bool,
+    /// A branch out of the loop, or a guard.
+    pub exit: Value,
+}
+
+impl Counted {
+    pub(in crate::passes) fn find(graph: &Graph, shape: &Shape, id: LoopId) -> Option<Counted> {
+        Counted::all(graph, Region::new(graph, shape, id)?).next()
+    }
+
+    /// With a limit that does not change. A branch is likelier to end the loop than a guard.
+    pub(super) fn find_fixed(graph: &Graph, region: Region) -> Option<Counted> {
+        let fixed = Counted::all(graph, region).filter(|counted| region.is_invariant(graph, counted.limit));
+        fixed.min_by_key(|counted| matches!(graph[counted.exit].op, Op::Guard(..)))
+    }
+
+    fn all<'a>(graph: &'a Graph, region: Region<'a>) -> impl Iterator<Item = Counted> + 'a {
+        let spine = region.own_blocks().filter(move |&block| region.is_on_every_trip(block));
+        let tests = spine.flat_map(move |block| {
+            graph[block].body.iter().filter_map(move |&exit| Some((exit, test_to_go_on(graph, region, block, exit)?)))
+        });
+        tests.filter_map(move |(exit, test)| {
+            let swapped = || Counted::from_test(graph, region, exit, Test::new(test.cond.swapped()?, test.b, test.a));
+            Counted::from_test(graph, region, exit, test).or_else(swapped)
+        })
+    }
+
+    fn from_test(graph: &Graph, region: Region, exit: Value, Test { cond, a, b }: Test) -> Option<Counted> {
+        let (rises, is_inclusive) = match cond {
+            Cond::Lt | Cond::Le => (true, cond == Cond::Le),
+            Cond::Gt | Cond::Ge => (false, cond == Cond::Ge),
+            _ => return None,
+        };
+        let (Some(counter), offset) = graph.split_offset(a) else { return None };
+        let stride = constant_stride(graph, region, counter).filter(|&stride| stride != 0 && (stride > 0) == rises)?;
+        let first = region.first_value(graph, counter);
+        (graph[counter].ty == Type::Int && stride.abs() <= MAX_STEP && offset.abs() <= MAX_STEP).then_some(Counted {
+            counter,
+            first,
+            stride,
+            offset,
+            limit: b,
+            is_inclusive,
+            exit,
+        })
+    }
+
+    /// How far beyond the limit the first tested value that fails may lie, in the direction of the stride.
+    pub fn overshoot(&self) -> i64 {
+        self.stride.signum() * (self.stride.abs() - i64::from(!self.is_inclusive))
+    }
+
+    /// Whether the tested values pass the limit without overflowing, whatever the limit is.
+    pub fn reaches_limit(&self, graph: &Graph) -> bool {
+        fits(fold::range(graph, self.limit), self.overshoot())
+    }
+
+    /// Whether the counter itself is sure to move one way only.
+    pub fn never_wraps(&self, graph: &Graph) -> bool {
+        let is_tested_ahead = self.offset * self.stride >= 0;
+        self.reaches_limit(graph) && is_tested_ahead && fits(fold::range(graph, self.first), self.offset)
+    }
+
+    /// A bound on how often the test is passed.
+    pub fn max_trips(&self, graph: &Graph) -> Option<i64> {
+        let (first, limit) = (fold::range(graph, self.first), fold::range(graph, self.limit));
+        let distance = if self.stride > 0 { limit.max - first.min } else { first.max - limit.min };
+        let span = distance - self.offset * self.stride.signum() + self.overshoot().abs();
+        (self.reaches_limit(graph) && fits(first, self.offset)).then(|| span.max(0) / self.stride.abs())
+    }
+}
+
+fn fits(range: Range, addend: i64) -> bool {
+    i32::try_from(range.min + addend).is_ok() && i32::try_from(range.max + addend).is_ok()
+}
+
+/// What must hold at `instruction` for the trip to go on.
+fn test_to_go_on(graph: &Graph, region: Region, block: Block, instruction: Value) -> Option<Test> {
+    let test = graph.test_of(instruction)?;
+    match graph[instruction].op {
+        Op::Guard(..) => Some(test),
+        Op::Branch(_) => match [0, 1].map(|way| region.contains(graph[block].succs[way].to)) {
+            [true, false] => Some(test),
+            [false, true] => Some(test.negated()),
+            _ => None,
+        },
+        _ => None,
+    }
+}
+
+/// What each trip adds to a phi of the header, if that is the same value along every back edge.
+pub(super) fn stride(graph: &Graph, region: Region, phi: Value) -> Option<Value> {
+    if graph[phi].op != Op::Phi || graph[phi].block != region.header.into() {
+        return None;
+    }
+    let mut strides = region.latches().iter().map(|&latch| {
+        let next = graph.args(phi)[graph.pred_index(latch, region.header)];
+        match (graph[next].op, graph.args(next)) {
+            (Op::Add, &[a, b]) if a == phi || b == phi => Some(if a == phi { b } else { a }),
+            _ => None,
+        }
+    });
+    let stride = strides.next()??;
+    (strides.all(|other| other == Some(stride)) && region.is_invariant(graph, stride)).then_some(stride)
+}
+
+fn constant_stride(graph: &Graph, region: Region, phi: Value) -> Option<i64> {
+    graph.as_const(stride(graph, region, phi)?)
+}

@@ -1,0 +1,117 @@
+//! Passes over natural loops, and what they share.
+
+pub mod counted;
+pub mod hoist;
+pub mod polls;
+pub mod ranges;
+pub mod unroll;
+pub mod writes;
+
+use dewar_host::{Host, TrapReason};
+
+use super::edit::Cursor;
+use super::{Shape, Unit};
+use crate::analysis::LoopId;
+use crate::fold::Test;
+use crate::ir::{Block, Graph, Op, StateId, Type, Value};
+
+/// A guard that some trips skip moves out of its loop if it runs on at least this share of them.
+const MIN_SHARE_OF_TRIPS: f32 = 0.1;
+
+/// The state in which predicates at the end of a preheader deoptimize, if the loop may have some.
+pub(super) fn entry_state(graph: &Graph, preheader: Block) -> Option<StateId> {
+    let &[.., entry, _] = &graph[preheader].body[..] else { return None };
+    graph[entry].state.expand().filter(|_| graph[entry].op == Op::LoopEntry)
+}
+
+/// Lets go of the values that only loop entries keep alive.
+pub(super) fn drop_entries(unit: &mut Unit) -> bool {
+    let Graph { blocks, nodes, .. } = &mut *unit.graph;
+    blocks.values_mut().for_each(|data| data.body.retain(|value| nodes[*value].op != Op::LoopEntry));
+    false
+}
+
+/// A loop that has a preheader.
+#[derive(Clone, Copy)]
+struct Region<'a> {
+    shape: &'a Shape,
+    id: LoopId,
+    header: Block,
+    preheader: Block,
+}
+
+impl<'a> Region<'a> {
+    fn new(graph: &Graph, shape: &'a Shape, id: LoopId) -> Option<Self> {
+        Some(Region { shape, id, header: shape.loops.loops[id].header, preheader: shape.loops.preheader(graph, id)? })
+    }
+
+    fn blocks(&self) -> &'a [Block] {
+        &self.shape.loops.loops[self.id].blocks
+    }
+
+    fn latches(&self) -> &'a [Block] {
+        &self.shape.loops.loops[self.id].latches
+    }
+
+    /// Those of its blocks that are in no inner loop.
+    fn own_blocks(self) -> impl Iterator<Item = Block> + 'a {
+        self.blocks().iter().copied().filter(move |&block| self.shape.loops.innermost(block) == Some(self.id))
+    }
+
+    fn is_innermost(&self) -> bool {
+        !self.shape.loops.has_irreducible && self.own_blocks().count() == self.blocks().len()
+    }
+
+    fn contains(&self, block: Block) -> bool {
+        self.shape.loops.contains(self.id, block)
+    }
+
+    fn is_invariant(&self, graph: &Graph, value: Value) -> bool {
+        graph[value].block.expand().is_none_or(|home| !self.contains(home))
+    }
+
+    fn is_on_every_trip(&self, block: Block) -> bool {
+        self.latches().iter().all(|&latch| self.shape.dominators.dominates(block, latch))
+    }
+
+    /// How often `block` is expected to run each time that the loop is entered.
+    fn runs(&self, graph: &Graph, block: Block) -> f32 {
+        graph[block].frequency / graph[self.preheader].frequency.max(f32::MIN_POSITIVE)
+    }
+
+    /// What a phi of the header is on the first trip.
+    fn first_value(&self, graph: &Graph, phi: Value) -> Value {
+        graph.args(phi)[graph.pred_index(self.preheader, self.header)]
+    }
+
+    /// How a guard in `block` may deoptimize before the loop in its stead.
+    ///
+    /// The path to a guard that some trips skip may be what makes it hold. So its predicate keeps the guard's own
+    /// reason, and failing does not cost the loop its other predicates.
+    fn predicate(&self, graph: &Graph, host: &dyn Host, block: Block, reason: TrapReason) -> Option<Predicate> {
+        let state = entry_state(graph, self.preheader)?;
+        if self.is_on_every_trip(block) {
+            return Some(Predicate { state, reason: TrapReason::LoopPredicate });
+        }
+        let is_frequent = graph[block].frequency >= MIN_SHARE_OF_TRIPS * graph[self.header].frequency;
+        let is_check = matches!(reason, TrapReason::NullCheck | TrapReason::RangeCheck | TrapReason::TypeGuess);
+        let may_trap = is_frequent && is_check && !host.has_trapped(graph[state].method, graph[state].bci, reason);
+        may_trap.then_some(Predicate { state, reason })
+    }
+}
+
+/// How a guard before a loop deoptimizes.
+#[derive(Clone, Copy)]
+struct Predicate {
+    state: StateId,
+    reason: TrapReason,
+}
+
+impl Predicate {
+    fn require(self, cursor: &mut Cursor, test: Test) -> Value {
+        let guard = cursor.graph.add(Op::Guard(test.cond, self.reason), Type::Void, &[test.a, test.b]);
+        cursor.graph[guard].state = self.state.into();
+        cursor.place(guard);
+        guard
+    }
+}

@@ -1,0 +1,284 @@
+//! Unrolls small counted loops.
+//!
+//! The copies go in front of the loop, which stays to run the trips that are left. A main loop makes several trips
+//! for one test and one poll, as long as it is sure that all of them would pass the test. A loop of a few known trips
+//! is copied once for each. Either way only the original leads on to the code after it, whose uses stay as they are.
+
+use cranelift_entity::packed_option::PackedOption;
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
+use super::counted::Counted;
+use super::{Region, polls};
+use crate::ir::{Block, Cond, Edge, Effects, Graph, Op, Pins, StateEntry, StateId, Type, Value, VirtualField};
+use crate::passes::Unit;
+use crate::passes::edit::Cursor;
+
+/// The most instructions in all the copies of one loop, and of all loops.
+const MAX_UNROLLED_SIZE: usize = 72;
+const MAX_TOTAL_SIZE: usize = 600;
+const MAX_FACTOR: usize = 4;
+/// Below this many trips of the main loop, its extra exit costs more than it saves.
+const MIN_MAIN_TRIPS: f32 = 6.0;
+/// A loop that runs less often for each run of the method is not worth the code.
+const MIN_FREQUENCY: f32 = 2.0;
+
+type Values = SmallVec<[Value; 8]>;
+
+pub(in crate::passes) fn run(unit: &mut Unit) -> bool {
+    let shape = unit.shape();
+    let graph = &mut *unit.graph;
+    let regions = shape.loops.loops.keys().filter_map(|id| Region::new(graph, &shape, id));
+    let mut candidates: Vec<Candidate> = regions.filter_map(|region| Candidate::new(graph, region)).collect();
+    let frequency = |candidate: &Candidate| graph[candidate.region.header].frequency;
+    candidates.sort_by(|one, other| frequency(other).total_cmp(&frequency(one)));
+    let mut total = 0;
+    for candidate in &candidates {
+        if total < MAX_TOTAL_SIZE {
+            total += candidate.size * candidate.unroll(graph);
+        }
+    }
+    if total > 0 {
+        graph.remove_unreachable_blocks();
+        unit.edges_changed();
+    }
+    total > 0
+}
+
+struct Candidate<'a> {
+    region: Region<'a>,
+    counted: Counted,
+    /// Instructions that make code.
+    size: usize,
+}
+
+impl<'a> Candidate<'a> {
+    fn new(graph: &Graph, region: Region<'a>) -> Option<Self> {
+        if !region.is_innermost() || region.latches().len() > 1 || graph[region.header].frequency < MIN_FREQUENCY {
+            return None;
+        }
+        let counted = Counted::find_fixed(graph, region)?;
+        let mut size = 0;
+        for &block in region.blocks() {
+            let leaves = graph.successors(block).any(|to| !region.contains(to));
+            if leaves && graph.terminator(block) != counted.exit {
+                return None;
+            }
+            for &value in &graph[block].body {
+                match graph[value].op {
+                    Op::Anchor | Op::Jump | Op::Poll => {}
+                    op if op.has(Effects::SAFEPOINT) || matches!(op, Op::CallLeaf(_) | Op::Switch(_)) => return None,
+                    _ => size += 1,
+                }
+            }
+        }
+        Some(Candidate { region, counted, size })
+    }
+
+    /// Gives the number of copies that it has made.
+    fn unroll(&self, graph: &mut Graph) -> usize {
+        let Candidate { region, counted, size } = *self;
+        let most = MAX_UNROLLED_SIZE / size;
+        let is_known = [counted.first, counted.limit].iter().all(|&end| graph.as_const(end).is_some())
+            && matches!(graph[counted.exit].op, Op::Branch(_));
+        if let Some(trips) = counted.max_trips(graph).filter(|&trips| is_known && trips <= most as i64) {
+            self.unroll_fully(graph, trips as usize);
+            return (trips as usize).max(1);
+        }
+        let trips = region.runs(graph, region.header);
+        let factor = most.min(MAX_FACTOR).min((trips / MIN_MAIN_TRIPS) as usize);
+        if factor < 2 {
+            return 0;
+        }
+        self.add_main_loop(graph, 1 << factor.ilog2(), trips);
+        factor
+    }
+
+    fn first_values(&self, graph: &Graph) -> Values {
+        graph[self.region.header].phis.iter().map(|&phi| self.region.first_value(graph, phi)).collect()
+    }
+
+    /// Makes `from`, which has no terminator, the preheader of the original loop.
+    fn enter_original(&self, graph: &mut Graph, from: Block, values: &[Value]) {
+        let Region { header, preheader, .. } = self.region;
+        let index = graph.pred_index(preheader, header);
+        graph.append(from, Op::Jump, Type::Void, &[]);
+        graph[from].succs.push(Edge { to: header, probability: 1.0 });
+        graph[header].preds[index] = from;
+        for (position, &value) in values.iter().enumerate() {
+            graph.args_mut(graph[header].phis[position])[index] = value;
+        }
+    }
+
+    /// A new block to which the preheader jumps in place of the header.
+    fn divert(&self, graph: &mut Graph) -> Block {
+        let block = graph.add_block(graph[self.region.header].frequency);
+        graph[self.region.preheader].succs.clear();
+        graph.add_edge(self.region.preheader, block, 1.0);
+        block
+    }
+
+    /// The block of the exit branch, and the index of its successor that leaves the loop.
+    fn exit_edge(&self, graph: &Graph) -> Option<(Block, usize)> {
+        let block = graph[self.counted.exit].block.expand().filter(|&b| graph.terminator(b) == self.counted.exit)?;
+        Some((block, graph.successors(block).position(|to| !self.region.contains(to))?))
+    }
+
+    fn unroll_fully(&self, graph: &mut Graph, trips: usize) {
+        let (mut values, mut block) = (self.first_values(graph), self.divert(graph));
+        for _ in 0..trips {
+            (block, values) = Copier::new(graph, self, false).copy_trip(block, &values);
+        }
+        self.enter_original(graph, block, &values);
+        let (block, leaving) = self.exit_edge(graph).expect("a loop of known trips ends at a branch");
+        graph[self.counted.exit].op = Op::Jump;
+        graph.set_args(self.counted.exit, &[]);
+        graph[block].succs.remove(1 - leaving);
+        graph[block].succs[0].probability = 1.0;
+    }
+
+    fn add_main_loop(&self, graph: &mut Graph, factor: usize, trips: f32) {
+        let Candidate { region, counted, .. } = *self;
+        let (limit, firsts) = (self.main_limit(graph, factor), self.first_values(graph));
+        let header = self.divert(graph);
+        let mut phis = Values::new();
+        let mut counter = counted.counter;
+        for (position, &first) in firsts.iter().enumerate() {
+            let original = graph[region.header].phis[position];
+            let phi = graph.append(header, Op::Phi, graph[original].ty, &[first]);
+            (graph[phi].facts, graph[phi].is_natural) = (graph[original].facts, graph[original].is_natural);
+            counter = if original == counted.counter { phi } else { counter };
+            phis.push(phi);
+        }
+        let offset = graph.constant(Type::Int, counted.offset);
+        let tested = graph.append(header, Op::Add, Type::Int, &[counter, offset]);
+        graph.append(
+            header,
+            Op::Branch(if counted.stride > 0 { Cond::Lt } else { Cond::Gt }),
+            Type::Void,
+            &[tested, limit],
+        );
+        let (mut block, rest, leaves) = (graph.add_block(0.0), graph.add_block(0.0), factor as f32 / trips);
+        graph.add_edge(header, block, 1.0 - leaves);
+        graph.add_edge(header, rest, leaves);
+
+        let mut values = phis.clone();
+        for copy in 1..=factor {
+            (block, values) = Copier::new(graph, self, copy == factor).copy_trip(block, &values);
+        }
+        graph.append(block, Op::Jump, Type::Void, &[]);
+        graph.add_edge(block, header, 1.0);
+        phis.iter().zip(values).for_each(|(&phi, value)| graph.push_arg(phi, value));
+
+        self.enter_original(graph, rest, &phis);
+        if counted.reaches_limit(graph) {
+            polls::remove(graph, region);
+        }
+        if let Some((block, leaving)) = self.exit_edge(graph) {
+            let leaves = 2.0 / (factor as f32 + 1.0);
+            graph[block].succs[leaving].probability = leaves;
+            graph[block].succs[1 - leaving].probability = 1.0 - leaves;
+        }
+    }
+
+    /// What the tested value must be strictly short of, for `factor` trips in a row to pass. It never wraps.
+    fn main_limit(&self, graph: &mut Graph, factor: usize) -> Value {
+        let Counted { stride, limit, is_inclusive, .. } = self.counted;
+        let margin = stride * (factor as i64 - 1) - stride.signum() * i64::from(is_inclusive);
+        let (clamp, end) = if stride > 0 { (Op::Max, i32::MIN) } else { (Op::Min, i32::MAX) };
+        let mut out = Cursor::at_end(graph, self.region.preheader);
+        let clamped = out.with_constant(clamp, limit, i64::from(end) + margin);
+        out.with_constant(Op::Sub, clamped, margin)
+    }
+}
+
+/// Copies one trip that is known to pass the loop's test.
+struct Copier<'a> {
+    graph: &'a mut Graph,
+    region: Region<'a>,
+    exit: Value,
+    keeps_polls: bool,
+    values: FxHashMap<Value, Value>,
+    states: FxHashMap<StateId, StateId>,
+}
+
+impl<'a> Copier<'a> {
+    fn new(graph: &'a mut Graph, candidate: &Candidate<'a>, keeps_polls: bool) -> Self {
+        let (region, exit) = (candidate.region, candidate.counted.exit);
+        Copier { graph, region, exit, keeps_polls, values: FxHashMap::default(), states: FxHashMap::default() }
+    }
+
+    /// Goes on in `start` with these values of the header's phis. Gives the block in which the trip ends, which has no
+    /// terminator yet, and the values for the next trip.
+    fn copy_trip(mut self, start: Block, incoming: &[Value]) -> (Block, Values) {
+        let (region, header, latch) = (self.region, self.region.header, self.region.latches()[0]);
+        self.values.extend(self.graph[header].phis.iter().copied().zip(incoming.iter().copied()));
+        let copies: Vec<Block> = region
+            .blocks()
+            .iter()
+            .map(|&block| if block == header { start } else { self.graph.add_block(0.0) })
+            .collect();
+        let copy_of =
+            |block: Block| region.blocks().iter().position(|&other| other == block).map(|index| copies[index]);
+        for (&block, &copy) in region.blocks().iter().zip(&copies) {
+            let data = self.graph[block].clone();
+            if block != header {
+                self.graph[copy].preds = data.preds.iter().filter_map(|&pred| copy_of(pred)).collect();
+                data.phis.iter().for_each(|&phi| self.copy_instruction(phi, copy));
+            }
+            let body = if block == latch { &data.body[..data.body.len() - 1] } else { &data.body };
+            body.iter().for_each(|&value| self.copy_instruction(value, copy));
+            if block != latch {
+                let staying = data.succs.iter().filter_map(|edge| Some(Edge { to: copy_of(edge.to)?, ..*edge }));
+                self.graph[copy].succs = staying.collect();
+            }
+            if let [only] = &mut self.graph[copy].succs[..] {
+                only.probability = 1.0;
+            }
+        }
+        let index = self.graph.pred_index(latch, header);
+        let next = self.graph[header].phis.iter().map(|&phi| self.mapped(self.graph.args(phi)[index])).collect();
+        (copy_of(latch).expect("the latch is in the loop"), next)
+    }
+
+    fn mapped(&self, value: Value) -> Value {
+        self.values.get(&value).copied().unwrap_or(value)
+    }
+
+    fn copy_instruction(&mut self, value: Value, block: Block) {
+        let node = self.graph[value];
+        let copy = match node.op {
+            Op::Poll if !self.keeps_polls => return,
+            Op::Branch(_) if value == self.exit => self.graph.append(block, Op::Jump, Type::Void, &[]),
+            Op::Guard(..) if value == self.exit => self.graph.append(block, Op::Anchor, Type::Void, &[]),
+            op => {
+                let args: Values = self.graph.args(value).iter().map(|&arg| self.mapped(arg)).collect();
+                let pin = |pin: PackedOption<Value>| pin.map(|pin| self.mapped(pin)).into();
+                let Pins { non_null, class, bounds } = node.pins;
+                let pins = Pins { non_null: pin(non_null), class: pin(class), bounds: pin(bounds) };
+                let state = node.state.map(|state| self.copy_state(state)).into();
+                let copy = self.graph.append(block, op, node.ty, &args);
+                let new = &mut self.graph[copy];
+                (new.throws, new.facts, new.pins, new.state) = (node.throws, node.facts, pins, state);
+                copy
+            }
+        };
+        self.values.insert(value, copy);
+    }
+
+    fn copy_state(&mut self, state: StateId) -> StateId {
+        if let Some(&copy) = self.states.get(&state) {
+            return copy;
+        }
+        let caller = self.graph[state].caller.map(|caller| self.copy_state(caller));
+        let graph = &*self.graph;
+        let entries: SmallVec<[StateEntry; 16]> =
+            graph.entries(state).iter().map(|entry| StateEntry { value: self.mapped(entry.value), ..*entry }).collect();
+        let fields = graph.virtual_fields(state).iter();
+        let fields: Vec<_> = fields.map(|field| VirtualField { value: self.mapped(field.value), ..*field }).collect();
+        let copy = self.graph.add_state(graph[state].method, graph[state].bci, caller, entries);
+        self.graph.set_virtual_fields(copy, fields);
+        self.states.insert(state, copy);
+        copy
+    }
+}

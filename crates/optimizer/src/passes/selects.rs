@@ -1,0 +1,115 @@
+//! If-conversion: a branch over a little arithmetic becomes selects, unless the processor would predict it well.
+
+use smallvec::SmallVec;
+
+use super::{Unit, blocks};
+use crate::fold::Test;
+use crate::ir::{Block, Cond, Effects, Graph, Op, Type, Value};
+
+/// A branch that goes its rarer way less often than this is left to the predictor.
+const MIN_RARE_PROBABILITY: f32 = 0.12;
+/// A minimum, a maximum or a truth value costs next to nothing.
+const MIN_RARE_PROBABILITY_IF_FREE: f32 = 0.002;
+/// Instructions in both arms, and selects.
+const MAX_COST: usize = 5;
+
+pub(super) fn run(unit: &mut Unit) -> bool {
+    let shape = unit.shape();
+    let graph = &mut *unit.graph;
+    let mut changed = false;
+    // Inner diamonds come first this way.
+    for &block in shape.order.blocks.iter().rev() {
+        if let Some(diamond) = Diamond::at(graph, block).filter(|diamond| diamond.is_worth_converting(graph)) {
+            diamond.convert(graph);
+            changed = true;
+        }
+    }
+    if changed {
+        graph.apply_replacements();
+        unit.edges_changed();
+    }
+    changed
+}
+
+struct Diamond {
+    top: Block,
+    test: Test,
+    arms: [Block; 2],
+    /// It may have other predecessors too.
+    merge: Block,
+}
+
+impl Diamond {
+    fn at(graph: &Graph, top: Block) -> Option<Diamond> {
+        let test = graph.test_of(*graph[top].body.last()?)?;
+        let arms = [0, 1].map(|way| graph[top].succs[way].to);
+        let follower = |arm: Block| (graph[graph.terminator(arm)].op == Op::Jump).then(|| graph[arm].succs[0].to);
+        let merge = follower(arms[0]).filter(|&merge| follower(arms[1]) == Some(merge))?;
+        let is_plain = |arm: Block| graph[arm].preds.len() == 1 && graph[arm].phis.is_empty();
+        arms.into_iter().all(is_plain).then_some(Diamond { top, test, arms, merge })
+    }
+
+    /// Each phi, with what it is if the test holds and if it does not.
+    fn choices<'a>(&self, graph: &'a Graph) -> impl Iterator<Item = (Value, [Value; 2])> + use<'a> {
+        let indices = self.arms.map(|arm| graph.pred_index(arm, self.merge));
+        graph[self.merge].phis.iter().map(move |&phi| (phi, indices.map(|index| graph.resolve(graph.args(phi)[index]))))
+    }
+
+    fn is_worth_converting(&self, graph: &Graph) -> bool {
+        let mut work = self.arms.iter().flat_map(|&arm| graph[arm].body.split_last().map_or(&[][..], |(_, rest)| rest));
+        let work_count = work.clone().count();
+        if work_count > MAX_COST || !work.all(|&value| is_cheap(graph, value)) {
+            return false;
+        }
+        let choices: SmallVec<[[Value; 2]; 4]> =
+            self.choices(graph).map(|(_, choice)| choice).filter(|[yes, no]| yes != no).collect();
+        let Test { cond, a, b } = self.test;
+        let is_float_equality = graph[a].ty.is_float() && matches!(cond, Cond::Eq | Cond::Ne);
+        let has_no_select = is_float_equality || matches!(cond, Cond::Subtype | Cond::NotSubtype);
+        let is_free = |[yes, no]: [Value; 2]| {
+            let is_extremum = [yes, no] == [a, b] || [no, yes] == [a, b];
+            let is_truth = matches!([yes, no].map(|arm| graph.as_const(arm)), [Some(0), Some(1)] | [Some(1), Some(0)]);
+            is_extremum || is_truth
+        };
+        let rare = graph[self.top].succs.iter().map(|edge| edge.probability).fold(1.0, f32::min);
+        match choices[..] {
+            [] => true,
+            _ if has_no_select || choices.iter().any(|&[yes, _]| graph[yes].ty.is_float()) => false,
+            [only] if work_count == 0 && is_free(only) => rare >= MIN_RARE_PROBABILITY_IF_FREE,
+            _ => work_count + choices.len() <= MAX_COST && rare >= MIN_RARE_PROBABILITY,
+        }
+    }
+
+    fn convert(&self, graph: &mut Graph) {
+        let Diamond { top, test, arms, merge } = *self;
+        let choices: SmallVec<[_; 4]> = self.choices(graph).collect();
+        let [kept, dropped] = arms.map(|arm| graph.pred_index(arm, merge));
+        graph[top].body.pop();
+        for arm in arms {
+            for &value in std::mem::take(&mut graph[arm]).body.split_last().map_or(&[][..], |(_, rest)| rest) {
+                graph.insert(top, graph[top].body.len(), value);
+            }
+        }
+        for (phi, [yes, no]) in choices.into_iter().filter(|(_, [yes, no])| yes != no) {
+            // Its phi's facts may rest on guards above, which a select is free to pass, so it gets none.
+            let select = graph.append(top, Op::Select(test.cond), graph[phi].ty, &[test.a, test.b, yes, no]);
+            graph.args_mut(phi)[kept] = select;
+        }
+        graph.append(top, Op::Jump, Type::Void, &[]);
+        graph[top].succs.truncate(1);
+        graph[top].succs[0] = crate::ir::Edge { to: merge, probability: 1.0 };
+        graph[merge].preds[kept] = top;
+        graph.remove_pred(merge, dropped);
+        if graph[merge].preds.len() == 1 {
+            blocks::absorb(graph, top, merge);
+        }
+    }
+}
+
+fn is_cheap(graph: &Graph, value: Value) -> bool {
+    let (op, is_integer) = (graph[value].op, |value: Value| !graph[value].ty.is_float());
+    op.has(Effects::NUMBERED)
+        && !op.has(Effects::PINNED)
+        && is_integer(value)
+        && (matches!(op, Op::Select(_)) || graph.args(value).iter().all(|&arg| is_integer(arg)))
+}
