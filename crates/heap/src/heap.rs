@@ -91,6 +91,30 @@ impl Heap {
         unsafe { self.state.lock().spaces.pinned.allocate(size, PINNED_OBJECTS.len()) }.map(zeroed)
     }
 
+    /// Copies `objects`, which lie back to back, into the pinned space, and returns their address. `repair` is given that
+    /// address and each copy in turn, and may store into it without barriers. `None` means that the space is full.
+    ///
+    /// # Safety
+    /// `repair` leaves each object with its class word and length, and with null or live references, counting the other
+    /// copies. It does not use the heap, and the objects fill `objects` exactly.
+    pub unsafe fn copy_into_pinned(&self, objects: &[u8], mut repair: impl FnMut(usize, ObjectRef)) -> Option<usize> {
+        let pinned = &mut self.state.lock().spaces.pinned;
+        // SAFETY: the limit is the space's size, and the caller vouches for the objects.
+        unsafe {
+            let start = pinned.allocate(objects.len(), PINNED_OBJECTS.len())?.0.address();
+            memory::populate(start..pinned.top);
+            (start as *mut u8).copy_from_nonoverlapping(objects.as_ptr(), objects.len());
+            let mut address = start;
+            while address < pinned.top {
+                let object = ObjectRef::from_address(address);
+                repair(start, object);
+                pinned.starts.record(address, object.size());
+                address += object.size();
+            }
+            Some(start)
+        }
+    }
+
     /// A cell that keeps its object alive and follows it. Change it with [`Slot::store`]. `None` means that the
     /// table, of 12 million, is full.
     pub fn new_strong(&self, object: ObjectRef) -> Option<Slot> {

@@ -64,6 +64,13 @@ pub fn prefer_huge_pages(addresses: Range<usize>) {
     }
 }
 
+/// Commits the pages that overlap `addresses` in one call, which is cheaper than a fault for each.
+pub fn populate(addresses: Range<usize>) {
+    let start = addresses.start / PAGE_SIZE * PAGE_SIZE;
+    // SAFETY: the advice changes no contents.
+    unsafe { libc::madvise(start as _, addresses.end - start, libc::MADV_POPULATE_WRITE) };
+}
+
 /// Returns the pages that overlap `addresses` to the system. They read as zero afterwards.
 ///
 /// # Safety

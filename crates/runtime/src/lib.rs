@@ -20,7 +20,9 @@ mod options;
 mod thread;
 mod vm;
 
-pub use class::{Class, ClassState, Definition, Field, Loader, Method, Module, Package, PoolValue, access, resolve};
+pub use class::{
+    Class, ClassState, Definition, Field, Loader, Method, Module, Package, PoolValue, SavedModule, access, resolve,
+};
 pub use code::{JavaFrame, before_exit, compilation_time, set_call_site_target};
 pub use dewar_host::MethodHints;
 pub use gc::{collect, find_objects, wait_for_pending_references, wake_reference_handler};

@@ -36,7 +36,7 @@ pub struct Loader {
     unnamed_module: low::AtomicLow<Module>,
     /// The classes that it has defined or been asked for.
     classes: RwLock<FxHashMap<&'static [u8], &'static Class>>,
-    packages: RwLock<FxHashMap<&'static [u8], &'static Package>>,
+    pub(super) packages: RwLock<FxHashMap<&'static [u8], &'static Package>>,
 }
 
 identity_equality!(Loader);

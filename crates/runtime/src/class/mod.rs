@@ -27,6 +27,6 @@ pub(crate) use dynamic::LinkedCall;
 pub use loader::Loader;
 pub(crate) use member::argument_kinds;
 pub use member::{Field, Method};
-pub use module::{Module, Package};
+pub use module::{Module, Package, SavedModule};
 pub use pool::PoolValue;
 pub use record::{Class, ClassState};

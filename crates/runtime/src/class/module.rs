@@ -1,11 +1,15 @@
 //! Modules and run-time packages, as far as access checks need them.
 
+mod saved;
+
 use std::fmt;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use dewar_classfile::mutf8::to_string_lossy;
 use parking_lot::RwLock;
+
+pub use saved::SavedModule;
 
 use super::mirror;
 use crate::low::{self, AtomicLow, LowSlice, identity_equality};

@@ -119,6 +119,12 @@ impl Handle {
         body(coder, bytes)
     }
 
+    /// Whether `String.intern` would return this very object, without making it so.
+    pub fn is_interned(self) -> bool {
+        self.with_string_bytes(|coder, bytes| find(&INTERNED.lock(), hash_of(bytes), (coder, bytes)))
+            == Some(self.raw())
+    }
+
     /// In UTF-16 units.
     pub fn string_length(self) -> usize {
         self.with_string_bytes(|coder, bytes| bytes.len() >> coder)

@@ -149,6 +149,11 @@ impl Thread {
         self.is_compiler.get()
     }
 
+    /// Starts a fixed sequence of identity hashes, so that those to come do not depend on how many were drawn.
+    pub fn restart_hashes(&self) {
+        self.hash_state.set(0x2545_f491);
+    }
+
     /// A nonzero 28-bit number.
     pub(crate) fn next_hash(&self) -> u32 {
         let mut state = self.hash_state.get();
