@@ -110,10 +110,7 @@ impl Unit<'_> {
 pub fn run(graph: &mut Graph, host: &dyn Host, options: &Options) -> Result<(), Bailout> {
     let mut unit = Unit { graph, host, options, shape: None };
     let mut since_change = Vec::with_capacity(PASSES.len());
-    for (index, pass) in PASSES.iter().enumerate() {
-        if let Some((earlier, reason)) = pass.after {
-            debug_assert!(PASSES[..index].iter().any(|pass| pass.name == earlier), "{}: {reason}", pass.name);
-        }
+    for pass in PASSES {
         if !options.is_enabled(pass.name) || pass.is_cleanup && since_change.contains(&pass.name) {
             continue;
         }

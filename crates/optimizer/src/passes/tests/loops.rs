@@ -1,0 +1,326 @@
+//! Invariant motion, range-check elimination, unrolling and polls.
+
+use expect_test::expect;
+
+use super::{check, check_unchanged};
+
+#[test]
+fn invariant_loads_follow_their_checks_out_of_the_loop() {
+    check(
+        &["hoist"],
+        "
+        class T
+        field data [I
+        field total J
+        method f (II)V
+          head: iload_1; ifle done @ 10 9000
+            aload_0; aload_0; getfield T.total; aload_0; getfield T.data; iload_2; iaload; i2l; ladd; putfield T.total
+            iinc 1 -1; goto head
+          done: return",
+        expect![[r#"
+            b0:
+              v0 = parameter.ref 0
+              v1 = parameter.int 1
+              v2 = parameter.int 2
+              v3 = load.ref v0.data
+              guard ne v3, null else loop_predicate
+              v4 = load.int v3.length
+              guard below v2, v4 else loop_predicate
+              v5 = decode.address v3
+              v6 = load.int int v5[v2]
+              v7 = convert.long v6
+              jump -> b1
+            b1: from b0, b2
+              v8 = phi.int v1, v11
+              branch gt v8, 0 -> b2, b3
+            b2:
+              v9 = load.long v0.total
+              v10 = add.long v9, v7
+              store v0.total, v10
+              v11 = add.int v8, -1
+              poll
+              jump -> b1
+            b3:
+              return
+        "#]],
+    );
+}
+
+#[test]
+fn a_load_stays_behind_the_branch_that_makes_it_safe() {
+    check_unchanged(
+        &["hoist"],
+        "
+        class T
+        field x I
+        method static f (LT;I)I
+          head: aload_0; ifnull next @ 100 9000; iload_1; aload_0; getfield T.x; isub; istore_1
+          next: iinc 1 -1; iload_1; ifgt head @ 9000 10
+            iload_1; ireturn",
+    );
+}
+
+#[test]
+fn a_loop_whose_predicate_has_failed_gets_none() {
+    check(
+        &["hoist", "ranges"],
+        "
+        class T
+        method static f ([III)V
+          head: iload_1 !LoopPredicate; iload_2; if_icmpge done @ 10 9000
+            aload_0; iload_1; iconst_0; iastore; iinc 1 1; goto head
+          done: return",
+        expect![[r#"
+            b0:
+              v0 = parameter.ref 0
+              v1 = parameter.int 1
+              v2 = parameter.int 2
+              v3 = decode.address v0
+              jump -> b1
+            b1: from b0, b2
+              v4 = phi.int v1, v6
+              branch lt v4, v2 -> b2, b3
+            b2:
+              guard ne v0, null else null_check
+              v5 = load.int v0.length
+              guard below v4, v5 else range_check
+              store int v3[v4], 0
+              v6 = add.int v4, 1
+              poll
+              jump -> b1
+            b3:
+              return
+        "#]],
+    );
+}
+
+#[test]
+fn an_index_from_zero_takes_one_predicate() {
+    check(
+        &["hoist", "ranges"],
+        "
+        class T
+        method static f ([II)V
+            iconst_0; istore_2
+          head: iload_2; iload_1; if_icmpge done @ 10 9000
+            aload_0; iload_2; iconst_0; iastore; iinc 2 1; goto head
+          done: return",
+        expect![[r#"
+            b0:
+              v0 = parameter.ref 0
+              v1 = parameter.int 1
+              guard ne v0, null else loop_predicate
+              v2 = load.int v0.length
+              v3 = decode.address v0
+              v4 = convert.long v1
+              v5 = max.long v4, 0L
+              v6 = add.long v5, -1L
+              v7 = convert.long v2
+              guard lt v6, v7 else loop_predicate
+              jump -> b1
+            b1: from b0, b2
+              v8 = phi.int 0, v9
+              branch lt v8, v1 -> b2, b3
+            b2:
+              store int v3[v8], 0
+              v9 = add.int v8, 1
+              poll
+              jump -> b1
+            b3:
+              return
+        "#]],
+    );
+}
+
+#[test]
+fn predicates_pass_when_the_loop_makes_no_trip() {
+    check(
+        &["hoist", "ranges"],
+        "
+        class T
+        method static f ([III)I
+            iconst_0; istore_3
+          head: iload_1; iload_2; if_icmpge done @ 10 9000 
+            iload_3; aload_0; iload_1; iaload; iadd; istore_3; iinc 1 1; goto head
+          done: iload_3; ireturn",
+        expect![[r#"
+            b0:
+              v0 = parameter.ref 0
+              v1 = parameter.int 1
+              v2 = parameter.int 2
+              guard ne v0, null else loop_predicate
+              v3 = load.int v0.length
+              v4 = decode.address v0
+              v5 = convert.long v1
+              v6 = convert.long v2
+              v7 = sub.long v6, v5
+              v8 = max.long v7, 0L
+              v9 = add.long v8, -1L
+              v10 = convert.long v3
+              v11 = add.long v5, v9
+              v12 = select.long ge v9, 0L, v5, 9223372036854775807L
+              guard ge v12, 0L else loop_predicate
+              v13 = select.long ge v9, 0L, v11, -9223372036854775808L
+              guard lt v13, v10 else loop_predicate
+              jump -> b1
+            b1: from b0, b2
+              v14 = phi.int v1, v18
+              v15 = phi.int 0, v17
+              branch lt v14, v2 -> b2, b3
+            b2:
+              anchor
+              v16 = load.int int v4[v14]
+              v17 = add.int v15, v16
+              v18 = add.int v14, 1
+              poll
+              jump -> b1
+            b3:
+              return v15
+        "#]],
+    );
+}
+
+#[test]
+fn a_long_stride_must_not_carry_the_counter_past_the_largest_int() {
+    check(
+        &["hoist", "ranges"],
+        "
+        class T
+        method static f ([II)V
+            iconst_0; istore_2
+          head: iload_2; iload_1; if_icmpgt done @ 10 9000
+            aload_0; iload_2; iconst_1; iadd; iconst_0; iastore; iinc 2 4; goto head
+          done: return",
+        expect![[r#"
+            b0:
+              v0 = parameter.ref 0
+              v1 = parameter.int 1
+              guard ne v0, null else loop_predicate
+              v2 = load.int v0.length
+              v3 = decode.address v0
+              guard le v1, 2147483643 else loop_predicate
+              v4 = convert.long v1
+              v5 = add.long v4, 4L
+              v6 = shr.long v5, 2
+              v7 = max.long v6, 0L
+              v8 = add.long v7, -1L
+              v9 = convert.long v2
+              v10 = shl.long v8, 2
+              v11 = add.long v10, 1L
+              guard lt v11, v9 else loop_predicate
+              jump -> b1
+            b1: from b0, b2
+              v12 = phi.int 0, v14
+              branch le v12, v1 -> b2, b3
+            b2:
+              v13 = add.int v12, 1
+              store int v3[v13], 0
+              v14 = add.int v12, 4
+              poll
+              jump -> b1
+            b3:
+              return
+        "#]],
+    );
+}
+
+#[test]
+fn a_main_loop_makes_several_trips_for_one_poll() {
+    check(
+        &["unroll"],
+        "
+        class T
+        method static f (II)I
+          head: iload_0; iload_1; if_icmpge done @ 10 9000
+            iload_0; putstatic T.last; iinc 0 1; goto head
+          done: iload_0; ireturn
+        field static last I",
+        expect![[r#"
+            b0:
+              v0 = parameter.int 0
+              v1 = parameter.int 1
+              v2 = max.int v1, -2147483645
+              v3 = add.int v2, -3
+              jump -> b1
+            b1: from b0, b2
+              v4 = phi.int v0, v8
+              branch lt v4, v3 -> b2, b3
+            b2:
+              store T.last, v4
+              v5 = add.int v4, 1
+              store T.last, v5
+              v6 = add.int v4, 2
+              store T.last, v6
+              v7 = add.int v4, 3
+              store T.last, v7
+              v8 = add.int v4, 4
+              poll
+              jump -> b1
+            b3:
+              jump -> b4
+            b4: from b3, b5
+              v9 = phi.int v4, v10
+              branch lt v9, v1 -> b5, b6
+            b5:
+              store T.last, v9
+              v10 = add.int v9, 1
+              jump -> b4
+            b6:
+              return v9
+        "#]],
+    );
+}
+
+#[test]
+fn a_loop_of_a_few_known_trips_disappears() {
+    check(
+        &["unroll"],
+        "
+        class T
+        method static f (I)I
+            iconst_0; istore_1
+          head: iload_1; iconst_3; if_icmpge done @ 100 300
+            iload_0; iload_0; imul; iload_1; iadd; istore_0; iinc 1 1; goto head
+          done: iload_0; ireturn",
+        expect![[r#"
+            b0:
+              v0 = parameter.int 0
+              v1 = mul.int v0, v0
+              v2 = mul.int v1, v1
+              v3 = add.int v2, 1
+              v4 = mul.int v3, v3
+              v5 = add.int v4, 2
+              return v5
+        "#]],
+    );
+}
+
+#[test]
+fn a_short_loop_does_not_poll() {
+    check(
+        &["polls"],
+        "
+        class T
+        method static f (I)I
+            iload_0; bipush 127; iand; istore_1
+          head: iload_1; ifle done
+            iload_0; iload_0; imul; istore_0; iinc 1 -1; goto head
+          done: iload_0; ireturn",
+        expect![[r#"
+            b0:
+              v0 = parameter.int 0
+              v1 = and.int v0, 127
+              jump -> b1
+            b1: from b0, b2
+              v2 = phi.int v0, v4
+              v3 = phi.int v1, v5
+              branch gt v3, 0 -> b2, b3
+            b2:
+              v4 = mul.int v2, v2
+              v5 = add.int v3, -1
+              jump -> b1
+            b3:
+              return v2
+        "#]],
+    );
+}

@@ -1,0 +1,45 @@
+//! Golden tests of the passes. `UPDATE_EXPECT=1 cargo test` refreshes them.
+
+mod control;
+mod escape;
+mod loops;
+mod values;
+
+use expect_test::Expect;
+
+use super::PASSES;
+use crate::Options;
+use crate::ir::print;
+use crate::testing::{MockHost, graph};
+
+/// `T.f` after the clean-up passes and those named.
+fn optimized(source: &str, names: &[&str], details: bool) -> String {
+    let host = MockHost::new(source);
+    let others = PASSES.iter().filter(|pass| !pass.is_cleanup && !["dead", "entries"].contains(&pass.name));
+    let disabled = others.filter(|pass| !names.contains(&pass.name)).map(|pass| pass.name.into()).collect();
+    let mut graph = graph(&host, "T.f");
+    super::run(&mut graph, &host, &Options { disabled, verify: true, ..Options::default() }).unwrap();
+    print(&graph, &host, details)
+}
+
+fn check(names: &[&str], source: &str, expected: Expect) {
+    expected.assert_eq(&optimized(source, names, false));
+}
+
+/// Also shows frame states, pins and frequencies.
+fn check_details(names: &[&str], source: &str, expected: Expect) {
+    expected.assert_eq(&optimized(source, names, true));
+}
+
+fn check_unchanged(names: &[&str], source: &str) {
+    assert_eq!(optimized(source, names, false), optimized(source, &[], false));
+}
+
+#[test]
+fn each_pass_comes_after_those_that_it_needs() {
+    for (index, pass) in PASSES.iter().enumerate() {
+        if let Some((earlier, reason)) = pass.after {
+            assert!(PASSES[..index].iter().any(|pass| pass.name == earlier), "{}: {reason}", pass.name);
+        }
+    }
+}
