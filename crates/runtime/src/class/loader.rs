@@ -228,9 +228,11 @@ impl Loader {
     }
 
     fn find_boot_class(&'static self, thread: &Thread, name: &[u8]) -> Result<Option<&'static Class>> {
+        // Asked first, because `java.base` gets its packages before its object.
+        let is_early = Module::base().object().is_none();
         let module = match self.find_package(package_name(name)) {
             Some(package) => package.module().name(),
-            None => Module::base().object().is_none().then_some(&b"java.base"[..]),
+            None => is_early.then_some(&b"java.base"[..]),
         };
         let define = |bytes, source: &str| {
             self.define(thread, bytes, Definition { name: Some(name), source, ..Definition::default() })

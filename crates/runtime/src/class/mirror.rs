@@ -62,14 +62,14 @@ impl Class {
     }
 
     pub(super) fn create_mirror(&'static self, protection_domain: Option<Handle>) {
-        if self.module().object().is_none() {
-            let mut early = EARLY.lock();
+        // The lock is held until the mirror exists, as another thread may be about to give it its module.
+        let mut early = self.module().object().is_none().then(|| EARLY.lock());
+        if let Some(early) = &mut early {
             early.0.push(self);
-            if !early.1 {
-                return;
-            }
         }
-        self.allocate_mirror(protection_domain);
+        if early.as_ref().is_none_or(|early| early.1) {
+            self.allocate_mirror(protection_domain);
+        }
     }
 
     fn allocate_mirror(&self, protection_domain: Option<Handle>) {
