@@ -160,7 +160,7 @@ pub struct FieldInfo<'a> {
     pub is_weak: bool,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum KnownClass {
     Object,
     String,

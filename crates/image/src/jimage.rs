@@ -72,6 +72,12 @@ impl Image {
         self.contents(&self.locate_class(module, name)?)
     }
 
+    /// Where `bytes` start, if they are the image's own.
+    pub fn offset_of(&self, bytes: &[u8]) -> Option<usize> {
+        let resources = self.resources.as_ptr_range();
+        resources.contains(&bytes.as_ptr()).then(|| bytes.as_ptr() as usize - resources.start as usize)
+    }
+
     /// The module that holds `package` (`java/lang`).
     pub fn module_of_package(&self, package: &[u8]) -> Option<&'static [u8]> {
         if package.contains(&b'.') {

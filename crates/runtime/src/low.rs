@@ -108,6 +108,12 @@ pub(crate) unsafe fn at<T>(address: u32) -> &'static T {
 #[repr(transparent)]
 pub(crate) struct AtomicLow<T: 'static>(AtomicU32, PhantomData<&'static T>);
 
+impl<T> Default for AtomicLow<T> {
+    fn default() -> Self {
+        Self::none()
+    }
+}
+
 impl<T> AtomicLow<T> {
     pub const fn none() -> Self {
         Self(AtomicU32::new(0), PhantomData)

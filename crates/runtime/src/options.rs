@@ -82,6 +82,15 @@ pub struct CompilerOptions {
     pub limit: Option<u32>,
 }
 
+impl CompilerOptions {
+    /// Whether the user wants to steer or watch the optimizer, which saved code would defeat.
+    pub(crate) fn is_customized(&self) -> bool {
+        let is_watched = self.print_ir || self.print_assembly || self.verify_ir;
+        let is_steered = !self.disabled_passes.is_empty() || !self.commands.is_empty() || self.limit.is_some();
+        is_watched || is_steered || self.optimize_at_first_call
+    }
+}
+
 /// One `-XX:CompileCommand`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct CompileCommand {

@@ -6,7 +6,7 @@ use std::sync::OnceLock;
 use dewar_heap::Heap;
 use dewar_image::{ClassPath, Image};
 
-use crate::{Embedder, Loader, Thread, VmOptions, class, code, low};
+use crate::{Embedder, Loader, Thread, VmOptions, cache, class, code, low};
 
 static VM: OnceLock<Vm> = OnceLock::new();
 
@@ -47,6 +47,7 @@ impl Vm {
             options,
         };
         VM.set(machine).map_err(|_| "this process already has a VM")?;
+        vm().options.cache.as_ref().inspect(|options| cache::open(options));
         let thread = Thread::attach(false);
         class::bootstrap(thread).map_err(|_| "the JDK's core classes are damaged")?;
         Ok(thread)

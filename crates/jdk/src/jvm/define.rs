@@ -75,8 +75,10 @@ fn define_for_loader(
     source: Option<Handle>,
 ) -> Result<&'static Class> {
     let name = name.map(Handle::to_internal_name);
-    let source = source.filter(|_| config().verbose_class).map(Handle::to_string_lossy).unwrap_or_default();
-    let how = Definition { name: name.as_deref(), protection_domain, source: &source, ..Definition::default() };
+    let source = String::from_utf8_lossy(&source.map(Handle::to_mutf8).unwrap_or_default()).into_owned();
+    let is_from_file = source.starts_with("file:");
+    let how =
+        Definition { name: name.as_deref(), protection_domain, source: &source, is_from_file, ..Definition::default() };
     Loader::of(thread, loader).define_class(thread, bytes, how)
 }
 
@@ -135,6 +137,7 @@ fn define_for_lookup(
         is_hidden: flags & HIDDEN_CLASS != 0,
         nest_host: (flags & NESTMATE_CLASS != 0).then(|| lookup.nest_host(thread)).transpose()?,
         is_privileged: flags & ACCESS_VM_ANNOTATIONS != 0,
+        is_from_file: false,
     };
     let class = lookup.loader().define_class(thread, &copy_range(thread, array, offset, length)?, how)?;
     CLASS_DATA.set(class.mirror(), class_data);

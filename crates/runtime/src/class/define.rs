@@ -6,9 +6,13 @@ use dewar_heap::{ReferenceFields, Shape, Strength};
 use smallvec::SmallVec;
 
 use super::layout::{Placement, injected_fields};
+use super::module::package_name;
+use crate::cache::{ClassEntry, ClassKeys, Origin};
 use crate::low::{self, Low, LowSlice};
 use crate::object::allocate_root_cells;
-use crate::{Class, Field, Handle, Loader, Method, Result, Thread, access, classes, exceptions, java_methods, vm};
+use crate::{
+    Class, Field, Handle, Loader, Method, Result, Thread, Verification, access, classes, exceptions, java_methods, vm,
+};
 
 java_methods! {
     ADD_CLASS = classes::CLASS_LOADER, "addClass", "(Ljava/lang/Class;)V";
@@ -27,12 +31,17 @@ pub struct Definition<'a> {
     pub nest_host: Option<&'static Class>,
     /// The JDK's annotations count in it, and it is not verified, as if it were a boot class.
     pub is_privileged: bool,
+    /// Its code source is a file. The cache believes that of the built-in loaders only.
+    pub is_from_file: bool,
 }
 
 impl Loader {
-    /// Copies the bytes.
+    /// Copies the bytes, unless they are those of one of the JDK's own classes.
     pub fn define_class(&'static self, thread: &Thread, bytes: &[u8], how: Definition<'_>) -> Result<&'static Class> {
-        self.define(thread, LowSlice::copy_of(bytes).get(), how)
+        let in_image = |name| vm().image.find(vm().image.module_of_package(package_name(name))?, name);
+        let own =
+            how.name.filter(|_| self.is_built_in() && !how.is_hidden).and_then(in_image).filter(|own| *own == bytes);
+        self.define(thread, own.unwrap_or_else(|| LowSlice::copy_of(bytes).get()), how)
     }
 
     pub(super) fn define(
@@ -41,10 +50,11 @@ impl Loader {
         bytes: &'static [u8],
         how: Definition<'_>,
     ) -> Result<&'static Class> {
-        let file = self.parse(thread, bytes, &how)?;
+        let entry = ClassEntry::find(bytes, self.origin(bytes, &how));
+        let file = self.parse(thread, bytes, &how, self.trusts(bytes, &how) || entry.was_verified())?;
         let name = how.name.filter(|_| how.is_hidden).unwrap_or(file.name());
         if name.starts_with(b"java/") && !self.is_privileged() {
-            let package = to_string_lossy(super::module::package_name(name)).replace('/', ".");
+            let package = to_string_lossy(package_name(name)).replace('/', ".");
             return thread.throw(&exceptions::SECURITY, format_args!("Prohibited package name: {package}"));
         }
 
@@ -56,7 +66,7 @@ impl Loader {
         thread.defining.borrow_mut().pop();
         let (superclass, interfaces) = supertypes?;
 
-        let class = self.build(thread, file, name, superclass, &interfaces, &how)?;
+        let class = self.build(thread, (file, entry), name, superclass, &interfaces, &how)?;
         check_supertypes(thread, class)?;
         class.create_mirror(how.protection_domain);
         if !how.is_hidden {
@@ -81,13 +91,29 @@ impl Loader {
         Ok(class)
     }
 
+    /// Whether the bytes need neither format checks nor verification.
+    fn trusts(&self, bytes: &[u8], how: &Definition<'_>) -> bool {
+        match vm().options.verification {
+            Verification::None => true,
+            Verification::Remote => self.is_privileged() || how.is_privileged || vm().image.offset_of(bytes).is_some(),
+            Verification::All => false,
+        }
+    }
+
+    fn origin(&self, bytes: &[u8], how: &Definition<'_>) -> Origin {
+        let is_lambda = || how.name.is_some_and(|name| name.ends_with(b"$$Lambda"));
+        let has_lasting_host = how.nest_host.is_some_and(|host| host.keys.entry.may_save()) && is_lambda();
+        let is_in_file = (self.is_built_in() && how.is_from_file) || vm().image.offset_of(bytes).is_some();
+        if self.is_boot() || is_in_file || has_lasting_host { Origin::Lasting } else { Origin::Unknown }
+    }
+
     fn parse(
         &self,
         thread: &Thread,
         bytes: &'static [u8],
         how: &Definition<'_>,
+        trusted: bool,
     ) -> Result<&'static ClassFile<'static>> {
-        let trusted = !self.needs_verification(how.is_privileged);
         let expected = || to_string_lossy(how.name.unwrap_or(b"<Unknown>"));
         match ClassFile::parse(bytes, ParseOptions { trusted, enable_preview: vm().options.enable_preview }) {
             Ok(file) if how.is_hidden || how.name.is_none_or(|name| name == file.name()) => Ok(low::allocate(file)),
@@ -117,7 +143,7 @@ impl Loader {
     fn build(
         &'static self,
         thread: &Thread,
-        file: &'static ClassFile<'static>,
+        (file, entry): (&'static ClassFile<'static>, ClassEntry),
         name: &[u8],
         superclass: Option<&'static Class>,
         interfaces: &[Low<Class>],
@@ -158,10 +184,14 @@ impl Loader {
             false => file.name(),
         };
         let supertypes = superclass.into_iter().chain(interfaces.iter().map(|interface| interface.get()));
+        let shares_package = superclass.is_some_and(|parent| parent.package() == package);
+        let standing = [self.is_boot(), is_privileged, how.is_hidden, shares_package];
+        let standing = standing.into_iter().fold(0, |bits, bit| bits << 1 | u64::from(bit));
         let class = Class {
             shape: self.shape_of(file, superclass, &placement),
             is_hidden: how.is_hidden,
-            is_trusted: !self.needs_verification(how.is_privileged),
+            is_trusted: self.trusts(file.bytes(), how),
+            keys: ClassKeys::new(entry, standing, supertypes.clone()),
             has_finalizer: declares_finalizer(file).unwrap_or(superclass.is_some_and(Class::has_finalizer)),
             file: Some(Low::new(file)),
             layout,

@@ -8,6 +8,7 @@ use parking_lot::ReentrantMutex;
 use smallvec::SmallVec;
 
 use super::mirror;
+use crate::cache::ClassKeys;
 use crate::low::{AtomicLow, Low, LowSlice};
 use crate::{Class, ClassState, JavaClass, Result, Thread, classes, vm};
 
@@ -46,7 +47,13 @@ impl Class {
             let (address, flags) = (Self::reserve(0), AccessFlags::PUBLIC | UNINSTANTIABLE);
             let package = classes::OBJECT.get().package();
             let bare = Self::bare(address, kind.name().as_bytes(), package, flags, None, [].into_iter(), false);
-            let class = Self { kind, state: AtomicU8::new(ClassState::Initialized as u8), ..bare }.place(address, &[]);
+            let class = Self {
+                kind,
+                keys: ClassKeys::derived(bare.name, None),
+                state: AtomicU8::new(ClassState::Initialized as u8),
+                ..bare
+            }
+            .place(address, &[]);
             class.create_mirror(None);
             class
         })
@@ -112,6 +119,7 @@ impl Class {
                 element_kind: self.kind,
                 superclass: Some(Low::new(object)),
                 layout: object.layout,
+                keys: ClassKeys::derived(name, Some(self)),
                 interfaces: LowSlice::copy_of(&interfaces.map(Low::new)),
                 ..Self::bare(address, name, self.package(), flags, Some(parent), supertypes.into_iter(), is_secondary)
             };

@@ -6,7 +6,7 @@ use dewar_classfile::Constant;
 use parking_lot::{Condvar, Mutex};
 
 use crate::fields::{THREAD_NAME, THROWABLE_BACKTRACE, THROWABLE_DEPTH, THROWABLE_MESSAGE};
-use crate::{Class, ClassState, Global, Handle, Result, Thread, Value, classes, exceptions, java_methods};
+use crate::{Class, ClassState, Global, Handle, Result, Thread, Value, cache, classes, exceptions, java_methods};
 
 java_methods! {
     WRAP = exceptions::INITIALIZER, "<init>", "(Ljava/lang/Throwable;)V";
@@ -60,6 +60,7 @@ impl Class {
         let result = self.run_initializers(thread);
         let mut in_progress = IN_PROGRESS.lock();
         in_progress.retain(|entry| entry.0 != self);
+        self.keys.initialized_at.store(cache::next_epoch(), Ordering::Relaxed);
         self.state
             .store(if result.is_ok() { ClassState::Initialized } else { ClassState::Failed } as u8, Ordering::Release);
         FINISHED.notify_all();

@@ -2,9 +2,10 @@
 
 use std::sync::atomic::Ordering;
 
-use dewar_classfile::{Hierarchy, VerifyError, verify};
+use dewar_classfile::{ClassFile, Hierarchy, VerifyError, verify};
 
 use super::{constraints, resolve};
+use crate::cache::{self, Question};
 use crate::{Class, ClassState, Method, Result, Thread, Thrown, code, exceptions};
 
 impl Class {
@@ -17,12 +18,7 @@ impl Class {
     fn link_slowly(&'static self, thread: &Thread) -> Result<()> {
         self.superclass().into_iter().chain(self.interfaces()).try_for_each(|supertype| supertype.link(thread))?;
         if let Some(file) = self.file().filter(|_| !self.is_trusted) {
-            match verify(file, &mut Loading { thread, class: self }) {
-                Ok(()) => {}
-                Err(VerifyError::Invalid(problem)) => return thread.throw(&exceptions::VERIFY, problem),
-                Err(VerifyError::Format(problem)) => return thread.throw(&exceptions::CLASS_FORMAT, problem),
-                Err(VerifyError::Hierarchy(thrown)) => return Err(thrown),
-            }
+            self.verify(thread, file)?;
         }
         if !self.loader().is_boot() {
             self.constrain_overriding(thread)?;
@@ -30,6 +26,26 @@ impl Class {
         code::add_to_hierarchy(thread, self);
         self.state.fetch_max(ClassState::Linked as u8, Ordering::AcqRel);
         Ok(())
+    }
+
+    /// An earlier run's verdict stands if the hierarchy gives the same answers, which loads the same classes.
+    fn verify(&'static self, thread: &Thread, file: &ClassFile<'_>) -> Result<()> {
+        let mut loading = Loading { thread, class: self, asked: None };
+        if let Some(questions) = self.keys.entry.verification()
+            && questions.iter().try_fold(true, |holds, question| Ok(holds && loading.repeat(question)?))?
+        {
+            return Ok(());
+        }
+        loading.asked = cache::store().map(|_| Vec::new());
+        match verify(file, &mut loading) {
+            Ok(()) => {
+                loading.asked.into_iter().for_each(|questions| self.note_verified(questions));
+                Ok(())
+            }
+            Err(VerifyError::Invalid(problem)) => thread.throw(&exceptions::VERIFY, problem),
+            Err(VerifyError::Format(problem)) => thread.throw(&exceptions::CLASS_FORMAT, problem),
+            Err(VerifyError::Hierarchy(thrown)) => Err(thrown),
+        }
     }
 
     fn constrain_overriding(&'static self, thread: &Thread) -> Result<()> {
@@ -58,9 +74,27 @@ impl Class {
 struct Loading<'a> {
     thread: &'a Thread,
     class: &'static Class,
+    /// What to save, if anything is.
+    asked: Option<Vec<Question>>,
 }
 
 impl Loading<'_> {
+    fn answer(&mut self, names: &[&[u8]], answer: bool) -> Result<bool> {
+        self.asked.iter_mut().for_each(|asked| asked.push(Question::new(self.class, names, answer)));
+        Ok(answer)
+    }
+
+    /// Whether a saved question gets its saved answer.
+    fn repeat(&mut self, question: &Question) -> Result<bool> {
+        let class = self.class;
+        let name = |index: usize| question.names[index].get(class);
+        let answer = match question.names.len() {
+            2 => self.is_assignable(name(0), name(1))?,
+            _ => self.is_protected_elsewhere(name(0), name(1), name(2))?,
+        };
+        Ok(answer == question.answer)
+    }
+
     fn load(&self, name: &[u8]) -> Result<&'static Class> {
         let is_own = self.class.file().is_some_and(|file| file.name() == name);
         if is_own { Ok(self.class) } else { self.class.loader().load_class(self.thread, name) }
@@ -71,13 +105,13 @@ impl Hierarchy for Loading<'_> {
     type Error = Thrown;
 
     fn is_assignable(&mut self, from: &[u8], to: &[u8]) -> Result<bool> {
-        let to = self.load(to)?;
-        Ok(to.is_interface() || self.load(from)?.is_subtype_of(to))
+        let target = self.load(to)?;
+        self.answer(&[from, to], target.is_interface() || self.load(from)?.is_subtype_of(target))
     }
 
     fn is_protected_elsewhere(&mut self, class: &[u8], name: &[u8], descriptor: &[u8]) -> Result<bool> {
         let Some(ancestor) = self.class.ancestry().skip(1).find(|ancestor| ancestor.name() == class) else {
-            return Ok(false);
+            return self.answer(&[class, name, descriptor], false);
         };
         let found = match descriptor {
             [b'(', ..] => {
@@ -85,6 +119,8 @@ impl Hierarchy for Loading<'_> {
             }
             _ => resolve::find_field(ancestor, name, descriptor).map(|found| (found.flags(), found.holder())),
         };
-        Ok(found.is_some_and(|(flags, holder)| flags.is_protected() && holder.package() != self.class.package()))
+        let is_protected =
+            found.is_some_and(|(flags, holder)| flags.is_protected() && holder.package() != self.class.package());
+        self.answer(&[class, name, descriptor], is_protected)
     }
 }

@@ -12,7 +12,7 @@ use super::constraints;
 use super::module::package_name;
 use crate::low::{self, LowSlice, identity_equality};
 use crate::{
-    Class, Definition, Global, Handle, Module, Package, Result, Thread, Verification, classes, exceptions, java_fields,
+    Class, Definition, Global, Handle, Module, Package, Result, Thread, Thrown, classes, exceptions, java_fields,
     java_methods, vm,
 };
 
@@ -33,6 +33,7 @@ pub struct Loader {
     /// `None` for the boot loader.
     object: Option<Global>,
     is_privileged: bool,
+    is_built_in: bool,
     unnamed_module: low::AtomicLow<Module>,
     /// The classes that it has defined or been asked for.
     classes: RwLock<FxHashMap<&'static [u8], &'static Class>>,
@@ -43,11 +44,14 @@ identity_equality!(Loader);
 
 impl Loader {
     pub(crate) fn new(object: Option<Handle>) -> &'static Self {
-        let is_platform =
-            |object: Handle| object.class().name() == b"jdk/internal/loader/ClassLoaders$PlatformClassLoader";
+        let is = |name: &[u8]| {
+            object.is_none_or(|object| object.class().name() == name && object.class().loader().is_boot())
+        };
+        let is_privileged = is(b"jdk/internal/loader/ClassLoaders$PlatformClassLoader");
         let loader = low::allocate(Self {
             object: object.map(Global::new),
-            is_privileged: object.is_none_or(|object| is_platform(object) && object.class().loader().is_boot()),
+            is_privileged,
+            is_built_in: is_privileged || is(b"jdk/internal/loader/ClassLoaders$AppClassLoader"),
             unnamed_module: low::AtomicLow::none(),
             classes: RwLock::default(),
             packages: RwLock::default(),
@@ -86,12 +90,9 @@ impl Loader {
         self.is_privileged
     }
 
-    pub(super) fn needs_verification(&self, is_privileged_class: bool) -> bool {
-        match vm().options.verification {
-            Verification::None => false,
-            Verification::Remote => !self.is_privileged && !is_privileged_class,
-            Verification::All => true,
-        }
+    /// The boot, platform or application loader.
+    pub fn is_built_in(&self) -> bool {
+        self.is_built_in
     }
 
     pub fn unnamed_module(&self) -> &'static Module {
@@ -200,7 +201,15 @@ impl Loader {
         if let Some(class) = self.loaded_class(name) {
             return Ok(Some(class));
         }
+        // The built-in loaders leave a package of one of the boot loader's modules to it.
+        let is_boots = || {
+            vm().boot_loader.find_package(package_name(name)).is_some_and(|package| package.module().name().is_some())
+        };
         thread.scope(|| match self.object() {
+            Some(_) if self.is_built_in && is_boots() => {
+                vm().boot_loader.find_class(thread, name)?.map(|class| self.record(thread, class)).transpose()
+            }
+            Some(_) if thread.is_quiet.get() => Err(Thrown),
             Some(object) => self.ask_java(thread, object, name),
             None => self.find_boot_class(thread, name),
         })

@@ -10,6 +10,7 @@ use dewar_host::abi::class as abi;
 
 use super::InterfaceTable;
 use super::layout::Layout;
+use crate::cache::{self, ClassKeys};
 use crate::low::{self, AtomicLow, Low, LowSlice, identity_equality};
 use crate::{Field, Loader, Method, Module, Package};
 
@@ -63,6 +64,7 @@ pub struct Class {
     pub(super) methods: LowSlice<Method>,
     /// What each constant resolved to: the address of a record or of a value's cell.
     pub(super) pool: LowSlice<AtomicU32>,
+    pub(super) keys: ClassKeys,
 }
 
 const _: () = {
@@ -142,6 +144,7 @@ impl Class {
             fields: LowSlice::EMPTY,
             methods: LowSlice::EMPTY,
             pool: LowSlice::EMPTY,
+            keys: ClassKeys::default(),
         }
     }
 
@@ -151,15 +154,21 @@ impl Class {
     }
 
     /// Moves the record to the place that was reserved for it.
-    pub(super) fn place(self, address: u32, vtable: &[Low<Method>]) -> &'static Self {
+    pub(super) fn place(mut self, address: u32, vtable: &[Low<Method>]) -> &'static Self {
         assert_eq!(vtable.len(), self.layout.vtable_length as usize);
         let record = address as usize as *mut Self;
         // SAFETY: `reserve` gave this memory to the caller alone, with room for the vtable.
-        unsafe {
+        cache::register(std::mem::take(&mut self.keys), |keys| unsafe {
             record.add(1).cast::<Low<Method>>().copy_from_nonoverlapping(vtable.as_ptr(), vtable.len());
+            self.keys = keys;
             record.write(self);
             &*record
-        }
+        })
+    }
+
+    #[inline]
+    pub(crate) fn keys(&self) -> &ClassKeys {
+        &self.keys
     }
 
     pub(super) fn vtable(&self) -> &'static [Low<Method>] {
@@ -363,6 +372,11 @@ impl Class {
     /// In the class file's order, without the injected ones.
     pub fn fields(&self) -> &'static [Field] {
         &self.fields.get()[..self.file().map_or(0, |file| file.fields().len())]
+    }
+
+    /// With the injected ones.
+    pub(crate) fn all_fields(&self) -> &'static [Field] {
+        self.fields.get()
     }
 
     pub fn declared_method(&self, name: &[u8], descriptor: &[u8]) -> Option<&'static Method> {

@@ -2,6 +2,7 @@
 
 use std::cell::RefCell;
 use std::mem::offset_of;
+use std::slice;
 use std::sync::atomic::{AtomicI32, AtomicU32, Ordering};
 
 use dewar_baseline::Compiler;
@@ -19,15 +20,15 @@ thread_local! {
 }
 
 /// Installed baseline code, with its tables. See `BaselineCode`.
+#[derive(Default)]
 pub(super) struct Baseline {
-    start: u32,
-    length: u32,
+    pub bytes: LowSlice<u8>,
     pub frame: FrameLayout,
     pub links: LowSlice<Link>,
     pub sites: LowSlice<Site>,
     pub handlers: LowSlice<NativeHandler>,
-    entries: LowSlice<EntryPoint>,
-    returns: LowSlice<EntryPoint>,
+    pub entries: LowSlice<EntryPoint>,
+    pub returns: LowSlice<EntryPoint>,
     pub profile_sites: LowSlice<ProfileSite>,
     pub profile_words: u32,
 }
@@ -41,14 +42,26 @@ impl Baseline {
             let code = compiled.unwrap_or_else(|error| fatal(format_args!("cannot compile {method}: {error}")));
             (Self::install(&code), method.code().map_or(0, |code| code.bytecode.len()), code.bytes.len())
         });
-        space::announce(code.start(), code.length as usize, format_args!("{method} [{variant:?}]"));
+        space::announce(code.start(), code.bytes.len(), format_args!("{method} [{variant:?}]"));
         code
+    }
+
+    /// From the cache, if it is there.
+    fn cold(method: &Method) -> &'static Self {
+        let Some(saved) = method.holder().keys().entry.baseline_code(method).and_then(Self::from_cache) else {
+            method.holder().note_compiled(method);
+            return Self::compile(method, Variant::Cold);
+        };
+        space::announce(saved.start(), saved.bytes.len(), format_args!("{method} [Cold]"));
+        low::allocate(saved)
     }
 
     fn install(code: &BaselineCode) -> &'static Self {
         low::allocate(Self {
-            start: space::BASELINE.install(&code.bytes) as u32,
-            length: code.bytes.len() as u32,
+            // SAFETY: installed code is readable, and never changes.
+            bytes: LowSlice::borrow(unsafe {
+                slice::from_raw_parts(space::BASELINE.install(&code.bytes) as *const u8, code.bytes.len())
+            }),
             frame: code.frame,
             links: LowSlice::copy_of(&code.links),
             sites: LowSlice::copy_of(&code.sites),
@@ -62,12 +75,12 @@ impl Baseline {
 
     #[inline]
     pub fn start(&self) -> usize {
-        self.start as usize
+        self.bytes.as_ptr() as usize
     }
 
     #[inline]
     fn contains(&self, return_address: usize) -> bool {
-        return_address.wrapping_sub(self.start()) <= self.length as usize
+        return_address.wrapping_sub(self.start()) <= self.bytes.len()
     }
 
     #[inline]
@@ -120,7 +133,7 @@ impl Linkage {
     /// Compiles the method, which has bytecode, if it has no record yet.
     pub(super) fn of(method: &'static Method) -> &'static Self {
         method.linkage.get_or_init(|| {
-            let code = Baseline::compile(method, Variant::Cold);
+            let code = Baseline::cold(method);
             let words = code.links.iter().map(|link| link.word + link.kind.words()).max().unwrap_or(0);
             let record = Self {
                 counter: AtomicI32::new(tiering::COLD_BUDGET),

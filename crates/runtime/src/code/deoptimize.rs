@@ -152,7 +152,7 @@ pub(super) fn to_baseline(
         SafepointKind::Trap(reason) => Some(reason),
         SafepointKind::Helper | SafepointKind::Call => None,
     };
-    let values = Values::read(thread, frame, code.tables.state(safepoint));
+    let values = Values::read(thread, frame, code.state(safepoint));
     if let Some(reason) = reason {
         tiering::on_trap(code, innermost, bci, reason);
     }

@@ -3,7 +3,7 @@
 use std::sync::LazyLock;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use dewar_host::{CompiledCode, Safepoint, Symbol};
+use dewar_host::{CompiledCode, DeoptState, Place, Safepoint, Symbol};
 use memmap2::{MmapOptions, MmapRaw};
 
 use super::space::{self, OPTIMIZED};
@@ -23,6 +23,8 @@ pub(super) struct Optimized {
     pub is_retired: AtomicBool,
     /// An assumption broke, and its frames have been marked.
     pub is_invalid: AtomicBool,
+    /// For code from the cache: the id that each number in its packed states stands for.
+    ids: Option<Box<[u32]>>,
     _objects: Vec<Global>,
 }
 
@@ -45,6 +47,7 @@ impl Optimized {
     pub fn install(
         mut code: CompiledCode,
         objects: Vec<Global>,
+        ids: Option<Box<[u32]>>,
         method: &'static Method,
         osr_bci: Option<u16>,
         id: u32,
@@ -75,6 +78,7 @@ impl Optimized {
             tables: code,
             is_retired,
             is_invalid,
+            ids,
             _objects: objects,
         });
         (start..=start + length).step_by(OPTIMIZED.alignment).for_each(|address| owner(address).set(Some(installed)));
@@ -107,6 +111,23 @@ impl Optimized {
         self.tables
             .inlined_positions(safepoint)
             .map(|position| (unsafe { Method::from_address(position.method.0) }, position.bci))
+    }
+
+    pub fn state(&self, safepoint: &Safepoint) -> DeoptState {
+        let mut state = self.tables.state(safepoint);
+        if let Some(ids) = &self.ids {
+            state.objects.iter_mut().for_each(|object| object.class.0 = ids[object.class.0 as usize]);
+            for value in &mut state.values {
+                if let Place::Object(object) = &mut value.place {
+                    object.0 = ids[object.0 as usize];
+                }
+            }
+        }
+        state
+    }
+
+    pub fn is_from_cache(&self) -> bool {
+        self.ids.is_some()
     }
 
     pub fn is_retired(&self) -> bool {

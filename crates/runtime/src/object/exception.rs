@@ -64,7 +64,9 @@ impl Thread {
 
     /// Uses the constructor that takes a `String`, or the one that takes nothing.
     pub fn new_exception(&self, class: &'static Class, message: Option<&str>) -> Result<Handle> {
-        if !self.is_bound() && !self.is_compiler() {
+        if self.is_quiet.get() {
+            return Err(Thrown);
+        } else if !self.is_bound() && !self.is_compiler() {
             fatal(format_args!("{class} while starting: {}", message.unwrap_or_default()));
         }
         self.take_exception();

@@ -44,6 +44,8 @@ pub struct Thread {
     pub(super) is_running: AtomicBool,
     pub(super) is_daemon: AtomicBool,
     pub(crate) is_compiler: Cell<bool>,
+    /// Resolution fails, with no exception, where it would have to run Java code.
+    pub(crate) is_quiet: Cell<bool>,
     pub(super) critical_depth: Cell<u32>,
     pub(super) system_id: AtomicU32,
     /// `LockSupport`'s permit.
@@ -94,6 +96,7 @@ impl Thread {
             is_running: AtomicBool::new(false),
             is_daemon: AtomicBool::new(true),
             is_compiler: Cell::new(false),
+            is_quiet: Cell::new(false),
             critical_depth: Cell::new(0),
             system_id: AtomicU32::new(0),
             permit: Signal::default(),

@@ -68,6 +68,22 @@ impl Thread {
         result
     }
 
+    /// Runs `body` while running, whether or not the thread was before.
+    #[inline]
+    pub(crate) fn running<R>(&self, body: impl FnOnce() -> R) -> R {
+        struct Stop<'a>(&'a Thread);
+        impl Drop for Stop<'_> {
+            fn drop(&mut self) {
+                self.0.enter_native();
+            }
+        }
+        let _stop = (!self.is_running.load(Relaxed)).then(|| {
+            self.leave_native();
+            Stop(self)
+        });
+        self.scope(body)
+    }
+
     /// Lets a collection happen if one is wanted.
     #[inline]
     pub fn safepoint(&self) {

@@ -2,9 +2,11 @@
 //! address of a cell that holds it.
 
 use std::cell::RefCell;
-use std::sync::atomic::{AtomicU32, Ordering::*};
+use std::sync::atomic::Ordering::*;
 
-use dewar_classfile::{FieldType, Instruction, InvokeKind, Kind, decode, is_signature_polymorphic};
+use dewar_classfile::{
+    Constant as PoolEntry, FieldType, Instruction, InvokeKind, Kind, decode, is_signature_polymorphic,
+};
 use dewar_host::baseline::{ProfileKind, TYPE_ROWS};
 use dewar_host::{
     Callee, ClassId, ClassInfo, FieldId, FieldInfo, Host, KnownClass, MethodHints, MethodId, MethodInfo, ObjectId,
@@ -13,7 +15,8 @@ use dewar_host::{
 use dewar_x64::CpuFeatures;
 
 use super::assumptions::{self, object_of};
-use super::{TRAP_LIMIT, Warm, has_directive};
+use super::recipe::Question;
+use super::{TRAP_LIMIT, Warm, has_directive, saved};
 use crate::code::links::check_field_use;
 use crate::code::{Linkage, stubs};
 use crate::{
@@ -32,17 +35,17 @@ pub(super) struct Compilation<'a> {
     is_cautious: bool,
 }
 
-fn class(id: ClassId) -> &'static Class {
+pub(super) fn class(id: ClassId) -> &'static Class {
     // SAFETY: the optimizer has no ids but those that this host made.
     unsafe { Class::from_address(id.0) }
 }
 
-fn method(id: MethodId) -> &'static Method {
+pub(super) fn method(id: MethodId) -> &'static Method {
     // SAFETY: as for classes.
     unsafe { Method::from_address(id.0) }
 }
 
-fn field(id: FieldId) -> &'static Field {
+pub(super) fn field(id: FieldId) -> &'static Field {
     // SAFETY: as for classes.
     unsafe { Field::from_address(id.0) }
 }
@@ -63,17 +66,26 @@ fn instruction(method: &Method, bci: u16) -> Option<Instruction<'static>> {
     decode(method.code()?.bytecode, bci.into()).ok().map(|(instruction, _)| instruction)
 }
 
+/// A field instruction's constant, and whether it is static and whether it stores.
+fn field_use(method: &Method, bci: u16) -> Option<(u16, bool, bool)> {
+    match instruction(method, bci)? {
+        Instruction::GetField(index) => Some((index, false, false)),
+        Instruction::PutField(index) => Some((index, false, true)),
+        Instruction::GetStatic(index) => Some((index, true, false)),
+        Instruction::PutStatic(index) => Some((index, true, true)),
+        _ => None,
+    }
+}
+
 fn warm(method: &Method) -> Option<&'static Warm> {
     method.linkage.get()?.warm.get()
 }
 
 /// The profile's words from those of the site at `bci` on.
 fn profile_at(method: &Method, bci: u16, kind: ProfileKind) -> Option<impl Iterator<Item = u32>> {
-    let code = warm(method)?.profiling.get()?;
-    let site = code.profile_sites[code.profile_sites.binary_search_by_key(&bci, |site| site.bci).ok()?];
-    let words = method.linkage.get()?.profile.load(Acquire) as usize as *const AtomicU32;
-    // SAFETY: a method with profiling code has a profile of this many words.
-    let words = unsafe { std::slice::from_raw_parts(words, code.profile_words as usize) };
+    let linkage = method.linkage.get()?;
+    let sites = linkage.profiled_code()?.profile_sites.get();
+    let (site, words) = (sites[sites.binary_search_by_key(&bci, |site| site.bci).ok()?], linkage.profile_words());
     (site.kind == kind).then(|| words[site.word as usize..].iter().map(|word| word.load(Relaxed)))
 }
 
@@ -104,15 +116,38 @@ impl<'a> Compilation<'a> {
 
     /// Holds off the collector while `body` looks at the heap.
     fn running<R>(&self, body: impl FnOnce(&Thread) -> R) -> R {
-        struct Stop<'a>(&'a Thread);
-        impl Drop for Stop<'_> {
-            fn drop(&mut self) {
-                self.0.enter_native();
-            }
-        }
-        self.thread.leave_native();
-        let stop = Stop(self.thread);
-        stop.0.scope(|| body(self.thread))
+        self.thread.running(|| body(self.thread))
+    }
+
+    /// Resolves the constant that a question is about, if that takes no Java code.
+    pub fn resolve_quietly(&self, question: Question, id: MethodId) -> Option<()> {
+        let thread = self.thread;
+        let resolve = || {
+            Some(match question {
+                Question::ResolvedClass(index) => method(id).holder().resolve_class(thread, index).is_ok(),
+                Question::ResolvedConstant(index) => {
+                    let is_plain =
+                        matches!(method(id).file().constant(index), PoolEntry::String(_) | PoolEntry::Class(_));
+                    is_plain && method(id).holder().resolve_cell(thread, index).is_ok()
+                }
+                Question::ResolvedField(bci) => {
+                    method(id).holder().resolve_field(thread, field_use(method(id), bci)?.0).is_ok()
+                }
+                Question::ResolvedCallee(bci) => match instruction(method(id), bci)? {
+                    Instruction::Invoke { kind, index } if kind != InvokeKind::Dynamic => {
+                        method(id).holder().resolve_method(thread, index).is_ok()
+                    }
+                    _ => false,
+                },
+                _ => false,
+            })
+        };
+        thread.is_quiet.set(true);
+        let is_resolved = resolve();
+        thread.is_quiet.set(false);
+        // Only running out of memory or stack, or an earlier failure, leaves one.
+        thread.take_exception();
+        is_resolved?.then_some(())
     }
 
     fn object_id(&self, object: Handle) -> ObjectId {
@@ -151,6 +186,10 @@ impl Host for Compilation<'_> {
     fn method(&self, id: MethodId) -> MethodInfo<'_> {
         let method = method(id);
         let code = method.code().filter(|_| method.holder().state() != ClassState::Loaded);
+        let has_profile = || method.linkage.get().is_some_and(|linkage| linkage.profiled_code().is_some());
+        if code.is_some() && !has_profile() && saved::has_profile(method) {
+            self.running(|_| Linkage::of(method).profiling());
+        }
         let mut hints = method.hints();
         if has_directive(method, Directive::Inline) {
             hints |= MethodHints::FORCE_INLINE;
@@ -170,8 +209,8 @@ impl Host for Compilation<'_> {
             class_file: method.file(),
             code,
             vtable_offset: method.vtable_offset().map(|offset| offset as i32),
-            has_run: method.entry.load(Relaxed) != stubs().first_call,
-            has_profile: warm(method).is_some_and(|warm| warm.profiling.get().is_some()),
+            has_run: method.entry.load(Relaxed) != stubs().first_call || has_profile(),
+            has_profile: has_profile(),
             optimized_bytes: warm(method).and_then(|warm| warm.optimized.get()).map(|code| code.length as u32),
         }
     }
@@ -256,13 +295,7 @@ impl Host for Compilation<'_> {
     }
 
     fn resolved_field(&self, id: MethodId, bci: u16) -> Option<FieldId> {
-        let (index, is_static, is_put) = match instruction(method(id), bci)? {
-            Instruction::GetField(index) => (index, false, false),
-            Instruction::PutField(index) => (index, false, true),
-            Instruction::GetStatic(index) => (index, true, false),
-            Instruction::PutStatic(index) => (index, true, true),
-            _ => return None,
-        };
+        let (index, is_static, is_put) = field_use(method(id), bci)?;
         let field = method(id).holder().resolved_field(index)?;
         check_field_use(method(id), field, is_static, is_put).ok().map(|()| field_id(field))
     }
@@ -302,11 +335,11 @@ impl Host for Compilation<'_> {
     }
 
     fn unique_target(&self, receiver: ClassId, declared: MethodId) -> Option<MethodId> {
-        assumptions::unique_target(class(receiver), method(declared)).map(method_id)
+        self.running(|_| assumptions::unique_target(class(receiver), method(declared))).map(method_id)
     }
 
     fn unique_class(&self, id: ClassId) -> Option<ClassId> {
-        assumptions::unique_class(class(id)).map(class_id)
+        self.running(|_| assumptions::unique_class(class(id))).map(class_id)
     }
 
     fn class_of(&self, object: ObjectId) -> ClassId {
@@ -407,6 +440,7 @@ impl Host for Compilation<'_> {
 
     fn has_trapped(&self, id: MethodId, bci: u16, reason: TrapReason) -> bool {
         self.is_cautious
-            || warm(method(id)).is_some_and(|warm| warm.traps.lock().binary_search(&(bci, reason as u8)).is_ok())
+            || warm(method(id))
+                .is_some_and(|warm| self.running(|_| warm.traps.lock().binary_search(&(bci, reason as u8)).is_ok()))
     }
 }

@@ -3,11 +3,17 @@
 //! A method starts in cold baseline code, which only counts. When its counter first runs out it becomes *warm*, and moves
 //! to code that profiles. Each further time is a *tick*; after a few it is queued for the optimizer, which takes the
 //! method with the most ticks first. A trap retires the optimized code and starts the profiling again.
+//!
+//! With a warm cache, a method goes from cold code straight to the optimized code of an earlier run. It runs cold first
+//! because that loads and links what the saved code needs, and takes the paths that only a program's start takes.
 
 mod assumptions;
 mod host;
 mod queue;
+mod recipe;
+mod recorder;
 mod report;
+mod saved;
 
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::*};
 
@@ -19,13 +25,15 @@ pub(crate) use assumptions::add_to_hierarchy;
 pub use assumptions::set_call_site_target;
 pub(super) use report::BASELINE_TIMES;
 pub use report::{before_exit, compilation_time};
+pub(crate) use saved::{has_unsaved_hot_code, save_hot_code};
 
+use self::saved::Outcome;
 use super::baseline::Baseline;
 use super::frames::FrameKind;
 use super::optimized::Optimized;
 use super::{Linkage, deoptimize};
-use crate::low::{self, AtomicLow};
-use crate::{Directive, Method, Thread, vm};
+use crate::low::{self, AtomicLow, LowSlice};
+use crate::{Directive, Method, Thread, cache, vm};
 
 /// Counter units: a call costs `CALL_WEIGHT`, and a loop iteration 1.
 pub(super) const COLD_BUDGET: i32 = 150 * CALL_WEIGHT;
@@ -35,14 +43,18 @@ const IDLE_BUDGET: i32 = 1 << 16;
 const TICKS_TO_OPTIMIZE: u32 = 4;
 /// Ticks in loops, with none at a call between them, after which the running loop gets code of its own.
 const TICKS_TO_REPLACE_LOOP: u32 = 8;
+/// How many ticks a method spends in cold code, hoping that its saved code comes to fit.
+const TICKS_TO_WAIT: u32 = 4;
 /// After this many traps a method is compiled without speculation, and after twice as many its code is kept even so.
 const TRAP_LIMIT: u32 = 30;
 
 /// What a method has once it is warm.
+#[derive(Default)]
 pub(super) struct Warm {
     pub profiling: AtomicLow<Baseline>,
     pub resumable: AtomicLow<Baseline>,
     optimized: AtomicLow<Optimized>,
+    /// Since it last started to profile.
     ticks: AtomicU32,
     loop_ticks: AtomicU32,
     trap_count: AtomicU32,
@@ -52,6 +64,27 @@ pub(super) struct Warm {
     traps: Mutex<Vec<(u16, u8)>>,
     /// Each loop header whose code has been asked for, and the code once it is there.
     loops: Mutex<Vec<(u16, Option<&'static Optimized>)>>,
+
+    // The rest decides what goes into the cache.
+    ticks_in_run: AtomicU32,
+    earlier_ticks: AtomicU32,
+    /// The cache's epoch when the method last ticked or trapped.
+    horizon: AtomicU32,
+    has_had_saved_code: AtomicBool,
+    /// Its saved code did not last.
+    needs_saving: AtomicBool,
+    has_profile_news: AtomicBool,
+    cannot_be_optimized: AtomicBool,
+    /// The headers of the loops that this run had to compile.
+    compiled_loops: Mutex<Vec<u16>>,
+    /// Those among them that have been saved since.
+    saved_loops: Mutex<Vec<u16>>,
+}
+
+impl Warm {
+    fn lifetime_ticks(&self) -> u32 {
+        self.earlier_ticks.load(Relaxed).saturating_add(self.ticks_in_run.load(Relaxed))
+    }
 }
 
 fn has_directive(method: &Method, directive: Directive) -> bool {
@@ -75,27 +108,33 @@ impl Linkage {
 
     fn warm(&self) -> &'static Warm {
         self.warm.get_or_init(|| {
-            low::allocate(Warm {
-                profiling: AtomicLow::none(),
-                resumable: AtomicLow::none(),
-                optimized: AtomicLow::none(),
-                ticks: AtomicU32::new(0),
-                loop_ticks: AtomicU32::new(0),
-                trap_count: AtomicU32::new(0),
-                is_taken: AtomicBool::new(false),
-                traps: Mutex::default(),
-                loops: Mutex::default(),
-            })
+            saved::note_warm(Self::of(self.method()));
+            low::allocate(Warm::default())
         })
     }
 
     fn compile_with_profile(&self, variant: Variant) -> &'static Baseline {
         let code = Baseline::compile(self.method(), variant);
         if self.profile.load(Acquire) == 0 {
-            let words = low::allocate_bytes(4 * code.profile_words as usize) as u32;
-            let _ = self.profile.compare_exchange(0, words, AcqRel, Acquire);
+            let words = LowSlice::zeroed(code.profile_words as usize).get();
+            saved::restore_profile(self, code, words);
+            let _ = self.profile.compare_exchange(0, words.as_ptr() as u32, AcqRel, Acquire);
         }
         code
+    }
+
+    /// Code whose profile sites describe [`Linkage::profile_words`].
+    fn profiled_code(&self) -> Option<&'static Baseline> {
+        self.warm.get().and_then(|warm| warm.profiling.get().or(warm.resumable.get()))
+    }
+
+    fn profile_words(&self) -> &'static [AtomicU32] {
+        let words =
+            |code: &Baseline| (self.profile.load(Acquire) as usize as *const AtomicU32, code.profile_words as usize);
+        // SAFETY: a method with code that profiles has a profile of this many words.
+        self.profiled_code()
+            .map(words)
+            .map_or(&[], |(start, length)| unsafe { std::slice::from_raw_parts(start, length) })
     }
 
     fn profiling(&self) -> &'static Baseline {
@@ -121,19 +160,44 @@ impl Linkage {
         }
     }
 
-    /// Resets the counter, which has run out. `None` if the method stays in cold code.
-    fn tick(&self, thread: &Thread) -> Option<&'static Warm> {
+    /// Resets the counter, which has run out. Says whether the method is now profiling.
+    fn tick(&self, thread: &Thread) -> bool {
         if !self.is_warm() && !may_optimize(self.method()) {
             self.counter.store(IDLE_BUDGET, Relaxed);
-            return None;
+            return false;
         }
         self.counter.store(TICK, Relaxed);
-        self.start_profiling(self.cold().start());
         let warm = self.warm();
+        warm.horizon.store(cache::epoch(), Relaxed);
+        let earlier = warm.ticks_in_run.fetch_add(1, Relaxed);
+        if self.stays_with_saved_code(thread, earlier) {
+            return false;
+        }
+        self.start_profiling(self.cold().start());
+        warm.has_profile_news.store(true, Relaxed);
         if warm.ticks.fetch_add(1, Relaxed) >= TICKS_TO_OPTIMIZE && !warm.is_taken.swap(true, AcqRel) {
             queue::submit(thread, self.method(), None);
         }
-        Some(warm)
+        true
+    }
+
+    /// Whether what earlier runs found out makes profiling needless, for now.
+    fn stays_with_saved_code(&self, thread: &Thread, earlier_ticks: u32) -> bool {
+        let warm = self.warm();
+        let is_due = earlier_ticks < TICKS_TO_WAIT || earlier_ticks.is_power_of_two();
+        if is_due && !warm.has_had_saved_code.load(Relaxed) && !warm.is_taken.swap(true, AcqRel) {
+            let outcome = saved::install(thread, self.method(), None);
+            if outcome != Outcome::Installed {
+                warm.is_taken.store(false, Release);
+            }
+            if outcome == Outcome::Absent && earlier_ticks == 0 && saved::was_lukewarm(self.method()) {
+                self.counter.store(TICK * saved::TICKS_TO_SAVE as i32, Relaxed);
+                return true;
+            } else if outcome == Outcome::Waiting {
+                return earlier_ticks < TICKS_TO_WAIT;
+            }
+        }
+        warm.optimized.get().is_some_and(Optimized::is_from_cache) && warm.loop_ticks.load(Relaxed) < TICKS_TO_WAIT
     }
 }
 
@@ -149,36 +213,50 @@ pub(super) fn optimize_now(thread: &Thread, method: &'static Method) {
 }
 
 pub(super) fn on_call(thread: &Thread, linkage: &Linkage) {
-    if linkage.counter.load(Relaxed) < 0
-        && let Some(warm) = linkage.tick(thread)
-    {
-        warm.loop_ticks.store(0, Relaxed);
+    if linkage.counter.load(Relaxed) < 0 {
+        linkage.tick(thread);
+        linkage.warm.get().inspect(|warm| warm.loop_ticks.store(0, Relaxed));
     }
 }
 
 /// Returns where the top frame, which is at the loop header `bci`, goes on.
 pub(super) fn on_back_edge(thread: &Thread, linkage: &Linkage, bci: u16) -> usize {
-    let Some(warm) = linkage.tick(thread) else {
-        let FrameKind::Baseline(_, code) = thread.top_frame().kind() else { unreachable!("it has a linkage record") };
-        return code.entry_at(bci);
-    };
+    let is_profiling = linkage.tick(thread);
+    if let Some(code) = linkage.warm.get().and_then(|warm| code_for_loop(thread, linkage.method(), warm, bci)) {
+        return deoptimize::enter_at_loop(thread, linkage.cold().frame, code);
+    }
+    let FrameKind::Baseline(_, running) = thread.top_frame().kind() else { unreachable!("it has a linkage record") };
+    if is_profiling { linkage.profiling() } else { running }.entry_at(bci)
+}
+
+/// Looks for saved code at a loop's first ticks, and asks the optimizer once it has had enough.
+fn code_for_loop(thread: &Thread, method: &'static Method, warm: &Warm, bci: u16) -> Option<&'static Optimized> {
     let find = || warm.loops.lock().iter().find(|(header, _)| *header == bci).map(|(_, code)| *code);
-    if find().is_none() && warm.loop_ticks.fetch_add(1, Relaxed) >= TICKS_TO_REPLACE_LOOP {
+    if let Some(known) = find() {
+        return known;
+    }
+    let ticks = warm.loop_ticks.fetch_add(1, Relaxed);
+    let may_be_saved = !warm.compiled_loops.lock().contains(&bci);
+    if may_be_saved && saved::install(thread, method, Some(bci)) == Outcome::Installed {
+        warm.loop_ticks.store(0, Relaxed);
+    } else if ticks >= TICKS_TO_REPLACE_LOOP {
         warm.loop_ticks.store(0, Relaxed);
         warm.loops.lock().push((bci, None));
-        queue::submit(thread, linkage.method(), Some(bci));
+        warm.compiled_loops.lock().extend(may_be_saved.then_some(bci));
+        queue::submit(thread, method, Some(bci));
     }
-    match find().flatten() {
-        Some(code) => deoptimize::enter_at_loop(thread, linkage.cold().frame, code),
-        None => linkage.profiling().entry_at(bci),
-    }
+    find().flatten()
 }
 
 /// Lets calls, or the loop, reach newly installed code.
 fn publish(code: &'static Optimized) {
     let warm = Linkage::of(code.method).warm();
     match code.osr_bci {
-        Some(bci) => warm.loops.lock().iter_mut().filter(|entry| entry.0 == bci).for_each(|entry| entry.1 = Some(code)),
+        Some(bci) => {
+            let mut loops = warm.loops.lock();
+            loops.retain(|entry| entry.0 != bci);
+            loops.push((bci, Some(code)));
+        }
         None => {
             warm.optimized.set(Some(code));
             code.method.entry.store(code.start, Release);
@@ -194,9 +272,16 @@ fn retire(code: &'static Optimized, why: std::fmt::Arguments<'_>) {
     report::retired(code, why);
     let linkage = Linkage::of(code.method);
     let warm = linkage.warm();
+    warm.horizon.store(cache::epoch(), Relaxed);
     match code.osr_bci {
-        Some(bci) => warm.loops.lock().retain(|entry| entry.0 != bci),
+        Some(bci) => {
+            warm.loops.lock().retain(|entry| entry.0 != bci);
+            let mut compiled = warm.compiled_loops.lock();
+            compiled.retain(|header| *header != bci);
+            compiled.push(bci);
+        }
         None => {
+            warm.needs_saving.fetch_or(code.is_from_cache(), Relaxed);
             linkage.start_profiling(code.start);
             warm.optimized.set(None);
             warm.ticks.store(1, Relaxed);
@@ -208,7 +293,7 @@ fn retire(code: &'static Optimized, why: std::fmt::Arguments<'_>) {
 /// A speculation at `bci` of `method`, which `code` compiled or inlined, has failed.
 pub(super) fn on_trap(code: &'static Optimized, method: &'static Method, bci: u16, reason: TrapReason) {
     let linkage = Linkage::of(method);
-    linkage.warm();
+    linkage.warm().has_profile_news.store(true, Relaxed);
     linkage.note_in_profile(bci, reason);
     if !code.is_retired() && Linkage::of(code.method).warm().trap_count.fetch_add(1, Relaxed) < 2 * TRAP_LIMIT {
         retire(code, format_args!("{reason:?} at {method} @ {bci}"));

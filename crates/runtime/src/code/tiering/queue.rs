@@ -3,17 +3,20 @@
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::OnceLock;
 use std::sync::atomic::Ordering::Relaxed;
+use std::time::{Duration, Instant};
 
-use dewar_host::MethodId;
+use dewar_host::{CompiledCode, Host, MethodId};
 use dewar_optimizer::{Options, Request};
-use parking_lot::{Condvar, Mutex};
+use parking_lot::{Condvar, Mutex, MutexGuard};
 
 use super::host::Compilation;
 use super::{Linkage, assumptions, report};
 use crate::code::optimized::Optimized;
-use crate::{Method, Thread, vm};
+use crate::{Method, Thread, cache, vm};
 
 const STACK_BYTES: usize = 16 << 20;
+/// A long run writes the cache when the queue is empty: first after this long, then at twice the interval each time.
+const FIRST_SAVE: Duration = Duration::from_secs(30);
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 struct Task {
@@ -59,14 +62,19 @@ fn serve(thread: &'static Thread) {
         print_ir: flags.print_ir,
         ..Options::default()
     };
+    let (start, mut next_save) = (Instant::now(), FIRST_SAVE);
     for id in 1.. {
         let mut tasks = TASKS.lock();
-        SUBMITTED.wait_while(&mut tasks, |tasks| tasks.is_empty());
+        while SUBMITTED.wait_while_until(&mut tasks, |tasks| tasks.is_empty(), start + next_save).timed_out() {
+            MutexGuard::unlocked(&mut tasks, || cache::save_now(thread));
+            next_save *= 2;
+        }
         let task = *tasks.iter().rev().max_by_key(|task| task.urgency()).expect("there is a task");
         drop(tasks);
         if flags.limit.is_none_or(|limit| id <= limit)
             && let Err(reason) = compile(thread, task, id, &options)
         {
+            Linkage::of(task.method).warm().cannot_be_optimized.fetch_or(task.osr_bci.is_none(), Relaxed);
             report::bailed_out(id, task.method, task.osr_bci, &reason);
         }
         let mut tasks = TASKS.lock();
@@ -77,24 +85,26 @@ fn serve(thread: &'static Thread) {
     }
 }
 
-/// A method that fails stays marked as taken, so it is not tried again.
-fn compile(thread: &Thread, task: Task, id: u32, options: &Options) -> Result<(), String> {
-    let compilation = Compilation::new(thread, task.method);
-    let request = Request { method: MethodId(task.method.address()), osr_bci: task.osr_bci };
-    let code = report::OPTIMIZER_TIMES.measure(|| {
-        let outcome =
-            panic::catch_unwind(AssertUnwindSafe(|| dewar_optimizer::compile(&compilation, &request, options)));
+pub(super) fn run_optimizer(host: &dyn Host, request: &Request, options: &Options) -> Result<CompiledCode, String> {
+    report::OPTIMIZER_TIMES.measure(|| {
+        let outcome = panic::catch_unwind(AssertUnwindSafe(|| dewar_optimizer::compile(host, request, options)));
         let code = outcome
             .map_err(|_| "the optimizer panicked".to_string())
             .and_then(|result| result.map_err(|bailout| bailout.reason));
         let (input, output) = code.as_ref().map_or((0, 0), |code| (code.bytecode_bytes as usize, code.bytes.len()));
         (code, input, output)
-    })?;
-    let installed = Optimized::install(code, compilation.into_objects(), task.method, task.osr_bci, id);
+    })
+}
+
+/// A method that fails stays marked as taken, so it is not tried again.
+fn compile(thread: &Thread, task: Task, id: u32, options: &Options) -> Result<(), String> {
+    let compilation = Compilation::new(thread, task.method);
+    let request = Request { method: MethodId(task.method.address()), osr_bci: task.osr_bci };
+    let code = run_optimizer(&compilation, &request, options)?;
+    let installed =
+        thread.running(|| Optimized::install(code, compilation.into_objects(), None, task.method, task.osr_bci, id));
     let installed = installed.ok_or("the code space is full")?;
     report::installed(installed);
-    thread.leave_native();
-    thread.scope(|| assumptions::publish_if_valid(thread, installed));
-    thread.enter_native();
+    thread.running(|| assumptions::publish_if_valid(thread, installed));
     Ok(())
 }

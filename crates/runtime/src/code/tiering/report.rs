@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use dewar_classfile::mutf8::to_string_lossy;
 
 use crate::code::optimized::Optimized;
-use crate::{Method, vm};
+use crate::{Method, Thread, cache, vm};
 
 pub(crate) static BASELINE_TIMES: Times = Times::new();
 pub(super) static OPTIMIZER_TIMES: Times = Times::new();
@@ -62,8 +62,9 @@ pub fn compilation_time() -> Duration {
     BASELINE_TIMES.time() + OPTIMIZER_TIMES.time()
 }
 
-/// Prints the reports that were asked for.
+/// Writes the cache, and prints the reports that were asked for.
 pub fn before_exit() {
+    Thread::current().inspect(|thread| thread.running(|| cache::save_at_exit(thread)));
     if vm().options.compiler.print_times {
         println!("\nIndividual compiler times (bytecode bytes include inlined methods)");
         BASELINE_TIMES.print("Baseline");
@@ -89,6 +90,12 @@ pub(super) fn installed(code: &Optimized) {
     }
     if options.print_assembly {
         print!("{}", dewar_x64::disassemble(code.bytes()));
+    }
+}
+
+pub(super) fn restored(code: &Optimized) {
+    if vm().options.compiler.print_compilation {
+        print_line(code.id, code.method, code.osr_bci, format_args!("   from the cache"));
     }
 }
 
