@@ -101,6 +101,54 @@ public class Intrinsics {
         Check.equal(hash, Arrays.hashCode(b));
     }
 
+    /** Short strings are compared in overlapping words, which must leave no gap. */
+    static void equalities(int length, int changed) {
+        char[] letters = new char[length];
+        Arrays.fill(letters, 'a');
+        String text = new String(letters);
+        Check.that(text.equals(new String(letters)));
+        letters[changed % length] = 'b';
+        Check.that(!text.equals(new String(letters)));
+    }
+
+    static final class Cell implements Cloneable {
+        long number;
+        Object next;
+
+        Cell copy() {
+            try {
+                return (Cell) clone();
+            } catch (CloneNotSupportedException impossible) {
+                throw new AssertionError(impossible);
+            }
+        }
+    }
+
+    static void clones(int round) {
+        Cell cell = new Cell();
+        cell.number = -round;
+        cell.next = cell;
+        Cell copy = cell.copy();
+        cell.number = 1;
+        Check.that(copy != cell && copy.next == cell && copy.number == -round);
+    }
+
+    /** Whole numbers take a shortcut. */
+    static void remainders(int zero) {
+        Check.equal(-0.0, (zero - 6.0) % 3);
+        Check.equal(1.0, (zero + 7.0) % -3);
+        Check.equal(1.5, (zero + 7.5) % 3);
+        Check.equal(-0.0, (double) (zero + Integer.MIN_VALUE) % -1);
+        Check.equal(Double.NaN, 7.0 % zero);
+    }
+
+    static final Class<?>[] TYPES = {int.class, long.class, Object.class, int[].class, Cloneable.class};
+
+    static void assignments(int to, int from) {
+        boolean widens = to == 2 && from > 2 || to == 4 && from == 3;
+        Check.that(TYPES[to].isAssignableFrom(TYPES[from]) == (to == from || widens));
+    }
+
     public static void main(String[] args) {
         for (int round = 0; round < Check.HOT; round++) {
             math(Check.opaque(0));
@@ -108,6 +156,10 @@ public class Intrinsics {
             Check.equal(0, overflows(round, round));
             classes("text", new int[0]);
             searches(round % 70);
+            equalities(1 + round % 25, round / 25);
+            clones(round);
+            remainders(Check.opaque(0));
+            assignments(round % 5, round / 5 % 5);
         }
         Check.equal(6, overflows(Integer.MAX_VALUE, Long.MAX_VALUE));
         CRC32 checksum = new CRC32();

@@ -101,6 +101,10 @@ impl Method {
             };
             writeln!(listing, "  {text}{note}").unwrap();
         }
+        // The expected text loses any indentation that all its lines share.
+        if listing.lines().all(|line| line.starts_with(' ')) {
+            listing = listing.lines().flat_map(|line| [line.trim_start(), "\n"]).collect();
+        }
         expected.assert_eq(&listing);
         code
     }

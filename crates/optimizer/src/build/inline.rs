@@ -22,12 +22,12 @@ const MAX_OPTIMIZED_BYTES: u32 = 2500;
 
 /// How often a call must run, as a share of the method's calls or of its hottest loop's entries.
 const WARM: f32 = 0.02;
-const HOT: f32 = 0.2;
+const HOT: f32 = 0.1;
 /// Trips of the hottest loop that weigh as much as one call of the method.
 const TRIPS_PER_CALL: f32 = 16.0;
 
 /// The graph sizes up to which hot, small and forced callees are inlined.
-const HOT_BUDGET: usize = 2500;
+const HOT_BUDGET: usize = 2000;
 const SMALL_BUDGET: usize = 4500;
 const FORCED_BUDGET: usize = 15_000;
 const MAX_DEPTH: usize = 14;

@@ -4,7 +4,7 @@ use dewar_classfile::Switch;
 use dewar_host::{Host, MethodId};
 
 /// Fewer runs than this say too little to bet that an edge is never taken.
-pub const MATURE_COUNT: u64 = 24;
+pub const MATURE_COUNT: u64 = 64;
 pub const RARE: f32 = 1e-4;
 /// For a loop with no profile.
 pub const USUAL_TRIPS: f32 = 10.0;
