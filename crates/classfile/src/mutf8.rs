@@ -52,6 +52,9 @@ pub fn from_str(text: &str) -> Vec<u8> {
 
 /// Decodes `bytes`, replacing unpaired surrogates.
 pub fn to_string_lossy(bytes: &[u8]) -> String {
+    if let Ok(text) = str::from_utf8(bytes) {
+        return text.into();
+    }
     char::decode_utf16(to_utf16(bytes)).map(|decoded| decoded.unwrap_or(char::REPLACEMENT_CHARACTER)).collect()
 }
 

@@ -15,6 +15,9 @@ const ORDINARY_EDEN: usize = 64 * MB;
 const GROWING_SHARE: f64 = 0.02;
 /// Above this size, memory weighs more and eden no longer fits in a cache, so the share must be three times as high.
 const CHEAP_EDEN: usize = 32 * MB;
+/// Eden grows only once collections at its present size have taken this long for each megabyte of it, so a short run
+/// does not pay more for fresh pages than they save.
+const PAUSES_PER_MB: Duration = Duration::from_millis(2);
 /// Eden halves when the share stays under this for `CALM_COLLECTIONS`.
 const SHRINKING_SHARE: f64 = 0.003;
 const CALM_COLLECTIONS: u32 = 8;
@@ -62,6 +65,8 @@ pub struct Policy {
     /// The largest that `wanted_eden` has been lately, and how long ago.
     recent_eden: (usize, Duration),
     young_share: f64,
+    /// The young pauses since eden was last resized.
+    paused: Duration,
     calm_collections: u32,
     tenuring_age: u32,
     last_promoted: usize,
@@ -80,6 +85,7 @@ impl Policy {
             wanted_eden: options.nursery_bytes.map_or(FIRST_EDEN.min(max / 4), |n| n.clamp(TLAB_BYTES, MAX_EDEN_BYTES)),
             recent_eden: (0, Duration::ZERO),
             young_share: 0.0,
+            paused: Duration::ZERO,
             calm_collections: 0,
             tenuring_age: OLDEST_AGE,
             last_promoted: 0,
@@ -158,7 +164,9 @@ impl Policy {
         self.young_share = (self.young_share + share) / 2.0;
         self.calm_collections = if self.young_share < SHRINKING_SHARE { self.calm_collections + 1 } else { 0 };
         let growing_share = if self.wanted_eden < CHEAP_EDEN { GROWING_SHARE } else { 3.0 * GROWING_SHARE };
-        if share.min(self.young_share) > growing_share {
+        self.paused += report.pause;
+        if share.min(self.young_share) > growing_share && self.paused >= PAUSES_PER_MB * (self.wanted_eden / MB) as u32
+        {
             self.resize_eden(self.wanted_eden * 2, report.old_used);
         } else if self.calm_collections >= CALM_COLLECTIONS {
             self.resize_eden(self.wanted_eden / 2, report.old_used);
@@ -193,6 +201,7 @@ impl Policy {
             let most = (old_used / 2).max(self.initial / 4).clamp(ORDINARY_EDEN, MAX_EDEN_BYTES).min(self.max / 4);
             self.wanted_eden = wanted.max(FIRST_EDEN).min(most);
             self.calm_collections = 0;
+            self.paused = Duration::ZERO;
         }
     }
 
@@ -230,15 +239,16 @@ mod tests {
     fn eden_grows_with_the_cost_of_collecting_and_with_the_old_space() {
         let mut policy = policy(None);
         assert_eq!(after(&mut policy, 20, 100, 0), (4, 4));
-        assert_eq!(after(&mut policy, 20, 400, 0), (32, 32));
+        assert_eq!(after(&mut policy, 10, 400, 0), (4, 4));
+        assert_eq!(after(&mut policy, 200, 400, 0), (32, 32));
         assert_eq!(after(&mut policy, 20, 5000, 0), (64, 64));
-        assert_eq!(after(&mut policy, 20, 5000, 400 * MB), (200, 200));
+        assert_eq!(after(&mut policy, 100, 5000, 400 * MB), (200, 200));
     }
 
     #[test]
     fn a_calm_eden_shrinks_first_and_gives_its_pages_back_later() {
         let mut policy = policy(None);
-        after(&mut policy, 20, 5000, 0);
+        after(&mut policy, 40, 5000, 0);
         assert_eq!(after(&mut policy, 60, 1, 0), (4, 64));
         assert_eq!(after(&mut policy, 200, 1, 0), (4, 4));
     }

@@ -33,6 +33,7 @@ pub trait Host {
     fn known_class(&self, class: KnownClass) -> ClassId;
     fn primitive_array(&self, element: Kind) -> ClassId;
     fn array_of(&self, component: ClassId) -> ClassId;
+    fn is_initialized(&self, class: ClassId) -> bool;
     fn is_subtype(&self, sub: ClassId, of: ClassId) -> bool;
     /// The class that a field descriptor such as `Ljava/util/List;` or `[I` means to `context`, if that is loaded.
     fn class_of_descriptor(&self, context: ClassId, descriptor: &[u8]) -> Option<ClassId>;
@@ -132,7 +133,6 @@ pub struct ClassInfo<'a> {
     /// Defined by the boot loader, so that its name identifies it.
     pub is_boot: bool,
     pub is_primitive: bool,
-    pub is_initialized: bool,
     /// No class but this one can ever be a subtype of it.
     pub is_leaf: bool,
     pub superclass: Option<ClassId>,

@@ -97,7 +97,7 @@ impl Builder<'_> {
     }
 
     fn static_pins(&mut self, holder: ClassId) -> Pins {
-        let bounds = if self.host.class(holder).is_initialized { None.into() } else { self.pin_here() };
+        let bounds = if self.host.is_initialized(holder) { None.into() } else { self.pin_here() };
         Pins { bounds, ..Pins::default() }
     }
 
@@ -129,7 +129,7 @@ impl Builder<'_> {
     /// Goes on once `class` is initialized, or is being initialized by this thread.
     pub(super) fn initialize(&mut self, class: ClassId) -> Step<()> {
         let is_running = |scope: &super::Scope| scope.info.holder == class && scope.info.flags.is_static();
-        if self.host.class(class).is_initialized
+        if self.host.is_initialized(class)
             || self.scopes().any(is_running)
             || self.known.initialized.iter().any(|&(known, block)| known == class && self.known.is_in_force(block))
         {

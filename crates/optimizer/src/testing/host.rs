@@ -110,7 +110,6 @@ impl MockHost {
             flags,
             is_boot: name.starts_with(b"java/") || name.starts_with(b"jdk/"),
             is_primitive: false,
-            is_initialized: !self.notes.has(text(name), "uninitialized"),
             is_leaf: flags.is_final(),
             superclass,
             element: None,
@@ -273,6 +272,10 @@ impl Host for MockHost {
             None if info.element.is_some() => self.class_id(&format!("[{}", text(info.name))),
             None => self.class_id(&format!("[L{};", text(info.name))),
         }
+    }
+
+    fn is_initialized(&self, class: ClassId) -> bool {
+        !self.notes.has(text(self.class(class).name), "uninitialized")
     }
 
     fn is_subtype(&self, sub: ClassId, of: ClassId) -> bool {

@@ -143,6 +143,9 @@ impl Class {
         kind: InvokeKind,
     ) -> Result<&'static Method> {
         let method = self.resolve_method(thread, index)?;
+        if let Some(callee) = self.resolved_invoke(index, kind) {
+            return Ok(callee);
+        }
         let class = self.resolve_class(thread, self.pool_file().member_ref(index).class)?;
         resolve::for_invoke(thread, Some(self), class, method, kind)
     }
@@ -151,6 +154,9 @@ impl Class {
     pub(crate) fn resolved_invoke(&'static self, index: u16, kind: InvokeKind) -> Option<&'static Method> {
         // SAFETY: the callers take `index` from a verified invoke.
         let method = unsafe { Method::from_address(self.resolved(index)?) };
+        if kind != InvokeKind::Special || method.is_constructor() {
+            return Some(method).filter(|method| method.is_static() == (kind == InvokeKind::Static));
+        }
         let class = self.resolved_class(self.pool_file().member_ref(index).class)?;
         resolve::invoked(Some(self), class, method, kind).ok()
     }

@@ -262,7 +262,7 @@ impl Thread {
                     .filter(|cell| unsafe { cell.load() } != ObjectRef::NULL)
                     .for_each(|cell| visitor(Root::Narrow(cell)));
             }
-            FrameKind::Optimized(code, safepoint) => code.tables.for_each_root(safepoint, |root| {
+            FrameKind::Optimized(code, safepoint) => code.tables().for_each_root(safepoint, |root| {
                 let cell = frame.cell(root.place).expect("a root is in a register or the frame");
                 visitor(if root.is_address { Root::Wide(cell) } else { Root::Narrow(Slot(cell as usize)) });
             }),

@@ -56,6 +56,9 @@ pub(super) extern "C" fn resolve_call(thread: &Thread, _: u32) -> u32 {
     let frame = thread.top_frame();
     let FrameKind::Baseline(linkage, code) = frame.kind() else { unreachable!("only baseline code has links") };
     let link = code.links[usize::from(code.site_at(frame.pc()).link)];
+    if let Some(cell) = linkage.resolve_call_quickly(link) {
+        return cell;
+    }
     let descriptor = MethodDescriptor(linkage.method().file().member_ref(link.index).descriptor);
     let kinds = argument_kinds(descriptor, link.kind != LinkKind::InvokeStatic);
     keeping_arguments(thread, kinds, || linkage.resolve(thread, link)).unwrap_or(0)
@@ -149,6 +152,20 @@ impl Linkage {
             words[0].store(first, Ordering::Release);
         }
         Ok(first)
+    }
+
+    /// For a call whose constant is resolved, and which needs no class initialized. Does not collect.
+    fn resolve_call_quickly(&self, link: Link) -> Option<u32> {
+        let kind = match link.kind {
+            LinkKind::InvokeStatic => InvokeKind::Static,
+            LinkKind::InvokeSpecial => InvokeKind::Special,
+            _ => InvokeKind::Virtual,
+        };
+        let callee = self.method().holder().resolved_invoke(link.index, kind)?;
+        let cell = callee.entry_cell(kind == InvokeKind::Virtual);
+        (kind != InvokeKind::Static || callee.holder().is_initialized())
+            .then(|| self.words(link)[0].store(cell, Ordering::Release))?;
+        Some(cell)
     }
 
     /// Of racing threads, the first wins.

@@ -1,9 +1,9 @@
 //! Installed optimized code.
 
-use std::sync::LazyLock;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{LazyLock, OnceLock};
 
-use dewar_host::{CompiledCode, DeoptState, Place, Safepoint, Symbol};
+use dewar_host::{Assumption, CompiledCode, DeoptState, Place, Safepoint, Symbol};
 use memmap2::{MmapOptions, MmapRaw};
 
 use super::space::{self, OPTIMIZED};
@@ -18,17 +18,25 @@ pub(super) struct Optimized {
     /// The compilation's number.
     pub id: u32,
     /// Without the bytes and relocations.
-    pub tables: CompiledCode,
+    tables: OnceLock<CompiledCode>,
+    pub assumptions: Vec<Assumption>,
     /// New calls go elsewhere.
     pub is_retired: AtomicBool,
     /// An assumption broke, and its frames have been marked.
     pub is_invalid: AtomicBool,
-    /// For code from the cache: the id that each number in its packed states stands for.
-    ids: Option<Box<[u32]>>,
+    saved: Option<SavedTables>,
     _objects: Vec<Global>,
 }
 
 identity_equality!(Optimized);
+
+/// The tables of code from the cache. Most are never needed, so they stay packed until they are.
+pub(super) struct SavedTables {
+    /// An encoded `CompiledCode` with no bytes, relocations or assumptions.
+    pub packed: &'static [u8],
+    /// The id that each number in them stands for.
+    pub ids: Box<[u32]>,
+}
 
 /// The code that each aligned piece of the region belongs to.
 fn owner(address: usize) -> &'static AtomicLow<Optimized> {
@@ -47,7 +55,7 @@ impl Optimized {
     pub fn install(
         mut code: CompiledCode,
         objects: Vec<Global>,
-        ids: Option<Box<[u32]>>,
+        saved: Option<SavedTables>,
         method: &'static Method,
         osr_bci: Option<u16>,
         id: u32,
@@ -75,15 +83,26 @@ impl Optimized {
             method,
             osr_bci,
             id,
-            tables: code,
+            assumptions: std::mem::take(&mut code.assumptions),
+            tables: if saved.is_some() { OnceLock::new() } else { code.into() },
             is_retired,
             is_invalid,
-            ids,
+            saved,
             _objects: objects,
         });
         (start..=start + length).step_by(OPTIMIZED.alignment).for_each(|address| owner(address).set(Some(installed)));
         space::announce(start, length, format_args!("{method} [Optimized #{id}]"));
         Some(installed)
+    }
+
+    #[inline]
+    pub fn tables(&self) -> &CompiledCode {
+        self.tables.get_or_init(|| {
+            let saved = self.saved.as_ref().expect("other code has its tables from the start");
+            let mut tables: CompiledCode = postcard::from_bytes(saved.packed).expect("the entry has been checked");
+            tables.positions.iter_mut().for_each(|position| position.method.0 = saved.ids[position.method.0 as usize]);
+            tables
+        })
     }
 
     pub fn bytes(&self) -> &'static [u8] {
@@ -99,7 +118,7 @@ impl Optimized {
     #[inline]
     pub fn safepoint_at(&'static self, return_address: usize) -> &'static Safepoint {
         let offset = return_address - self.start;
-        let found = self.tables.safepoint_at(offset as u32);
+        let found = self.tables().safepoint_at(offset as u32);
         found.unwrap_or_else(|| {
             fatal(format_args!("optimized {} (#{}) has no safepoint at {offset:#x}", self.method, self.id))
         })
@@ -108,14 +127,14 @@ impl Optimized {
     /// The innermost method and bci first.
     pub fn positions(&self, safepoint: &Safepoint) -> impl Iterator<Item = (&'static Method, u16)> {
         // SAFETY: a method's id is its address.
-        self.tables
+        self.tables()
             .inlined_positions(safepoint)
             .map(|position| (unsafe { Method::from_address(position.method.0) }, position.bci))
     }
 
     pub fn state(&self, safepoint: &Safepoint) -> DeoptState {
-        let mut state = self.tables.state(safepoint);
-        if let Some(ids) = &self.ids {
+        let mut state = self.tables().state(safepoint);
+        if let Some(SavedTables { ids, .. }) = &self.saved {
             state.objects.iter_mut().for_each(|object| object.class.0 = ids[object.class.0 as usize]);
             for value in &mut state.values {
                 if let Place::Object(object) = &mut value.place {
@@ -127,7 +146,7 @@ impl Optimized {
     }
 
     pub fn is_from_cache(&self) -> bool {
-        self.ids.is_some()
+        self.saved.is_some()
     }
 
     pub fn is_retired(&self) -> bool {

@@ -65,7 +65,7 @@ fn find_handler(thread: &Thread, mut exception: Handle) -> Transfer {
             FrameKind::Optimized(code, safepoint) => match safepoint.on_exception {
                 OnException::Unwind => {}
                 OnException::Land(handler) if !frame.is_marked_for_deoptimization() => {
-                    return land(code.start + handler as usize, code.tables.frame_size, exception);
+                    return land(code.start + handler as usize, code.tables().frame_size, exception);
                 }
                 _ => return deoptimize::to_baseline(thread, frame, code, safepoint, Some(exception)),
             },

@@ -92,7 +92,7 @@ pub(super) fn publish_if_valid(thread: &Thread, code: &'static Optimized) {
             CALL_SITE_TARGET.get(thread, object_of(call_site)).is_some_and(|now| now.is_same(object_of(target)))
         }
     };
-    if code.tables.assumptions.iter().all(holds) {
+    if code.assumptions.iter().all(holds) {
         publish(code);
     } else {
         code.is_invalid.store(true, Ordering::Release);

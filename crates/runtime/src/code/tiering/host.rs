@@ -15,7 +15,6 @@ use dewar_host::{
 use dewar_x64::CpuFeatures;
 
 use super::assumptions::{self, object_of};
-use super::recipe::Question;
 use super::{TRAP_LIMIT, Warm, has_directive, saved};
 use crate::code::links::check_field_use;
 use crate::code::{Linkage, stubs};
@@ -62,12 +61,12 @@ fn field_id(field: &Field) -> FieldId {
     FieldId(field.address())
 }
 
-fn instruction(method: &Method, bci: u16) -> Option<Instruction<'static>> {
+pub(super) fn instruction(method: &Method, bci: u16) -> Option<Instruction<'static>> {
     decode(method.code()?.bytecode, bci.into()).ok().map(|(instruction, _)| instruction)
 }
 
 /// A field instruction's constant, and whether it is static and whether it stores.
-fn field_use(method: &Method, bci: u16) -> Option<(u16, bool, bool)> {
+pub(super) fn field_use(method: &Method, bci: u16) -> Option<(u16, bool, bool)> {
     match instruction(method, bci)? {
         Instruction::GetField(index) => Some((index, false, false)),
         Instruction::PutField(index) => Some((index, false, true)),
@@ -75,6 +74,15 @@ fn field_use(method: &Method, bci: u16) -> Option<(u16, bool, bool)> {
         Instruction::PutStatic(index) => Some((index, true, true)),
         _ => None,
     }
+}
+
+/// Whether the JDK links this invoke, for this site alone.
+pub(super) fn is_linked_by_site(caller: &Method, kind: InvokeKind, index: u16) -> bool {
+    let is_polymorphic = || {
+        let named = caller.file().member_ref(index);
+        named.name != b"invokeBasic" && is_signature_polymorphic(caller.file().class_name(named.class), named.name)
+    };
+    kind == InvokeKind::Dynamic || (kind == InvokeKind::Virtual && is_polymorphic())
 }
 
 fn warm(method: &Method) -> Option<&'static Warm> {
@@ -119,35 +127,29 @@ impl<'a> Compilation<'a> {
         self.thread.running(|| body(self.thread))
     }
 
-    /// Resolves the constant that a question is about, if that takes no Java code.
-    pub fn resolve_quietly(&self, question: Question, id: MethodId) -> Option<()> {
+    /// Resolves a constant if that takes no Java code.
+    pub fn resolve_quietly(&self, holder: &'static Class, index: u16) -> bool {
         let thread = self.thread;
-        let resolve = || {
-            Some(match question {
-                Question::ResolvedClass(index) => method(id).holder().resolve_class(thread, index).is_ok(),
-                Question::ResolvedConstant(index) => {
-                    let is_plain =
-                        matches!(method(id).file().constant(index), PoolEntry::String(_) | PoolEntry::Class(_));
-                    is_plain && method(id).holder().resolve_cell(thread, index).is_ok()
-                }
-                Question::ResolvedField(bci) => {
-                    method(id).holder().resolve_field(thread, field_use(method(id), bci)?.0).is_ok()
-                }
-                Question::ResolvedCallee(bci) => match instruction(method(id), bci)? {
-                    Instruction::Invoke { kind, index } if kind != InvokeKind::Dynamic => {
-                        method(id).holder().resolve_method(thread, index).is_ok()
-                    }
-                    _ => false,
-                },
-                _ => false,
-            })
-        };
         thread.is_quiet.set(true);
-        let is_resolved = resolve();
+        let is_resolved = match holder.file().map(|file| file.constant(index)) {
+            Some(PoolEntry::String(_) | PoolEntry::Class(_)) => holder.resolve_cell(thread, index).is_ok(),
+            Some(PoolEntry::Fieldref { .. }) => holder.resolve_field(thread, index).is_ok(),
+            Some(PoolEntry::Methodref { .. } | PoolEntry::InterfaceMethodref { .. }) => {
+                holder.resolve_method(thread, index).is_ok()
+            }
+            _ => false,
+        };
         thread.is_quiet.set(false);
         // Only running out of memory or stack, or an earlier failure, leaves one.
         thread.take_exception();
-        is_resolved?.then_some(())
+        is_resolved
+    }
+
+    pub fn constant(&self, holder: &Class, index: u16) -> Option<Constant> {
+        // SAFETY: a constant's cell holds a value of its kind.
+        self.running(|_| {
+            Some(unsafe { self.constant_at(holder.constant_kind(index), holder.resolved_cell(index)? as usize) })
+        })
     }
 
     fn object_id(&self, object: Handle) -> ObjectId {
@@ -223,7 +225,6 @@ impl Host for Compilation<'_> {
             flags: class.flags(),
             is_boot: class.loader().is_boot(),
             is_primitive: class.is_primitive(),
-            is_initialized: class.is_initialized(),
             is_leaf: class.innermost().flags().is_final(),
             superclass: class.superclass().map(class_id),
             element: class.component().map(|component| (class.element_kind(), class_id(component))),
@@ -270,6 +271,10 @@ impl Host for Compilation<'_> {
         self.running(|_| class_id(class(component).array_class()))
     }
 
+    fn is_initialized(&self, id: ClassId) -> bool {
+        class(id).is_initialized()
+    }
+
     fn is_subtype(&self, sub: ClassId, of: ClassId) -> bool {
         class(sub).is_subtype_of(class(of))
     }
@@ -303,11 +308,7 @@ impl Host for Compilation<'_> {
     fn resolved_callee(&self, id: MethodId, bci: u16) -> Option<Callee> {
         let caller = method(id);
         let Instruction::Invoke { kind, index } = instruction(caller, bci)? else { return None };
-        let is_polymorphic = || {
-            let named = caller.file().member_ref(index);
-            named.name != b"invokeBasic" && is_signature_polymorphic(caller.file().class_name(named.class), named.name)
-        };
-        if kind == InvokeKind::Dynamic || (kind == InvokeKind::Virtual && is_polymorphic()) {
+        if is_linked_by_site(caller, kind, index) {
             let call = caller.linkage.get()?.linked_call(bci)?;
             // SAFETY: the cell holds a reference.
             let appendix =
@@ -323,11 +324,7 @@ impl Host for Compilation<'_> {
     }
 
     fn resolved_constant(&self, id: MethodId, index: u16) -> Option<Constant> {
-        let holder = method(id).holder();
-        // SAFETY: a constant's cell holds a value of its kind.
-        self.running(|_| {
-            Some(unsafe { self.constant_at(holder.constant_kind(index), holder.resolved_cell(index)? as usize) })
-        })
+        self.constant(method(id).holder(), index)
     }
 
     fn select(&self, receiver: ClassId, declared: MethodId) -> Option<MethodId> {

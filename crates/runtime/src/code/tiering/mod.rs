@@ -36,7 +36,7 @@ use crate::low::{self, AtomicLow, LowSlice};
 use crate::{Directive, Method, Thread, cache, vm};
 
 /// Counter units: a call costs `CALL_WEIGHT`, and a loop iteration 1.
-pub(super) const COLD_BUDGET: i32 = 150 * CALL_WEIGHT;
+pub(super) const COLD_BUDGET: i32 = 400 * CALL_WEIGHT;
 const TICK: i32 = 256 * CALL_WEIGHT;
 /// For a method that will never be optimized, whose loops must still reach safepoints.
 const IDLE_BUDGET: i32 = 1 << 16;

@@ -5,7 +5,7 @@
 //! fingerprint that it had, and be the same thing wherever it was the same thing. No question loads a class through
 //! Java code or initializes one, so code whose classes are not there yet just has to wait.
 
-use dewar_classfile::Kind;
+use dewar_classfile::{InvokeKind, Kind};
 use dewar_host::{Assumption, ClassId, CompiledCode, FieldId, Host, KnownClass, MethodId, ObjectId, Symbol, Value};
 use serde::{Deserialize, Serialize};
 
@@ -35,10 +35,15 @@ pub(super) enum Question {
     IsSubtype,
     IsInitialized,
     Select,
-    ResolvedClass(u16),
-    ResolvedField(u16),
-    ResolvedCallee(u16),
-    ResolvedConstant(u16),
+    /// This and the next five: what a class's constant resolved to.
+    PoolClass(u16),
+    PoolField(u16),
+    PoolValue(u16),
+    PoolStatic(u16),
+    PoolSpecial(u16),
+    PoolVirtual(u16),
+    /// What the JDK linked the invoke at a method's bci to.
+    LinkedCall(u16),
     UniqueTarget,
     UniqueClass,
     MirroredClass,
@@ -52,6 +57,16 @@ pub(super) enum Question {
 }
 
 impl Question {
+    fn constant(self) -> Option<u16> {
+        use Question::*;
+        let (PoolClass(index) | PoolField(index) | PoolValue(index) | PoolStatic(index) | PoolSpecial(index)
+        | PoolVirtual(index)) = self
+        else {
+            return None;
+        };
+        Some(index)
+    }
+
     pub fn only_finds(self) -> bool {
         use Question::*;
         matches!(
@@ -142,6 +157,7 @@ pub(super) fn ask(host: &Compilation<'_>, question: Question, [first, second]: [
     let found_method = |id| Answer::thing(Thing::Method(id));
     let found_field = |id| Answer::thing(Thing::Field(id));
     let found_record = |record: &Class| found_class(ClassId(record.address()));
+    let invoked = |index, kind| Some(found_method(MethodId(class(of_class).resolved_invoke(index, kind)?.address())));
     Some(match question {
         Question::MethodHolder => found_record(method(of_method).holder()),
         Question::FieldHolder => found_record(field(FieldId(first)).holder()),
@@ -163,16 +179,16 @@ pub(super) fn ask(host: &Compilation<'_>, question: Question, [first, second]: [
         Question::IsSubtype => Answer::truth(host.is_subtype(of_class, ClassId(second))),
         Question::IsInitialized => class(of_class).is_initialized().then(|| Answer::truth(true))?,
         Question::Select => found_method(host.select(of_class, MethodId(second))?),
-        Question::ResolvedClass(index) => found_class(host.resolved_class(of_method, index)?),
-        Question::ResolvedField(bci) => found_field(host.resolved_field(of_method, bci)?),
-        Question::ResolvedCallee(bci) => {
+        Question::PoolClass(index) => found_record(class(of_class).resolved_class(index)?),
+        Question::PoolField(index) => found_field(FieldId(class(of_class).resolved_field(index)?.address())),
+        Question::PoolValue(index) => Answer::value(host.constant(class(of_class), index)?),
+        Question::PoolStatic(index) => invoked(index, InvokeKind::Static)?,
+        Question::PoolSpecial(index) => invoked(index, InvokeKind::Special)?,
+        Question::PoolVirtual(index) => invoked(index, InvokeKind::Virtual)?,
+        Question::LinkedCall(bci) => {
             let callee = host.resolved_callee(of_method, bci)?;
-            Answer {
-                things: [Some(Thing::Method(callee.method)), callee.appendix.map(Thing::Object)],
-                ..Answer::truth(callee.is_virtual)
-            }
+            Answer { things: [Some(Thing::Method(callee.method)), callee.appendix.map(Thing::Object)], value: None }
         }
-        Question::ResolvedConstant(index) => Answer::value(host.resolved_constant(of_method, index)?),
         Question::UniqueTarget => found_method(host.unique_target(of_class, MethodId(second))?),
         Question::UniqueClass => found_class(host.unique_class(of_class)?),
         Question::MirroredClass => found_class(host.mirrored_class(of_object)?),
@@ -224,8 +240,11 @@ impl Recipe {
             let subject = things[step.subjects[0] as usize];
             let mismatch = |is_early| Mismatch { question: step.question, subject, is_early };
             let resolving = || {
-                host.resolve_quietly(step.question, MethodId(subjects[0]))
-                    .and_then(|()| ask(host, step.question, subjects))
+                let is_resolved = step
+                    .question
+                    .constant()
+                    .is_some_and(|index| host.resolve_quietly(class(ClassId(subjects[0])), index));
+                is_resolved.then(|| ask(host, step.question, subjects))?
             };
             let answer = ask(host, step.question, subjects).or_else(resolving).ok_or(mismatch(true))?;
             let mut bind =

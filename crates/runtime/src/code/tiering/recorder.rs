@@ -6,7 +6,7 @@
 use std::cell::{Cell, RefCell};
 use std::sync::atomic::Ordering::Relaxed;
 
-use dewar_classfile::Kind;
+use dewar_classfile::{Instruction, InvokeKind, Kind};
 use dewar_host::{
     Callee, ClassId, ClassInfo, CompiledCode, FieldId, FieldInfo, Host, KnownClass, MethodId, MethodInfo, ObjectId,
     Place, TrapReason, TypeProfile, Value,
@@ -14,7 +14,7 @@ use dewar_host::{
 use dewar_x64::CpuFeatures;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::host::{Compilation, class, field, method};
+use super::host::{Compilation, class, field, field_use, instruction, is_linked_by_site, method};
 use super::recipe::{Answer, Question, Recipe, Step, Thing, ask, for_each_id};
 use crate::{Field, Method};
 
@@ -85,11 +85,24 @@ impl<'a> Recorder<'a> {
             }
         }
         let mentioned = |step: &Step| step.answer.things.into_iter().flatten().chain(step.subjects);
+        // Code can rely on a class that only a profile suggested in no other way than by testing for it.
+        let mut is_found = vec![false; notes.things.len()];
+        for step in notes.steps.iter().filter(|step| !matches!(step.question, Question::Profiled(_))) {
+            step.answer.things.into_iter().flatten().for_each(|number| is_found[number as usize] = true);
+        }
+        let is_guessed = |number: usize| !is_found[number];
         let mut is_kept = vec![false; notes.steps.len()];
         let mut has_grown = true;
         while std::mem::take(&mut has_grown) {
             for (step, is_kept) in notes.steps.iter().zip(&mut is_kept).rev().filter(|(_, is_kept)| !**is_kept) {
-                if !step.question.only_finds() || step.answer.things[0].is_some_and(|found| is_used[found as usize]) {
+                let [subject, _] = step.subjects.map(|number| number as usize);
+                let is_needed = match step.question {
+                    Question::IsSubtype | Question::Select if is_guessed(subject) => is_used[subject],
+                    question => {
+                        !question.only_finds() || step.answer.things[0].is_some_and(|found| is_used[found as usize])
+                    }
+                };
+                if is_needed {
                     mentioned(step).for_each(|number| is_used[number as usize] = true);
                     (*is_kept, has_grown) = (true, true);
                 }
@@ -149,11 +162,8 @@ impl<'a> Recorder<'a> {
         answer.value.or(answer.things[0].map(|object| Value::Object(ObjectId(object))))
     }
 
-    fn was_initialized(&self, id: ClassId) -> bool {
-        let record = class(ClassId(self.real(id.0)));
-        record.file().is_none()
-            || (record.keys().initialized_at.load(Relaxed) <= self.horizon
-                && self.ask(Question::IsInitialized, [id.0, 0]).is_some())
+    fn holder(&self, id: MethodId) -> u32 {
+        self.certain(Question::MethodHolder, id.0)
     }
 }
 
@@ -166,17 +176,12 @@ impl Host for Recorder<'_> {
         let real = MethodId(self.real(id.0));
         let (info, may_save) = (self.host.method(real), method(real).holder().keys().entry.may_save());
         self.is_provisional.set(self.is_provisional.get() || !may_save);
-        MethodInfo {
-            holder: ClassId(self.certain(Question::MethodHolder, id.0)),
-            code: info.code.filter(|_| may_save),
-            ..info
-        }
+        MethodInfo { holder: ClassId(self.holder(id)), code: info.code.filter(|_| may_save), ..info }
     }
 
     fn class(&self, id: ClassId) -> ClassInfo<'_> {
         let info = self.host.class(ClassId(self.real(id.0)));
         ClassInfo {
-            is_initialized: self.was_initialized(id),
             superclass: self.part(Question::Superclass, id.0).map(ClassId),
             element: info.element.map(|(kind, _)| (kind, ClassId(self.certain(Question::Component, id.0)))),
             ..info
@@ -202,11 +207,17 @@ impl Host for Recorder<'_> {
         ClassId(self.certain(Question::ArrayOf, component.0))
     }
 
+    fn is_initialized(&self, id: ClassId) -> bool {
+        let record = class(ClassId(self.real(id.0)));
+        record.keys().initialized_at.load(Relaxed) <= self.horizon
+            && self.ask(Question::IsInitialized, [id.0, 0]).is_some()
+    }
+
     fn is_subtype(&self, sub: ClassId, of: ClassId) -> bool {
         let [real_sub, real_of] = [sub, of].map(|id| class(ClassId(self.real(id.0))));
-        // The keys settle it, unless another loader could have a class with the supertype's key.
-        if sub != of && !real_of.loader().is_boot() {
-            self.ask(Question::IsSubtype, [sub.0, of.0]);
+        // Among boot classes, the fingerprints of whatever led here settle it.
+        if sub != of && !(real_sub.loader().is_boot() && real_of.loader().is_boot()) {
+            self.ask_if(Question::IsSubtype, [sub.0, of.0], |_| true);
         }
         real_sub.is_subtype_of(real_of)
     }
@@ -230,24 +241,31 @@ impl Host for Recorder<'_> {
     }
 
     fn resolved_class(&self, id: MethodId, index: u16) -> Option<ClassId> {
-        self.find(Question::ResolvedClass(index), id.0).map(ClassId)
+        self.find(Question::PoolClass(index), self.holder(id)).map(ClassId)
     }
 
     fn resolved_field(&self, id: MethodId, bci: u16) -> Option<FieldId> {
-        self.find(Question::ResolvedField(bci), id.0).map(FieldId)
+        let real = MethodId(self.real(id.0));
+        let (_, (index, ..)) = self.host.resolved_field(real, bci).zip(field_use(method(real), bci))?;
+        self.find(Question::PoolField(index), self.holder(id)).map(FieldId)
     }
 
     fn resolved_callee(&self, id: MethodId, bci: u16) -> Option<Callee> {
-        let Answer { things: [method, appendix], value } = self.ask(Question::ResolvedCallee(bci), [id.0, 0])?;
-        Some(Callee {
-            method: MethodId(method?),
-            is_virtual: value == Some(Value::Int(1)),
-            appendix: appendix.map(ObjectId),
-        })
+        let real = MethodId(self.real(id.0));
+        let Instruction::Invoke { kind, index } = instruction(method(real), bci)? else { return None };
+        let (question, subject) = match kind {
+            _ if is_linked_by_site(method(real), kind, index) => (Question::LinkedCall(bci), id.0),
+            InvokeKind::Static => (Question::PoolStatic(index), self.holder(id)),
+            InvokeKind::Special => (Question::PoolSpecial(index), self.holder(id)),
+            _ => (Question::PoolVirtual(index), self.holder(id)),
+        };
+        let is_virtual = self.host.resolved_callee(real, bci)?.is_virtual;
+        let [callee, appendix] = self.ask(question, [subject, 0])?.things;
+        Some(Callee { method: MethodId(callee?), is_virtual, appendix: appendix.map(ObjectId) })
     }
 
     fn resolved_constant(&self, id: MethodId, index: u16) -> Option<Value> {
-        self.constant(Question::ResolvedConstant(index), [id.0, 0], |value| value == Value::Null)
+        self.constant(Question::PoolValue(index), [self.holder(id), 0], |value| value == Value::Null)
     }
 
     fn select(&self, receiver: ClassId, declared: MethodId) -> Option<MethodId> {

@@ -85,7 +85,7 @@ fn print_line(id: u32, method: &Method, osr_bci: Option<u16>, remark: Arguments<
 pub(super) fn installed(code: &Optimized) {
     let options = &vm().options.compiler;
     if options.print_compilation || options.print_assembly {
-        let sizes = format_args!("   {} with inlining, {} of code", code.tables.bytecode_bytes, code.length);
+        let sizes = format_args!("   {} with inlining, {} of code", code.tables().bytecode_bytes, code.length);
         print_line(code.id, code.method, code.osr_bci, sizes);
     }
     if options.print_assembly {

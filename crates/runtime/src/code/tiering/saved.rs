@@ -3,6 +3,7 @@
 //! Each is saved for the program that made it. The first code ever made for a method is saved for every program instead,
 //! so that one program's work on the JDK or a library helps the next.
 
+use std::mem::take;
 use std::sync::LazyLock;
 use std::sync::atomic::{AtomicU32, Ordering::*};
 
@@ -18,7 +19,7 @@ use super::recorder::Recorder;
 use super::{Linkage, Warm, assumptions, may_optimize, queue, report};
 use crate::cache::{self, Key, Writer, log};
 use crate::code::baseline::Baseline;
-use crate::code::optimized::Optimized;
+use crate::code::optimized::{Optimized, SavedTables};
 use crate::{Class, Method, Thread, vm};
 
 /// A method is worth saving code for once it has had this many ticks, in all runs together.
@@ -53,7 +54,7 @@ struct SavedProfile {
     classes: Vec<[u8; 8]>,
 }
 
-/// The code follows it in its entry.
+/// In an entry it is followed by what installing the code needs, then by the code's tables.
 #[derive(Serialize, Deserialize)]
 struct Preamble {
     is_provisional: bool,
@@ -172,9 +173,11 @@ pub(super) fn install(thread: &Thread, method: &'static Method, osr_bci: Option<
                 continue;
             }
         };
-        let Ok(mut code) = postcard::from_bytes::<CompiledCode>(code) else { continue };
+        let Ok((mut code, packed)) = postcard::take_from_bytes::<CompiledCode>(code) else { continue };
         for_each_id(&mut code, |number| *number = ids[*number as usize]);
-        let Some(installed) = Optimized::install(code, host.into_objects(), Some(ids), method, osr_bci, 0) else {
+        let Some(installed) =
+            Optimized::install(code, host.into_objects(), Some(SavedTables { packed, ids }), method, osr_bci, 0)
+        else {
             break;
         };
         log!("hit: optimized {method}");
@@ -218,7 +221,10 @@ fn compile_portable(thread: &Thread, linkage: &Linkage, osr_bci: Option<u16>) ->
     let mut code =
         queue::run_optimizer(&recorder, &Request { method: Recorder::ROOT, osr_bci }, &Default::default()).ok()?;
     let preamble = Preamble { is_provisional: recorder.is_provisional(), recipe: recorder.into_recipe(&mut code) };
-    Some([cache::encode(&preamble), cache::encode(&code)].concat())
+    let (bytes, relocations, assumptions) =
+        (take(&mut code.bytes), take(&mut code.relocations), take(&mut code.assumptions));
+    let installable = CompiledCode { bytes, relocations, assumptions, ..CompiledCode::default() };
+    Some([cache::encode(&preamble), cache::encode(&installable), cache::encode(&code)].concat())
 }
 
 /// The thread may be running or not.
