@@ -96,12 +96,11 @@ impl<'a> Recorder<'a> {
         while std::mem::take(&mut has_grown) {
             for (step, is_kept) in notes.steps.iter().zip(&mut is_kept).rev().filter(|(_, is_kept)| !**is_kept) {
                 let [subject, _] = step.subjects.map(|number| number as usize);
-                let is_needed = match step.question {
-                    Question::IsSubtype | Question::Select if is_guessed(subject) => is_used[subject],
-                    question => {
-                        !question.only_finds() || step.answer.things[0].is_some_and(|found| is_used[found as usize])
-                    }
-                };
+                let is_needed = step.answer.things[0].is_some_and(|found| is_used[found as usize])
+                    || match step.question {
+                        Question::IsSubtype | Question::Select if is_guessed(subject) => is_used[subject],
+                        question => !question.only_finds(),
+                    };
                 if is_needed {
                     mentioned(step).for_each(|number| is_used[number as usize] = true);
                     (*is_kept, has_grown) = (true, true);
