@@ -8,7 +8,9 @@ use std::{env, io, mem, process, ptr};
 
 use crate::{Cache, Writer};
 
-pub const TIME_LIMIT: Duration = Duration::from_secs(20);
+const TIME_LIMIT: Duration = Duration::from_secs(20);
+/// How long to wait for the lock, so as to outlast a background writer.
+pub const PATIENCE: Duration = TIME_LIMIT.saturating_add(Duration::from_secs(5));
 /// Leaves time to publish, even on a busy machine.
 const WORKING_TIME: Duration = Duration::from_secs(12);
 /// What the writer may allocate beyond the memory that it inherits.
@@ -32,9 +34,8 @@ impl Cache {
         if process::id() == 1 {
             return Err(io::Error::other("no process can outlive process 1"));
         }
-        self.folder.prepare()?;
         // Locking first saves a needless fork, and lets whoever runs next see that a write is under way.
-        let lock = self.folder.lock(Duration::ZERO)?;
+        let lock = self.folder.begin_write(Duration::ZERO)?;
         // SAFETY: the C library keeps its allocator usable in the child, which never returns from here.
         let child = check(unsafe { libc::fork() })?;
         if child == 0 {

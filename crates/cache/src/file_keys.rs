@@ -2,14 +2,13 @@
 
 use std::fs::{self, File, Metadata};
 use std::io::{self, BufRead, BufReader};
-use std::mem::MaybeUninit;
-use std::os::fd::AsRawFd;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use xxhash_rust::xxh3::Xxh3Default;
 
+use crate::folder::file_system;
 use crate::{Cache, Key};
 
 const ZFS_SUPER_MAGIC: libc::c_long = 0x2fc1_2fc1;
@@ -68,12 +67,7 @@ fn has_settled(file: &Metadata) -> bool {
 }
 
 fn has_reliable_times(file: &File) -> bool {
-    let mut system = MaybeUninit::uninit();
-    // SAFETY: the call fills the structure when it succeeds.
-    unsafe {
-        libc::fstatfs(file.as_raw_fd(), system.as_mut_ptr()) == 0
-            && RELIABLE_FILE_SYSTEMS.contains(&system.assume_init().f_type)
-    }
+    file_system(file).is_some_and(|system| RELIABLE_FILE_SYSTEMS.contains(&system.f_type))
 }
 
 /// Reads and does not map, since someone may truncate the file meanwhile.

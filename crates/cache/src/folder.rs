@@ -2,6 +2,8 @@
 
 use std::ffi::CString;
 use std::fs::{self, DirBuilder, File, Metadata, OpenOptions, Permissions, TryLockError};
+use std::mem::MaybeUninit;
+use std::os::fd::AsRawFd;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
@@ -13,6 +15,8 @@ use crate::Key;
 
 /// A file's modification time is the time of its last use, to within this much.
 const USE_PRECISION: Duration = Duration::from_secs(10 * 60);
+/// With less free than this, a write would fail after all its work, or take space that others need.
+const MIN_FREE_BYTES: u64 = 16 << 20;
 
 pub struct Folder {
     path: PathBuf,
@@ -135,8 +139,8 @@ impl Folder {
         fs::read_dir(&self.path)?.filter_map(|entry| entry.map(describe).transpose()).collect()
     }
 
-    /// Makes the folder, unless it has been deleted.
-    pub fn prepare(&self) -> io::Result<()> {
+    /// Makes the folder, unless it has been deleted, and locks it.
+    pub fn begin_write(&self, patience: Duration) -> io::Result<File> {
         if !self.can_write() {
             return Err(io::Error::new(io::ErrorKind::PermissionDenied, "the folder is read-only or deleted"));
         }
@@ -146,7 +150,13 @@ impl Folder {
             self.has_existed.store(true, Ordering::Relaxed);
             missing.into_iter().try_for_each(|path| self.share(path, 0o755))?;
         }
-        Ok(())
+        let lock = self.lock(patience)?;
+        let is_full =
+            |disk: libc::statfs| disk.f_blocks > 0 && disk.f_bavail < MIN_FREE_BYTES / disk.f_bsize.max(1) as u64;
+        if file_system(&lock).is_some_and(is_full) {
+            return Err(io::Error::new(io::ErrorKind::StorageFull, "the disk is nearly full"));
+        }
+        Ok(lock)
     }
 
     /// Lets everyone read the folder and the identity's files, if the cache is a shared one.
@@ -187,6 +197,12 @@ impl Folder {
         let is_same = (locked.dev(), locked.ino()) == (current.dev(), current.ino());
         if is_same { Ok(()) } else { Err(io::Error::other("the folder was replaced")) }
     }
+}
+
+pub fn file_system(file: &File) -> Option<libc::statfs> {
+    let mut system = MaybeUninit::uninit();
+    // SAFETY: the call fills the structure when it succeeds.
+    unsafe { (libc::fstatfs(file.as_raw_fd(), system.as_mut_ptr()) == 0).then(|| system.assume_init()) }
 }
 
 fn variable(name: &str) -> Option<PathBuf> {

@@ -3,9 +3,9 @@
 use std::cmp::Reverse;
 use std::io;
 use std::path::PathBuf;
-use std::time::{Duration, SystemTime};
+use std::time::SystemTime;
 
-use crate::background::TIME_LIMIT;
+use crate::background::PATIENCE;
 use crate::folder::{FileKind, Folder, Listed};
 use crate::index::Index;
 
@@ -52,7 +52,7 @@ fn describe(folder: &Folder, files: &[Listed]) -> Section {
 /// Waits for any writer, then removes the cache's own files and no others. Gives the folder and the bytes freed.
 pub fn clear(directory: Option<PathBuf>) -> Result<(PathBuf, u64), String> {
     let folder = Folder::find(directory, false)?;
-    let freed = folder.lock(TIME_LIMIT + Duration::from_secs(5)).and_then(|_lock| {
+    let freed = folder.lock(PATIENCE).and_then(|_lock| {
         folder.list()?.iter().map(|file| folder.remove(file.name).map(|()| file.len)).sum::<io::Result<u64>>()
     });
     Ok((folder.path().into(), or_empty(&folder, freed)?))

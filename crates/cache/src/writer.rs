@@ -3,12 +3,12 @@
 use std::fs::{self, File};
 use std::hash::{BuildHasher, RandomState};
 use std::io::{self, Read, Write};
-use std::time::{Duration, Instant};
+use std::time::Instant;
 use std::{iter, mem};
 
 use rustc_hash::FxHashMap;
 
-use crate::background::TIME_LIMIT;
+use crate::background::PATIENCE;
 use crate::folder::FileKind;
 use crate::index::{self, PackInfo, Slot};
 use crate::snapshot::Snapshot;
@@ -43,7 +43,7 @@ pub struct Writer<'a> {
 impl Cache {
     /// Saves what `fill` puts, after waiting for any other writer. `program` is a name for [`crate::status`] to show.
     pub fn write(&self, program: &str, fill: impl FnOnce(&mut Writer)) -> io::Result<()> {
-        let lock = self.folder.prepare().and_then(|()| self.folder.lock(TIME_LIMIT + Duration::from_secs(5)));
+        let lock = self.folder.begin_write(PATIENCE);
         let result = lock.and_then(|lock| self.write_locked(&lock, None, program, fill));
         result.inspect_err(|error| self.log(format_args!("not saved: {error}")))
     }
