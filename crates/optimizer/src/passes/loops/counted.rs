@@ -5,6 +5,7 @@ use crate::analysis::LoopId;
 use crate::fold::{self, Range, Test};
 use crate::ir::{Block, Cond, Graph, Op, Type, Value};
 use crate::passes::Shape;
+use crate::passes::edit::Cursor;
 
 /// Keeps the arithmetic on strides and offsets far from overflowing.
 const MAX_STEP: i64 = 1 << 20;
@@ -81,6 +82,37 @@ impl Counted {
     pub fn never_wraps(&self, graph: &Graph) -> bool {
         let is_tested_ahead = self.offset * self.stride >= 0;
         self.reaches_limit(graph) && is_tested_ahead && fits(fold::range(graph, self.first), self.offset)
+    }
+
+    /// Computes, as a `Long`, how many tested values there are before the limit is passed.
+    pub(super) fn passes(&self, out: &mut Cursor) -> Value {
+        let first = out.with_constant(Op::Add, self.first, self.offset);
+        let (first, limit) = (out.widen(first), out.widen(self.limit));
+        let (high, low) = if self.stride > 0 { (limit, first) } else { (first, limit) };
+        let distance = out.binary(Op::Sub, high, low);
+        let span = out.with_constant(Op::Add, distance, self.overshoot().abs());
+        let passes = match self.stride.unsigned_abs() {
+            stride if stride.is_power_of_two() => {
+                let count = out.graph.int(stride.ilog2() as i32);
+                out.binary(Op::Shr, span, count)
+            }
+            stride => out.with_constant(Op::Div, span, stride as i64),
+        };
+        out.with_constant(Op::Max, passes, 0)
+    }
+
+    /// If the exit is a branch: its block, and the index of the successor that leaves the loop.
+    pub(super) fn exit_edge(&self, graph: &Graph, region: Region) -> Option<(Block, usize)> {
+        let block = graph[self.exit].block.expand().filter(|&block| graph.terminator(block) == self.exit)?;
+        Some((block, graph.successors(block).position(|to| !region.contains(to))?))
+    }
+
+    /// Sets the odds of the exit, for a loop that is left with what other code has not done.
+    pub(super) fn expect_trips(&self, graph: &mut Graph, region: Region, trips: f32) {
+        if let Some((block, leaving)) = self.exit_edge(graph, region) {
+            graph[block].succs[leaving].probability = 1.0 / (trips + 1.0);
+            graph[block].succs[1 - leaving].probability = trips / (trips + 1.0);
+        }
     }
 
     /// A bound on how often the test is passed.

@@ -2,6 +2,7 @@
 
 pub mod counted;
 pub mod hoist;
+mod linear;
 pub mod polls;
 pub mod ranges;
 pub mod unroll;

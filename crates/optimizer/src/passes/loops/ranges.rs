@@ -1,12 +1,12 @@
 //! Range-check elimination: an index that moves in even steps is checked at both ends, before its counted loop.
 //!
-//! On trip `k` such an index is `first + k * step`, modulo 2^32. If the ends are in bounds as whole numbers, then so
-//! is everything between, and none of it wraps. So predicates work on `Long`s, where they cannot overflow.
+//! If the ends are in bounds as whole numbers, then so is everything between, and none of it wraps. So predicates
+//! work on `Long`s, where they cannot overflow.
 
 use dewar_host::{Host, TrapReason};
 
-use super::counted::{self, Counted};
-use super::{Predicate, Region};
+use super::counted::Counted;
+use super::{Predicate, Region, linear};
 use crate::fold::{self, Emit, Outcome, Test};
 use crate::ir::{Block, Cond, Graph, Op, Type, Value};
 use crate::passes::Unit;
@@ -14,8 +14,6 @@ use crate::passes::edit::Cursor;
 
 /// A check that runs less often for each entry to the loop costs less than its predicates.
 const MIN_RUNS: f32 = 4.0;
-/// How many operations deep an index is analyzed.
-const MAX_DEPTH: u32 = 5;
 
 pub(in crate::passes) fn run(unit: &mut Unit) -> bool {
     let shape = unit.shape();
@@ -75,26 +73,11 @@ impl Check {
             false => Check { index: b, cond: cond.swapped()?, bound: a },
         };
         (matches!(check.cond, Cond::Below | Cond::Lt | Cond::Le | Cond::Gt | Cond::Ge)
-            && graph[a].ty == Type::Int
             && region.is_invariant(graph, check.bound)
             && !region.is_invariant(graph, check.index)
-            && is_linear(graph, region, check.index, MAX_DEPTH))
+            && linear::is_linear(graph, region, check.index))
         .then_some(check)
     }
-}
-
-/// Whether an `Int` changes by the same amount on each trip.
-fn is_linear(graph: &Graph, region: Region, value: Value, depth: u32) -> bool {
-    let is_fixed = |value| region.is_invariant(graph, value);
-    let is_linear = |value| depth > 0 && is_linear(graph, region, value, depth - 1);
-    is_fixed(value)
-        || match (graph[value].op, graph.args(value)) {
-            (Op::Phi, _) => counted::stride(graph, region, value).is_some(),
-            (Op::Add | Op::Sub | Op::Neg, args) => args.iter().all(|&arg| is_linear(arg)),
-            (Op::Mul, &[a, b]) if is_fixed(a) => is_linear(b),
-            (Op::Mul | Op::Shl, &[a, b]) => is_fixed(b) && is_linear(a),
-            _ => false,
-        }
 }
 
 struct Predicates<'a> {
@@ -105,31 +88,6 @@ struct Predicates<'a> {
 }
 
 impl Predicates<'_> {
-    /// A linear value on the first trip, and what each trip adds to it.
-    fn progression(&mut self, value: Value) -> [Value; 2] {
-        let (graph, region) = (&mut *self.cursor.graph, self.region);
-        if region.is_invariant(graph, value) {
-            return [value, graph.int(0)];
-        }
-        match (graph[value].op, graph.args(value)) {
-            (Op::Phi, _) => {
-                [region.first_value(graph, value), counted::stride(graph, region, value).expect("the phi is linear")]
-            }
-            (op @ (Op::Add | Op::Sub), &[a, b]) => {
-                let (a, b) = (self.progression(a), self.progression(b));
-                [0, 1].map(|part| self.cursor.binary(op, a[part], b[part]))
-            }
-            (op, &[a, b]) => {
-                let (moving, factor) = if region.is_invariant(graph, b) { (a, b) } else { (b, a) };
-                self.progression(moving).map(|part| self.cursor.binary(op, part, factor))
-            }
-            (op, args) => {
-                let inner = args[0];
-                self.progression(inner).map(|part| self.cursor.emit(op, Type::Int, &[part]))
-            }
-        }
-    }
-
     /// The number, from 0, of the last trip that may reach a check. It is negative if none does.
     fn last_trip(&mut self, counted: &Counted, follows_exit: bool) -> Value {
         let rises = counted.stride > 0;
@@ -138,25 +96,13 @@ impl Predicates<'_> {
             let furthest = self.cursor.graph.int(end - counted.overshoot() as i32);
             self.require(Test::new(cond, counted.limit, furthest));
         }
-        let out = &mut self.cursor;
-        let first = out.with_constant(Op::Add, counted.first, counted.offset);
-        let (first, limit) = (out.widen(first), out.widen(counted.limit));
-        let distance = if rises { out.binary(Op::Sub, limit, first) } else { out.binary(Op::Sub, first, limit) };
-        // Rounding toward zero leaves this at or below 0 when the test fails at once.
-        let span = out.with_constant(Op::Add, distance, counted.overshoot().abs());
-        let passes = match counted.stride.unsigned_abs() {
-            stride if stride.is_power_of_two() => {
-                let count = out.graph.int(stride.ilog2() as i32);
-                out.binary(Op::Shr, span, count)
-            }
-            stride => out.with_constant(Op::Div, span, stride as i64),
-        };
-        let passes = out.with_constant(Op::Max, passes, 0);
-        out.with_constant(Op::Add, passes, -i64::from(follows_exit))
+        let passes = counted.passes(&mut self.cursor);
+        self.cursor.with_constant(Op::Add, passes, -i64::from(follows_exit))
     }
 
     fn bound(&mut self, Check { index, cond, bound }: Check, last_trip: Value) {
-        let [first, step] = self.progression(index).map(|part| self.cursor.widen(part));
+        let [first, step] =
+            linear::progression(&mut self.cursor, self.region, index).map(|part| self.cursor.widen(part));
         let out = &mut self.cursor;
         let (bound, travel) = (out.widen(bound), out.binary(Op::Mul, last_trip, step));
         let last = out.binary(Op::Add, first, travel);

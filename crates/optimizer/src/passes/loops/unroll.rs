@@ -118,19 +118,14 @@ impl<'a> Candidate<'a> {
         block
     }
 
-    /// The block of the exit branch, and the index of its successor that leaves the loop.
-    fn exit_edge(&self, graph: &Graph) -> Option<(Block, usize)> {
-        let block = graph[self.counted.exit].block.expand().filter(|&b| graph.terminator(b) == self.counted.exit)?;
-        Some((block, graph.successors(block).position(|to| !self.region.contains(to))?))
-    }
-
     fn unroll_fully(&self, graph: &mut Graph, trips: usize) {
         let (mut values, mut block) = (self.first_values(graph), self.divert(graph));
         for _ in 0..trips {
             (block, values) = Copier::new(graph, self, false).copy_trip(block, &values);
         }
         self.enter_original(graph, block, &values);
-        let (block, leaving) = self.exit_edge(graph).expect("a loop of known trips ends at a branch");
+        let (block, leaving) =
+            self.counted.exit_edge(graph, self.region).expect("a loop of known trips ends at a branch");
         graph[self.counted.exit].op = Op::Jump;
         graph.set_args(self.counted.exit, &[]);
         graph[block].succs.remove(1 - leaving);
@@ -174,11 +169,7 @@ impl<'a> Candidate<'a> {
         if counted.reaches_limit(graph) {
             polls::remove(graph, region);
         }
-        if let Some((block, leaving)) = self.exit_edge(graph) {
-            let leaves = 2.0 / (factor as f32 + 1.0);
-            graph[block].succs[leaving].probability = leaves;
-            graph[block].succs[1 - leaving].probability = 1.0 - leaves;
-        }
+        counted.expect_trips(graph, region, (factor - 1) as f32 / 2.0);
     }
 
     /// What the tested value must be strictly short of, for `factor` trips in a row to pass. It never wraps.
