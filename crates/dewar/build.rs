@@ -10,6 +10,8 @@ fn main() {
     // Unlike -Wl, -Xlinker does not split the path at commas.
     println!("cargo::rustc-link-arg-bins=-Xlinker");
     println!("cargo::rustc-link-arg-bins=--version-script={exports}");
+    // With the unwinder linked in, there is one library fewer to load at each start.
+    println!("cargo::rustc-link-lib=static:-bundle=gcc_eh");
     for prefix in ["JVM_", "JNI_", "jio_"] {
         println!("cargo::rustc-link-arg-bins=-Wl,--export-dynamic-symbol={prefix}*");
     }

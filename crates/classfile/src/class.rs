@@ -1,5 +1,7 @@
 //! A parsed class and its members.
 
+use std::ops::Range;
+
 use crate::AccessFlags;
 use crate::attributes::Indices;
 use crate::reader::optional;
@@ -13,6 +15,8 @@ pub struct ClassFile<'a> {
     pub(crate) constants: Box<[u32]>,
     /// The fields, then the methods.
     pub(crate) members: Box<[Member]>,
+    /// The low byte of each member's `name_hash`, so that a search reads little memory.
+    pub(crate) short_hashes: Box<[u8]>,
     pub(crate) bootstrap_methods: Box<[u32]>,
 }
 
@@ -122,17 +126,18 @@ impl<'a> ClassFile<'a> {
 
     /// The position in [`fields`](Self::fields) of the field with this name and descriptor.
     pub fn find_field(&self, name: &[u8], descriptor: &[u8]) -> Option<usize> {
-        self.find(self.fields(), name, descriptor)
+        self.find(0..self.header.field_count.into(), name, descriptor)
     }
 
     /// The position in [`methods`](Self::methods) of the method with this name and descriptor.
     pub fn find_method(&self, name: &[u8], descriptor: &[u8]) -> Option<usize> {
-        self.find(self.methods(), name, descriptor)
+        self.find(self.header.field_count.into()..self.members.len(), name, descriptor)
     }
 
-    fn find(&self, members: &[Member], name: &[u8], descriptor: &[u8]) -> Option<usize> {
-        let hash = crate::name_hash(name);
-        members.iter().position(|member| {
+    fn find(&self, range: Range<usize>, name: &[u8], descriptor: &[u8]) -> Option<usize> {
+        let (hash, members) = (crate::name_hash(name), &self.members[range.clone()]);
+        memchr::memchr_iter(hash as u8, &self.short_hashes[range]).find(|position| {
+            let member = &members[*position];
             member.name_hash == hash && self.utf8(member.descriptor) == descriptor && self.utf8(member.name) == name
         })
     }

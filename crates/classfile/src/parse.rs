@@ -48,6 +48,7 @@ impl<'a> ClassFile<'a> {
             header: Header::default(),
             constants: Box::default(),
             members: Box::default(),
+            short_hashes: Box::default(),
             bootstrap_methods: Box::default(),
         };
         let mut parser = Parser { class, reader: Reader::new(bytes) };
@@ -187,6 +188,7 @@ impl Parser<'_> {
             members.push(self.read_member(true)?);
         }
         self.class.header.field_count = field_count;
+        self.class.short_hashes = members.iter().map(|member| member.name_hash as u8).collect();
         self.class.members = members.into();
         Ok(())
     }

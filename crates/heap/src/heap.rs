@@ -7,7 +7,7 @@ use parking_lot::Mutex;
 
 use crate::handles::HandleTable;
 use crate::layout::*;
-use crate::nursery::Eden;
+use crate::nursery::{EDEN_START, Eden};
 use crate::pause::{History, Pause};
 use crate::policy::Policy;
 use crate::spaces::{PINNED_OBJECTS, Spaces, World};
@@ -53,6 +53,11 @@ impl Heap {
             verifying: options.verify,
             state: Mutex::new(State { spaces, policy, history }),
         })
+    }
+
+    /// Commits the page that the first objects will take.
+    pub fn touch_nursery() {
+        memory::populate(EDEN_START..EDEN_START + 1);
     }
 
     /// Allocates `size` zeroed bytes, a multiple of 8. Before the next safepoint the caller writes the class word and

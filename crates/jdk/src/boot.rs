@@ -16,7 +16,7 @@ use crate::config::Config;
 use crate::jvm::reflect::METHOD;
 use crate::jvm::system::{SYSTEM, halt};
 use crate::jvm::traces;
-use crate::{libraries, limits, natives};
+use crate::{archive, libraries, limits, look_ahead, natives};
 
 /// Twice HotSpot's, so that recursion which fits its compiled frames also fits baseline ones.
 const DEFAULT_STACK_SIZE: usize = 2 << 20;
@@ -47,6 +47,7 @@ static MAIN_GROUP: OnceLock<Global> = OnceLock::new();
 /// Makes the calling thread the `main` thread of a VM that is ready for a program.
 pub fn boot() -> &'static Thread {
     let thread = Vm::create(vm_options(crate::config()), natives::embedder()).unwrap_or_else(|problem| fail(problem));
+    look_ahead::start();
     if thread.scope(|| start_class_library(thread)).is_err() {
         fail(describe_exception(thread));
     }
@@ -88,10 +89,14 @@ fn start_class_library(thread: &Thread) -> Result<()> {
         &classes::MEMBER_NAME,
         &classes::METHOD_HANDLE_NATIVES,
     ])?;
-    if PHASE_2.call(thread, &[false.into(), false.into()])?.int() != 0 {
+    archive::around_phase_2(thread, || match PHASE_2.call(thread, &[false.into(), false.into()])?.int() {
+        0 => Ok(()),
         // The module system has said what is wrong.
-        halt(1);
-    }
+        _ => halt(1),
+    })?;
+    look_ahead::note_modules_defined();
+    // A program sees the same identity hashes with the boot image as without it.
+    thread.restart_hashes();
     PHASE_3.call(thread, &[]).map(drop)
 }
 

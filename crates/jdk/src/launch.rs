@@ -4,13 +4,13 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 
 use dewar_runtime::{
-    Class, Handle, Result, Thread, Value, exceptions, java_classes, java_fields, java_methods, resolve, vm,
+    Class, ClassState, Handle, Result, Thread, Value, exceptions, java_classes, java_fields, java_methods, resolve, vm,
     wait_for_non_daemon_threads,
 };
 
 use crate::config::{Action, Config, LaunchMode, Stream};
 use crate::jvm::system::{halt, platform_string, platform_strings};
-use crate::{CONFIG, boot, config};
+use crate::{CONFIG, boot, config, look_ahead};
 
 java_classes! {
     HELPER = "sun/launcher/LauncherHelper";
@@ -35,16 +35,30 @@ java_methods! {
 
 /// Creates the process's VM, does what `config` asks, and ends the process.
 pub fn launch(config: Config) -> ! {
+    grow_c_heap_in_large_steps();
     let stack_size = Thread::system_stack_size(boot::stack_size(CONFIG.get_or_init(|| config)));
     // The first thread's stack has whatever size the shell gave it, so `main` runs on another.
-    match std::thread::Builder::new().stack_size(stack_size).spawn(run_main_thread) {
-        // That thread ends the process, so it comes back only from a panic, which has been reported.
-        Ok(main_thread) => drop(main_thread.join()),
+    let main = || {
+        // That ends the process, so it comes back only from a panic, which has been reported.
+        let _ = std::panic::catch_unwind(run_main_thread);
+        std::process::abort()
+    };
+    match std::thread::Builder::new().stack_size(stack_size).spawn(main) {
+        Ok(main_thread) => {
+            look_ahead::prepare_process();
+            drop(main_thread.join());
+        }
         Err(error) => {
             boot::fail(format_args!("cannot make the main thread, with {stack_size} bytes of stack: {error}"))
         }
     }
     std::process::abort()
+}
+
+/// By default, a thread's part of the C heap takes a system call for each page that it grows by.
+fn grow_c_heap_in_large_steps() {
+    // SAFETY: this only tunes the allocator.
+    unsafe { libc::mallopt(libc::M_TOP_PAD, 2 << 20) };
 }
 
 fn run_main_thread() {
@@ -53,7 +67,7 @@ fn run_main_thread() {
     thread.unbind();
     wait_for_non_daemon_threads(thread);
     // Every hook is registered through this class, so most programs can leave without making a thread for them.
-    if vm().boot_loader.loaded_class(b"java/lang/Shutdown").is_some() {
+    if vm().boot_loader.loaded_class(b"java/lang/Shutdown").is_some_and(|class| class.state() > ClassState::Linked) {
         let _ = crate::jni::bind_new_thread(thread, Some(c"DestroyJavaVM"), boot::main_group(), false)
             .and_then(|_| RUN_HOOKS.call(thread, &[]));
     }

@@ -1,11 +1,14 @@
 //! What the JDK's class library and native libraries expect from a virtual machine.
 //!
 //! - `launch` and `boot`: the `java` command's work, from creating the VM to the process's exit.
+//! - `archive`: the boot image, which spares most runs the building of the module system.
+//! - `look_ahead`: loading classes and libraries on a second processor, before they are needed.
 //! - `jvm`: the native methods through which the class library sees classes, threads and stacks.
 //! - `natives`: binding native methods, and those that work on raw objects and memory.
 //! - `management`: the natives behind the management beans.
 //! - `jni` and `libraries`: C code's way into the VM, and the loading of that code.
 
+mod archive;
 mod boot;
 pub mod config;
 mod jni;
@@ -13,6 +16,7 @@ mod jvm;
 mod launch;
 mod libraries;
 mod limits;
+mod look_ahead;
 mod management;
 mod natives;
 

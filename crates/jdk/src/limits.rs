@@ -12,6 +12,16 @@ pub fn processors() -> usize {
     config().flags.active_processor_count.unwrap_or_else(|| *AVAILABLE)
 }
 
+/// Quicker than [`processors`], as it leaves out the control groups' quota.
+pub fn has_second_processor() -> bool {
+    // SAFETY: zero is a valid set, and the call is given its size.
+    let allowed = unsafe {
+        let mut set = std::mem::zeroed();
+        libc::sched_getaffinity(0, size_of::<libc::cpu_set_t>(), &mut set) != 0 || libc::CPU_COUNT(&set) > 1
+    };
+    allowed && config().flags.active_processor_count != Some(1)
+}
+
 pub fn page_size() -> usize {
     // SAFETY: `sysconf` has no preconditions.
     unsafe { libc::sysconf(libc::_SC_PAGESIZE) as usize }

@@ -1,7 +1,7 @@
 //! The process's one virtual machine.
 
 use std::fmt::Display;
-use std::sync::OnceLock;
+use std::sync::{Once, OnceLock};
 
 use dewar_heap::Heap;
 use dewar_image::{ClassPath, Image};
@@ -9,6 +9,7 @@ use dewar_image::{ClassPath, Image};
 use crate::{Embedder, Loader, Thread, VmOptions, cache, class, code, low};
 
 static VM: OnceLock<Vm> = OnceLock::new();
+static HEAP_RESERVED: Once = Once::new();
 
 pub struct Vm {
     pub options: VmOptions,
@@ -32,6 +33,7 @@ impl Vm {
         let image = Image::open(&options.jdk_home).map_err(|error| error.to_string())?;
         low::reserve().map_err(|error| format!("cannot reserve address space for classes: {error}"))?;
         let heap = Heap::new(options.heap).map_err(|error| error.to_string())?;
+        HEAP_RESERVED.call_once(|| ());
         code::start()?;
         let machine = Self {
             heap,
@@ -51,6 +53,12 @@ impl Vm {
         let thread = Thread::attach(false);
         class::bootstrap(thread).map_err(|_| "the JDK's core classes are damaged")?;
         Ok(thread)
+    }
+
+    /// For another thread to call during [`Vm::create`]: clearing the nursery's first page takes as long as the rest.
+    pub fn touch_heap_when_reserved() {
+        HEAP_RESERVED.wait();
+        Heap::touch_nursery();
     }
 
     /// The bytes that classes' records and tables take, and that machine code takes.

@@ -10,7 +10,7 @@ mod constant_pool;
 pub mod define;
 mod invocation;
 mod method_handles;
-mod modules;
+pub mod modules;
 mod null_message;
 mod references;
 pub mod reflect;
@@ -24,6 +24,7 @@ use dewar_runtime::{Handle, Result, Thread};
 use crate::natives::{NativeClass, nothing};
 
 pub const TABLES: &[&[NativeClass]] = &[
+    crate::archive::NATIVES,
     arrays::NATIVES,
     callers::NATIVES,
     class::NATIVES,
@@ -44,11 +45,11 @@ fn yes(_: &Thread) -> Result<bool> {
     Ok(true)
 }
 
-fn no(_: &Thread) -> Result<bool> {
+pub fn no(_: &Thread) -> Result<bool> {
     Ok(false)
 }
 
-fn zero(_: &Thread) -> Result<i64> {
+pub fn zero(_: &Thread) -> Result<i64> {
     Ok(0)
 }
 

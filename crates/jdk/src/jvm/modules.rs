@@ -35,7 +35,7 @@ static BASE_VERSION: OnceLock<Option<Vec<u8>>> = OnceLock::new();
 /// The URL of each of the boot loader's modules that has one.
 static BOOT_LOCATIONS: Mutex<Vec<(&Module, Vec<u8>)>> = Mutex::new(Vec::new());
 
-pub(super) fn version(module: &Module) -> Option<&'static [u8]> {
+pub fn version(module: &Module) -> Option<&'static [u8]> {
     if module == Module::base() { BASE_VERSION.get()?.as_deref() } else { module.version() }
 }
 
@@ -59,6 +59,13 @@ fn define(
         BOOT_LOCATIONS.lock().push((module, location.to_mutf8()));
     }
     Ok(())
+}
+
+/// Notes what `defineModule0` would have been told about modules that came from the boot image.
+pub fn note_jdk_modules(modules: &[&'static Module], base_version: Option<&[u8]>) {
+    BASE_VERSION.get_or_init(|| base_version.map(Vec::from));
+    let located = |&module: &&'static Module| Some((module, [b"jrt:/", module.name()?].concat()));
+    BOOT_LOCATIONS.lock().extend(modules.iter().filter(|module| module.loader().is_boot()).filter_map(located));
 }
 
 fn bind_unnamed_boot_module(_: &Thread, object: Handle) -> Result<()> {

@@ -7,7 +7,7 @@ use std::time::SystemTime;
 use dewar_heap::Collection;
 use dewar_runtime::{Handle, Result, Thread, before_exit, classes, collect, exceptions, java_classes, java_fields, vm};
 
-use super::{no, nothing, yes, zero};
+use super::{no, nothing, yes};
 use crate::jni::{Env, export};
 use crate::natives::{NativeClass, natives};
 use crate::{config, libraries, limits};
@@ -39,13 +39,6 @@ pub const NATIVES: &[NativeClass] = natives! {
         "getNanoTimeAdjustment" => leaf(nanoseconds_since),
         "getRuntimeArguments" => builtin(vm_arguments),
     }
-    // There is no archive of classes, and none is being made.
-    "jdk/internal/misc/CDS" {
-        "getCDSConfigStatus" => builtin(zero),
-        "getRandomSeedForDumping" => builtin(zero),
-        "initializeFromArchive" => builtin(nothing),
-        "needsClassInitBarrier0" => builtin(no),
-    }
     "jdk/internal/misc/PreviewFeatures" { "isPreviewEnabled" => builtin(is_preview_enabled) }
     "jdk/internal/platform/CgroupMetrics" {
         "isUseContainerSupport" => builtin(yes),
@@ -70,6 +63,7 @@ java_fields! {
 
 /// Ends the process, whatever its other threads are doing.
 pub fn halt(status: i32) -> ! {
+    crate::look_ahead::before_exit();
     before_exit();
     if let Some(thread) = Thread::current() {
         // Native libraries' exit handlers may wait for threads that need to collect, or call the VM themselves.

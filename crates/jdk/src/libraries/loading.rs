@@ -6,7 +6,7 @@ use std::os::unix::ffi::OsStringExt;
 use std::ptr::{self, NonNull};
 use std::sync::LazyLock;
 
-use dewar_runtime::{exceptions, fatal, vm};
+use dewar_runtime::{exceptions, fatal};
 
 use crate::jni::{self, Env};
 
@@ -22,10 +22,18 @@ fn open(path: &CStr) -> Result<NonNull<c_void>, String> {
     }
 }
 
+fn path_in_jdk(name: &str) -> CString {
+    let path = crate::config().jdk_home.join("lib").join(name).into_os_string().into_vec();
+    CString::new(path).expect("a path has no zero byte")
+}
+
+/// Maps one of the JDK's libraries, so that loading it later is quick. Any failure is reported then.
+pub fn open_early(name: &str) {
+    let _ = open(&path_in_jdk(name));
+}
+
 fn open_in_jdk(name: &str) -> NonNull<c_void> {
-    let path = vm().options.jdk_home.join("lib").join(name).into_os_string().into_vec();
-    let path = CString::new(path).expect("a path has no zero byte");
-    open(&path).unwrap_or_else(|error| fatal(format_args!("cannot load the JDK's {name}: {error}")))
+    open(&path_in_jdk(name)).unwrap_or_else(|error| fatal(format_args!("cannot load the JDK's {name}: {error}")))
 }
 
 /// `libjava` serves boot classes before `ClassLoader` can load libraries.

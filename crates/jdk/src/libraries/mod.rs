@@ -5,5 +5,5 @@ mod signals;
 mod support;
 mod unreachable;
 
-pub use loading::find_in_libjava;
+pub use loading::{find_in_libjava, open_early};
 pub use signals::start;

@@ -12,6 +12,7 @@ mod unsafe_memory;
 mod unsafe_vm;
 
 use std::ptr;
+use std::sync::LazyLock;
 
 use dewar_runtime::{Embedder, Method, NativeBinding, Result, Shortcut, Thread};
 pub(crate) use table::natives;
@@ -41,11 +42,11 @@ pub fn nothing(_: &Thread) -> Result<()> {
 }
 
 fn implementations(method: &'static Method) -> impl Iterator<Item = Implementation> {
-    let tables = [TABLES, unsafe_access::TABLES, jvm::TABLES, management::TABLES];
-    tables
-        .into_iter()
-        .filter(|_| method.holder().loader().is_boot())
-        .flat_map(move |tables| table::rows_for(tables, method))
+    static INDEX: LazyLock<table::Index> = LazyLock::new(|| {
+        let tables = [TABLES, unsafe_access::TABLES, jvm::TABLES, management::TABLES];
+        table::Index::new(tables.into_iter().flatten().copied().flatten())
+    });
+    INDEX.rows_for(method)
 }
 
 fn bind_native(_: &Thread, method: &'static Method) -> Result<NativeBinding> {

@@ -1,6 +1,8 @@
 //! How the methods that Rust implements or speeds up are declared.
 
 use dewar_runtime::{Builtin, Crossing, Method, Shortcut};
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
 
 /// The rows for one class of the boot loader.
 #[derive(Clone, Copy)]
@@ -14,6 +16,9 @@ pub enum Implementation {
     Builtin(Crossing),
     Shortcut(Shortcut),
 }
+
+// SAFETY: its pointers are to functions.
+unsafe impl Sync for Implementation {}
 
 impl Implementation {
     pub const fn builtin<Parameters, Function: Builtin<Parameters>>(_: Function) -> Self {
@@ -47,15 +52,24 @@ macro_rules! natives {
 
 pub(crate) use natives;
 
-/// The rows of `tables` that are about `method`.
-pub fn rows_for(
-    tables: &'static [&'static [NativeClass]],
-    method: &'static Method,
-) -> impl Iterator<Item = Implementation> {
-    let names_method = move |row: &str| match row.as_bytes().strip_prefix(method.name()) {
-        Some(descriptor) => method.descriptor().0.starts_with(descriptor),
-        None => false,
-    };
-    let classes = tables.iter().copied().flatten().filter(move |class| class.name.as_bytes() == method.holder().name());
-    classes.flat_map(|class| class.rows).filter(move |row| names_method(row.0)).map(|row| row.1)
+/// Every row, by its class's name: each boot method is looked up at its first call.
+pub struct Index(FxHashMap<&'static [u8], SmallVec<[&'static NativeClass; 2]>>);
+
+impl Index {
+    pub fn new(classes: impl Iterator<Item = &'static NativeClass>) -> Self {
+        let mut index = Self(FxHashMap::default());
+        classes.for_each(|class| index.0.entry(class.name.as_bytes()).or_default().push(class));
+        index
+    }
+
+    /// The rows that are about `method`.
+    pub fn rows_for(&self, method: &'static Method) -> impl Iterator<Item = Implementation> {
+        let classes = self.0.get(method.holder().name()).filter(|_| method.holder().loader().is_boot());
+        let name = method.name();
+        let names_method = move |row: &str| {
+            row.as_bytes().strip_prefix(name).is_some_and(|descriptor| method.descriptor().0.starts_with(descriptor))
+        };
+        let rows = classes.into_iter().flatten().flat_map(|class| class.rows);
+        rows.filter(move |row| names_method(row.0)).map(|row| row.1)
+    }
 }

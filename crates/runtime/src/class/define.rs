@@ -1,8 +1,11 @@
 //! Deriving a class from its bytes (JVMS 5.3.5).
 
-use dewar_classfile::{AccessFlags, ClassFile, Kind, ParseError, ParseOptions, mutf8::to_string_lossy, opcodes};
+use dewar_classfile::{
+    AccessFlags, ClassFile, Kind, ParseError, ParseOptions, mutf8::to_string_lossy, name_hash, opcodes,
+};
 use dewar_heap::layout::REFERENCE_SIZE;
 use dewar_heap::{ReferenceFields, Shape, Strength};
+use parking_lot::{ReentrantMutex, ReentrantMutexGuard};
 use smallvec::SmallVec;
 
 use super::layout::{Placement, injected_fields};
@@ -66,8 +69,18 @@ impl Loader {
         thread.defining.borrow_mut().pop();
         let (superclass, interfaces) = supertypes?;
 
+        let is_jdk_boot_class = self.is_boot()
+            && !how.is_hidden
+            && vm().patched_modules.is_empty()
+            && vm().image.offset_of(bytes).is_some();
+        let _turn = is_jdk_boot_class.then(|| take_turn_to_define(thread, name));
+        if let Some(winner) = is_jdk_boot_class.then(|| self.loaded_class(name)).flatten() {
+            return Ok(winner);
+        }
         let class = self.build(thread, (file, entry), name, superclass, &interfaces, &how)?;
-        check_supertypes(thread, class)?;
+        if !is_jdk_boot_class {
+            check_supertypes(thread, class)?;
+        }
         class.create_mirror(how.protection_domain);
         if !how.is_hidden {
             let winner = self.record(thread, class)?;
@@ -226,6 +239,19 @@ impl Loader {
             Some((strength, fields)) => shape.with_reference(strength, fields),
             None => shape,
         }
+    }
+}
+
+/// Threads often race for a boot class, and a second record would take the identity by which saved code knows the first.
+fn take_turn_to_define(thread: &Thread, name: &[u8]) -> ReentrantMutexGuard<'static, ()> {
+    static TURNS: [ReentrantMutex<()>; 32] = [const { ReentrantMutex::new(()) }; 32];
+    let turn = &TURNS[name_hash(name) as usize % TURNS.len()];
+    loop {
+        if let Some(guard) = turn.try_lock() {
+            return guard;
+        }
+        thread.safepoint();
+        std::thread::yield_now();
     }
 }
 

@@ -23,6 +23,7 @@ impl Class {
         if !self.loader().is_boot() {
             self.constrain_overriding(thread)?;
         }
+        self.package().note_class();
         code::add_to_hierarchy(thread, self);
         self.state.fetch_max(ClassState::Linked as u8, Ordering::AcqRel);
         Ok(())

@@ -1,5 +1,6 @@
 //! Class loaders, and finding classes by name (JVMS 5.3).
 
+use std::cell::Cell;
 use std::fmt;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
@@ -28,6 +29,10 @@ java_methods! {
 }
 
 static DEFINED: AtomicUsize = AtomicUsize::new(0);
+
+thread_local! {
+    static IS_LOADING_AHEAD: Cell<bool> = const { Cell::new(false) };
+}
 
 pub struct Loader {
     /// `None` for the boot loader.
@@ -117,6 +122,11 @@ impl Loader {
         self.packages.read().values().copied().collect()
     }
 
+    /// Those that it has defined or been asked for, in no order.
+    pub fn classes(&self) -> Vec<&'static Class> {
+        self.classes.read().values().copied().collect()
+    }
+
     /// Makes the package if need be, in the module that `module` gives.
     pub(super) fn intern_package(
         &'static self,
@@ -135,7 +145,9 @@ impl Loader {
         let in_base =
             || early_base().filter(|_| vm().image.module_of_package(package_name(class_name)) == Some(b"java.base"));
         let package = self.intern_package(package_name(class_name), || in_base().unwrap_or(self.unnamed_module()));
-        package.note_class();
+        if !IS_LOADING_AHEAD.get() {
+            package.note_class();
+        }
         package
     }
 
@@ -174,6 +186,16 @@ impl Loader {
                 None => Err(thrown),
             },
         }
+    }
+
+    /// Loads one of the JDK's boot classes that nothing has asked for yet. Its package stays out of
+    /// `Package.getPackages` until the class is linked.
+    pub fn load_ahead(&'static self, thread: &Thread, name: &[u8]) {
+        IS_LOADING_AHEAD.set(true);
+        if self.find_class(thread, name).is_err() {
+            thread.take_exception();
+        }
+        IS_LOADING_AHEAD.set(false);
     }
 
     /// The class for a field descriptor, primitive or not, or for `V`.

@@ -67,7 +67,9 @@ impl Region {
             return None;
         }
         if end > fill.populated {
-            let length = end.next_multiple_of(BATCH) - fill.populated;
+            // A short run that finds its code in the cache needs little.
+            let batch = (end - self.range.start).next_power_of_two().clamp(BATCH / 8, BATCH);
+            let length = end.next_multiple_of(batch) - fill.populated;
             // SAFETY: advice on our own mappings changes no contents.
             unsafe {
                 libc::madvise(writable(fill.populated).cast(), length, libc::MADV_POPULATE_WRITE);

@@ -1,6 +1,7 @@
 //! Starting, attaching and ending threads.
 
 use std::mem::MaybeUninit;
+use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::*;
 use std::{io, ptr};
 
@@ -30,10 +31,9 @@ unsafe impl Send for Shared {}
 struct Registry {
     live: Vec<Shared>,
     spare: Vec<Shared>,
-    started: u32,
 }
 
-static REGISTRY: Mutex<Registry> = Mutex::new(Registry { live: Vec::new(), spare: Vec::new(), started: 0 });
+static REGISTRY: Mutex<Registry> = Mutex::new(Registry { live: Vec::new(), spare: Vec::new() });
 static THREAD_ENDED: Condvar = Condvar::new();
 
 /// The attached threads, the VM's own included.
@@ -70,10 +70,7 @@ impl Thread {
         let spare = REGISTRY.lock().spare.pop();
         let thread = spare.map_or_else(|| &*Box::leak(Box::new(Self::new())), |shared| shared.0);
         thread.is_daemon.store(is_daemon, Relaxed);
-        let mut registry = REGISTRY.lock();
-        registry.started += 1;
-        thread.hash_state.set(registry.started.wrapping_mul(0x9e37_79b9) | 1);
-        registry.live.push(Shared(thread));
+        REGISTRY.lock().live.push(Shared(thread));
         thread
     }
 
@@ -115,6 +112,9 @@ impl Thread {
 
     /// Makes a `java.lang.Thread`, whose constructor need not have run, this thread's and alive.
     pub fn bind(&self, object: Handle) {
+        // The VM's own threads, which come and go with the cache's state, are not counted.
+        static BOUND: AtomicU32 = AtomicU32::new(1);
+        self.hash_state.set(BOUND.fetch_add(1, Relaxed).wrapping_mul(0x9e37_79b9) | 1);
         self.carrier_thread.set(object.raw());
         crate::monitoring::THREADS.note_start();
         self.set_current_thread(Some(object));
@@ -165,7 +165,7 @@ impl Thread {
     }
 
     /// Starts a daemon with no `java.lang.Thread`.
-    pub(crate) fn start_internal(name: &str, stack_size: usize, body: fn(&'static Thread)) -> io::Result<()> {
+    pub fn start_internal(name: &str, stack_size: usize, body: fn(&'static Thread)) -> io::Result<()> {
         builder(stack_size).name(name.into()).spawn(move || body(Self::attach(true))).map(drop)
     }
 
