@@ -36,7 +36,7 @@ use dewar_classfile::{ClassFile, DecodeError, Member};
 use dewar_host::baseline::{BaselineCode, FrameLayout, Variant};
 use dewar_x64::Assembler;
 
-pub use routines::{Routines, routines};
+pub use routines::{Routines, routine_names, routines};
 
 /// The `link` of a site that is not an invoke.
 pub const NO_LINK: u16 = u16::MAX;
@@ -50,6 +50,15 @@ pub enum CompileError {
     Decode(#[from] DecodeError),
     #[error("{reason} at bytecode {bci}")]
     Invalid { bci: u16, reason: &'static str },
+}
+
+/// What starts at an offset in the code.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Part {
+    /// A bytecode's own code, or one of its slow paths.
+    Bytecode(u16),
+    SlowPaths,
+    Data,
 }
 
 /// Compiles one method after another, and keeps its buffers between them.
@@ -71,6 +80,8 @@ pub struct Compiler {
     bci: u16,
     profiling: bool,
     resumable: bool,
+    /// Kept only for listings.
+    map: Option<Vec<(u32, Part)>>,
     /// The first nonsense met. Compiling goes on with stand-in values, which keeps checks off every path.
     error: Option<CompileError>,
 }
@@ -92,9 +103,30 @@ impl Compiler {
         self.prologue(class, method);
         self.translate(class, code.bytecode)?;
         self.emit_subroutine_dispatch();
+        self.mark_part(Part::SlowPaths);
         self.emit_deferred_slow_paths();
+        self.mark_part(Part::Data);
         self.emit_jump_tables();
         self.error.map_or_else(|| Ok(self.finish(&code)), Err)
+    }
+
+    /// The same code, and where each of its parts starts.
+    pub fn compile_with_map(
+        &mut self,
+        class: &ClassFile<'_>,
+        method: &Member,
+        variant: Variant,
+    ) -> Result<(BaselineCode, Vec<(u32, Part)>), CompileError> {
+        self.map = Some(Vec::new());
+        let (code, map) = (self.compile(class, method, variant), self.map.take());
+        Ok((code?, map.unwrap_or_default()))
+    }
+
+    #[inline(always)]
+    fn mark_part(&mut self, part: Part) {
+        if let Some(map) = &mut self.map {
+            map.push((self.asm.offset(), part));
+        }
     }
 
     fn reset(&mut self, variant: Variant) {

@@ -79,6 +79,11 @@ pub struct Routines {
     pub offsets: Vec<u32>,
 }
 
+/// Each routine's place in the thread record's list, and its name.
+pub fn routine_names() -> impl Iterator<Item = (usize, String)> {
+    ROUTINES.iter().map(|&(routine, _)| (routine as usize, format!("{routine:?}")))
+}
+
 pub fn routines() -> Routines {
     let mut asm = Assembler::new();
     let mut offsets = vec![0; ROUTINES.len()];

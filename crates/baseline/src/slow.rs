@@ -89,6 +89,7 @@ impl Compiler {
         let mut deferred = std::mem::take(&mut self.slow_paths.deferred);
         for Deferred { path, entry, resume, bci, link, rooted } in deferred.drain(..) {
             self.bci = bci;
+            self.mark_part(crate::Part::Bytecode(bci));
             self.tables.start_instruction();
             self.tables.invoked_link = link;
             self.asm.bind(entry);

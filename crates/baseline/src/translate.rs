@@ -3,7 +3,7 @@
 use dewar_classfile::{ClassFile, Instruction, Kind, Operands, decode, opcodes};
 
 use crate::stack::Value;
-use crate::{CompileError, Compiler};
+use crate::{CompileError, Compiler, Part};
 
 impl Compiler {
     pub(crate) fn translate(&mut self, class: &ClassFile<'_>, bytecode: &[u8]) -> Result<(), CompileError> {
@@ -24,6 +24,7 @@ impl Compiler {
     #[inline(always)]
     fn start_instruction(&mut self, bci: usize) {
         self.bci = bci as u16;
+        self.mark_part(Part::Bytecode(self.bci));
         self.registers.start_instruction();
         self.tables.start_instruction();
         if self.resumable {

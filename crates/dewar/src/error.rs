@@ -14,7 +14,7 @@ pub enum Error {
     #[error("{option} requires {value}")]
     MissingValue { option: String, value: &'static str },
     #[error("Invalid option {option}: expected {expected}")]
-    Invalid { option: String, expected: &'static str },
+    Invalid { option: String, expected: String },
     #[error("{option}: Dewar does not support {feature} yet")]
     NotBuilt { option: String, feature: &'static str },
     #[error("{argument} is not allowed in environment variable {variable}")]
@@ -48,13 +48,17 @@ pub enum Error {
 #[derive(Debug, PartialEq)]
 pub enum Refusal {
     Expected(&'static str),
+    OneOf(Vec<&'static str>),
     NotBuilt(&'static str),
 }
 
 impl Refusal {
     pub fn of(self, option: &[u8]) -> Error {
         match self {
-            Refusal::Expected(expected) => Error::Invalid { option: text(option), expected },
+            Refusal::Expected(expected) => Error::Invalid { option: text(option), expected: expected.into() },
+            Refusal::OneOf(names) => {
+                Error::Invalid { option: text(option), expected: format!("one of {}", names.join(", ")) }
+            }
             Refusal::NotBuilt(feature) => Error::NotBuilt { option: text(option), feature },
         }
     }

@@ -1,6 +1,10 @@
 //! The `-XX` flags.
 
-use dewar_jdk::config::{CompileCommand, Directive, Flags};
+use std::env::split_paths;
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+
+use dewar_jdk::config::{CommandError, Flags, Report, optional_passes};
 
 use crate::arguments::split_once;
 use crate::error::{Refusal, text};
@@ -34,12 +38,18 @@ const FLAGS: &[(&str, Flag)] = &[
     ("StressDeopt", Switch(|s| &mut s.config.flags.stress_deopt)),
     ("VerifyIR", Switch(|s| &mut s.config.flags.verify_ir)),
     ("VerifyHeap", Switch(|s| &mut s.config.flags.verify_heap)),
-    ("PrintCompilation", Switch(|s| &mut s.config.flags.print_compilation)),
-    ("PrintIR", Switch(|s| &mut s.config.flags.print_ir)),
-    ("PrintAssembly", Switch(|s| &mut s.config.flags.print_assembly)),
+    ("PrintCompilation", Switch(|s| &mut s.config.flags.reports[Report::Compilation])),
+    ("PrintInlining", Switch(|s| &mut s.config.flags.reports[Report::Inlining])),
+    ("TraceDeoptimization", Switch(|s| &mut s.config.flags.reports[Report::Deoptimization])),
+    ("PrintCFG", Switch(|s| &mut s.config.flags.reports[Report::Cfg])),
+    ("PrintIR", Switch(|s| &mut s.config.flags.reports[Report::Ir])),
+    ("PrintIRToFile", Switch(|s| &mut s.config.flags.reports[Report::Files])),
+    ("PrintAssembly", Switch(|s| &mut s.config.flags.reports[Report::Assembly])),
+    ("SourcePath", Value(|s, v| set(&mut s.config.flags.source_path, split_paths(OsStr::from_bytes(v)).collect()))),
     ("PrintGC", Switch(|s| &mut s.config.verbose_gc)),
     ("CITime", Switch(|s| &mut s.config.flags.ci_time)),
     ("PerfMap", Switch(|s| &mut s.config.flags.perf_map)),
+    ("DumpPerfMapAtExit", Switch(|s| &mut s.config.flags.perf_map)),
     ("ActiveProcessorCount", Value(|s, v| processor_count(&mut s.config.flags, number(v)?))),
     ("MaxHeapSize", Value(Settings::max_heap)),
     ("InitialHeapSize", Value(Settings::initial_heap)),
@@ -50,8 +60,6 @@ const FLAGS: &[(&str, Flag)] = &[
     ("DisableExplicitGC", Switch(|s| &mut s.config.flags.disable_explicit_gc)),
     ("ExitOnOutOfMemoryError", Switch(|s| &mut s.config.flags.exit_on_out_of_memory_error)),
     ("IgnoreUnrecognizedVMOptions", Switch(|s| &mut s.ignore_unknown_flags)),
-    ("PrintCFG", NotBuilt("dumps of the control-flow graph")),
-    ("PrintIRToFile", NotBuilt("dumps to files")),
     ("HeapDumpOnOutOfMemoryError", NotBuilt("heap dumps")),
     ("OnOutOfMemoryError", NotBuilt("running a command on an error")),
     ("OnError", NotBuilt("running a command on an error")),
@@ -69,7 +77,8 @@ const NO_EFFECT: &str = "\
     InitialRAMPercentage MinRAMPercentage AlwaysPreTouch UseTransparentHugePages UseLargePages UseNUMA \
     MetaspaceSize MaxMetaspaceSize CompressedClassSpaceSize UseCompressedOops UseCompactObjectHeaders \
     SharedArchiveFile AutoCreateSharedArchive AOTCache UsePerfData PerfDisableSharedMem DisableAttachMechanism \
-    EnableDynamicAgentLoading OmitStackTraceInFastThrow UseContainerSupport HeapDumpPath ErrorFile";
+    EnableDynamicAgentLoading OmitStackTraceInFastThrow UseContainerSupport HeapDumpPath ErrorFile \
+    PreserveFramePointer";
 
 /// Applies what follows `-XX:`.
 pub fn apply(settings: &mut Settings, flag: &[u8]) -> Outcome {
@@ -94,41 +103,26 @@ pub fn apply(settings: &mut Settings, flag: &[u8]) -> Outcome {
     }
 }
 
-/// Reads `exclude,java/lang/String.indexOf` or `exclude,java.lang.String::indexOf`.
 fn compile_command(flags: &mut Flags, command: &str) -> Outcome {
-    let (directive, pattern) = command.split_once([',', ' ']).unwrap_or((command, ""));
-    let directive = match directive.to_ascii_lowercase().as_str() {
-        "compileonly" => Directive::CompileOnly,
-        "exclude" => Directive::Exclude,
-        "dontinline" => Directive::DontInline,
-        "inline" => Directive::Inline,
-        "quiet" => return Ok(()),
-        _ => return Err(Refusal::Expected("compileonly, exclude, inline or dontinline")),
-    };
-    if pattern.contains('(') {
-        return Err(Refusal::NotBuilt("signatures in method patterns"));
+    // HotSpot echoes the commands unless it is told this. Dewar never does.
+    if command.eq_ignore_ascii_case("quiet") {
+        return Ok(());
     }
-    let names =
-        pattern.split_once("::").or_else(|| pattern.split_once([',', ' '])).or_else(|| pattern.rsplit_once('.'));
-    match names {
-        Some((class, method)) if [class, method].iter().all(|name| is_pattern(name)) => {
-            flags.compile_commands.push(CompileCommand {
-                directive,
-                class: class.replace('.', "/"),
-                method: method.into(),
-            });
-            Ok(())
-        }
-        _ => Err(Refusal::Expected("a pattern such as java.lang.String::index*, with * only at the ends of a name")),
-    }
-}
-
-fn is_pattern(name: &str) -> bool {
-    !name.is_empty() && !name.trim_matches('*').contains('*')
+    flags.compile_commands.push(command.parse().map_err(|error| match error {
+        CommandError::Directive(known) => Refusal::OneOf(known),
+        CommandError::Pattern => Refusal::Expected(
+            "a pattern such as java.lang.String::index* or *.sum(I), with * only at the ends of a name",
+        ),
+    })?);
+    Ok(())
 }
 
 fn disable_passes(flags: &mut Flags, list: &str) -> Outcome {
-    flags.disable_passes.extend(list.split(',').filter(|pass| !pass.is_empty()).map(String::from));
+    let (names, known) = (list.split(',').map(str::trim).filter(|name| !name.is_empty()), optional_passes());
+    if names.clone().any(|name| !known.contains(&name)) {
+        return Err(Refusal::OneOf(known));
+    }
+    flags.disable_passes.extend(names.map(String::from));
     Ok(())
 }
 

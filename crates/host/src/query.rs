@@ -227,3 +227,21 @@ pub enum TrapReason {
     /// Arguments outside an intrinsic's fast path.
     Intrinsic,
 }
+
+impl TrapReason {
+    /// For logs.
+    pub fn explanation(self) -> &'static str {
+        match self {
+            Self::Unreached => "took a path that the profile never saw",
+            Self::Unresolved => "reached a class, field or method that was not linked yet",
+            Self::NullCheck => "met a null reference",
+            Self::RangeCheck => "an index or length was out of range",
+            Self::DivisionByZero => "divided by zero",
+            Self::ClassCast => "a cast or an array store failed",
+            Self::TypeGuess => "met a class that the profile never saw",
+            Self::Exception => "an exception arrived where none had before",
+            Self::LoopPredicate => "a check that was moved out of a loop failed",
+            Self::Intrinsic => "the arguments were outside an intrinsic's fast path",
+        }
+    }
+}

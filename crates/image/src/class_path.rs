@@ -21,12 +21,13 @@ pub struct ClassPath {
 
 enum Source {
     Folder,
-    Jar(Jar),
+    Jar(Archive),
 }
 
-struct Jar {
+/// The entries of a zip file that have one extension.
+pub struct Archive {
     archive: ZipSliceArchive<Mmap>,
-    classes: FxHashMap<Box<[u8]>, (ZipArchiveEntryWayfinder, CompressionMethod)>,
+    entries: FxHashMap<Box<[u8]>, (ZipArchiveEntryWayfinder, CompressionMethod)>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -72,25 +73,26 @@ impl ClassPath {
 
 impl Source {
     fn open(path: &Path) -> Option<Source> {
-        if path.is_dir() { Some(Source::Folder) } else { Jar::open(path).map(Source::Jar) }
+        if path.is_dir() { Some(Source::Folder) } else { Archive::open(path, b".class").map(Source::Jar) }
     }
 }
 
-impl Jar {
-    fn open(path: &Path) -> Option<Jar> {
+impl Archive {
+    pub fn open(path: &Path, extension: &[u8]) -> Option<Archive> {
         let archive = map_archive(path).ok()?;
-        let mut classes = FxHashMap::default();
+        let mut entries = FxHashMap::default();
         for record in archive.entries() {
             let record = record.ok()?;
-            if let Some(name) = record.file_path().as_ref().strip_suffix(b".class") {
-                classes.insert(name.into(), (record.wayfinder(), record.compression_method()));
+            if let Some(name) = record.file_path().as_ref().strip_suffix(extension) {
+                entries.insert(name.into(), (record.wayfinder(), record.compression_method()));
             }
         }
-        Some(Jar { archive, classes })
+        Some(Archive { archive, entries })
     }
 
-    fn read(&self, name: &[u8]) -> Option<Vec<u8>> {
-        let &(place, method) = self.classes.get(name)?;
+    /// `name` has no extension.
+    pub fn read(&self, name: &[u8]) -> Option<Vec<u8>> {
+        let &(place, method) = self.entries.get(name)?;
         let stored = self.archive.get_entry(place).ok()?.data();
         match method {
             CompressionMethod::STORE => Some(stored.to_vec()),

@@ -6,5 +6,5 @@
 mod class_path;
 mod jimage;
 
-pub use class_path::{ClassPath, JarError, check_jar};
+pub use class_path::{Archive, ClassPath, JarError, check_jar};
 pub use jimage::{Image, ImageError};

@@ -1,6 +1,8 @@
 //! What the launcher hands to the VM: the command line, parsed and checked.
 
-pub use dewar_runtime::{CacheOptions, CompileCommand, Directive, Verification};
+pub use dewar_runtime::{
+    CacheOptions, CommandError, CompileCommand, Directive, Report, Reports, Verification, optional_passes,
+};
 use std::ffi::OsString;
 use std::path::PathBuf;
 
@@ -116,9 +118,9 @@ pub struct Flags {
     pub stress_deopt: bool,
     pub verify_ir: bool,
     pub verify_heap: bool,
-    pub print_compilation: bool,
-    pub print_ir: bool,
-    pub print_assembly: bool,
+    /// `-XX:+PrintCompilation` and its like.
+    pub reports: Reports,
+    pub source_path: Vec<PathBuf>,
     pub ci_time: bool,
     pub perf_map: bool,
     pub active_processor_count: Option<usize>,
@@ -142,9 +144,8 @@ impl Default for Flags {
             stress_deopt: false,
             verify_ir: false,
             verify_heap: false,
-            print_compilation: false,
-            print_ir: false,
-            print_assembly: false,
+            reports: Reports::default(),
+            source_path: Vec::new(),
             ci_time: false,
             perf_map: false,
             active_processor_count: None,

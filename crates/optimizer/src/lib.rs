@@ -4,6 +4,7 @@
 //! build     bytecode to blocks to `ir`, inlined, folded and value-numbered as it is emitted
 //! passes    a table of optional passes over the graph
 //! backend   instruction selection, register allocation, bytes
+//! inspect   listings, graphs and pages of all that
 //! ```
 //! It sees a VM only through [`Host`], and so is tested with none running.
 #![forbid(unsafe_code)]
@@ -12,6 +13,7 @@ pub mod analysis;
 pub mod backend;
 pub mod build;
 pub mod fold;
+pub mod inspect;
 pub mod ir;
 pub mod passes;
 #[cfg(test)]
@@ -29,27 +31,35 @@ pub struct Request {
 
 #[derive(Clone, Debug, Default)]
 pub struct Options {
-    /// Optional passes to leave out, by name. Graph building knows `inline`, `intrinsics` and `speculate`.
+    /// The [optional passes](optional_passes) to leave out.
     pub disabled: Vec<String>,
     /// Check the IR after every step, and bail out if it is broken.
     pub verify: bool,
-    /// Print the IR to standard output after every step.
-    pub print_ir: bool,
-    /// Print the blocks found in the bytecode.
-    pub print_cfg: bool,
-    /// Print what became of each call.
-    pub print_inlining: bool,
+    /// Where to record what each stage does.
+    pub trace: Option<inspect::Trace>,
+}
+
+/// The names that [`Options::disabled`] takes.
+pub fn optional_passes() -> Vec<&'static str> {
+    let mut names = vec!["inline", "intrinsics", "speculate"];
+    for name in passes::names().chain(["peephole"]) {
+        if !names.contains(&name) {
+            names.push(name);
+        }
+    }
+    names
 }
 
 impl Options {
     pub fn is_enabled(&self, name: &str) -> bool {
+        debug_assert!(optional_passes().contains(&name), "optional_passes does not list {name}");
         !self.disabled.iter().any(|disabled| disabled == name)
     }
 
-    /// Prints and verifies the graph as asked, once `step` is done.
+    /// Traces and verifies the graph as asked, once `step` is done.
     pub fn checkpoint(&self, step: &str, graph: &ir::Graph, host: &dyn Host) -> Result<(), Bailout> {
-        if self.print_ir {
-            println!("--- after {step}\n{}", ir::print(graph, host, true));
+        if let Some(trace) = &self.trace {
+            trace.step(step, graph, host);
         }
         if self.verify {
             ir::verify(graph).map_err(|fault| Bailout::new(format!("broken IR after {step}: {fault}")))?;

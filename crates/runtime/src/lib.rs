@@ -11,6 +11,7 @@
 pub mod cache;
 mod class;
 mod code;
+mod commands;
 mod gc;
 mod low;
 pub mod monitoring;
@@ -24,13 +25,15 @@ pub use class::{
     Class, ClassState, Definition, Field, Loader, Method, Module, Package, PoolValue, SavedModule, access, resolve,
 };
 pub use code::{JavaFrame, before_exit, compilation_time, set_call_site_target};
+pub use commands::{CommandError, CompileCommand, Directive, Report, Reports};
 pub use dewar_host::MethodHints;
+pub use dewar_optimizer::optional_passes;
 pub use gc::{collect, find_objects, wait_for_pending_references, wake_reference_handler};
 pub use natives::{Attempt, Builtin, Crossing, Embedder, NativeBinding, Shortcut};
 pub use object::{
     FromValue, Global, Handle, JavaClass, JavaField, JavaMethod, Primitive, Result, Thrown, Value, Weak, classes,
     exceptions, fields, identity_hash,
 };
-pub use options::{CacheOptions, CompileCommand, CompilerOptions, Directive, Verification, VmOptions};
+pub use options::{CacheOptions, CompilerOptions, Verification, VmOptions};
 pub use thread::{Thread, ThreadStatus, World, all_threads, wait_for_non_daemon_threads};
 pub use vm::{Vm, fatal, vm};

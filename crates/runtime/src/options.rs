@@ -6,6 +6,8 @@ use dewar_cache::Key;
 use dewar_heap::HeapOptions;
 use dewar_x64::CpuFeatures;
 
+use crate::{CompileCommand, Report, Reports};
+
 pub struct VmOptions {
     pub jdk_home: PathBuf,
     pub boot_class_path: Vec<PathBuf>,
@@ -70,10 +72,11 @@ pub struct CompilerOptions {
     pub optimize_at_first_call: bool,
     pub background: bool,
     pub stress_deopt: bool,
-    pub print_compilation: bool,
+    /// Those that are on for all methods.
+    pub reports: Reports,
+    /// Where the optimizer's pages find Java sources.
+    pub source_path: Vec<PathBuf>,
     pub print_times: bool,
-    pub print_ir: bool,
-    pub print_assembly: bool,
     pub verify_ir: bool,
     pub perf_map: bool,
     pub disabled_passes: Vec<String>,
@@ -85,41 +88,8 @@ pub struct CompilerOptions {
 impl CompilerOptions {
     /// Whether the user wants to steer or watch the optimizer, which saved code would defeat.
     pub(crate) fn is_customized(&self) -> bool {
-        let is_watched = self.print_ir || self.print_assembly || self.verify_ir;
+        let is_watched = self.verify_ir || Report::DUMPS.iter().any(|&report| self.reports[report]);
         let is_steered = !self.disabled_passes.is_empty() || !self.commands.is_empty() || self.limit.is_some();
         is_watched || is_steered || self.optimize_at_first_call
-    }
-}
-
-/// One `-XX:CompileCommand`.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct CompileCommand {
-    pub directive: Directive,
-    /// A binary name with slashes. This and `method` may start or end with `*`.
-    pub class: String,
-    pub method: String,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Directive {
-    CompileOnly,
-    Exclude,
-    DontInline,
-    Inline,
-}
-
-impl CompileCommand {
-    /// Whether the command names this method. `class` has slashes.
-    pub fn matches(&self, class: &[u8], method: &[u8]) -> bool {
-        matches_pattern(self.class.as_bytes(), class) && matches_pattern(self.method.as_bytes(), method)
-    }
-}
-
-fn matches_pattern(pattern: &[u8], name: &[u8]) -> bool {
-    match pattern {
-        [b'*', middle @ .., b'*'] => (0..=name.len()).any(|start| name[start..].starts_with(middle)),
-        [b'*', suffix @ ..] => name.ends_with(suffix),
-        [prefix @ .., b'*'] => name.starts_with(prefix),
-        exact => name == exact,
     }
 }

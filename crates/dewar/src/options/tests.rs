@@ -1,4 +1,4 @@
-use dewar_jdk::config::{Config, Directive, Stream, Verification};
+use dewar_jdk::config::{Config, Directive, Report, Stream, Verification};
 
 use super::*;
 use crate::configure::configure;
@@ -131,26 +131,38 @@ fn the_most_specific_assertion_switch_wins() {
 #[test]
 fn flags_reach_the_configuration() {
     let config = config(
-        "-Xcomp -Xbatch -Xss1m -Xverify:all -XX:+StressGC -XX:UseAVX=0 -XX:DisablePasses=a,b -XX:CompileLimit=7 \
+        "-Xcomp -Xbatch -Xss1m -Xverify:all -XX:+StressGC -XX:UseAVX=0 -XX:DisablePasses=inline,dead -XX:CompileLimit=7 \
          -XX:TieredStopAtLevel=1 -XX:-UseCache -XX:+UseG1GC -XX:-PrintCFG -XX:MaxDirectMemorySize=1k Main",
     );
     let flags = &config.flags;
     assert!(flags.optimize_at_first_call && flags.stress_gc && !flags.background_compilation);
     assert_eq!((flags.use_avx, flags.compile_limit), (Some(0), Some(7)));
-    assert_eq!(flags.disable_passes, ["a", "b"]);
+    assert_eq!(flags.disable_passes, ["inline", "dead"]);
     assert_eq!((config.stack_size, config.verification), (Some(1 << 20), Verification::All));
     assert_properties(&config, &[("sun.nio.MaxDirectMemorySize", "1024")]);
 }
 
 #[test]
 fn compile_commands_take_hotspots_patterns() {
+    let command = |text: &str| config(&format!("-XX:CompileCommand={text} Main")).flags.compile_commands.remove(0);
     for pattern in ["java/lang/String.index*", "java.lang.String::*Of", "*String,*dex*", "*::indexOf", "java/*.indexOf"]
     {
-        let command = &config(&format!("-XX:CompileCommand=exclude,{pattern} Main")).flags.compile_commands[0];
-        assert_eq!(command.directive, Directive::Exclude);
-        assert!(command.matches(b"java/lang/String", b"indexOf"), "{pattern}");
-        assert!(!command.matches(b"java/lang/String", b"length"), "{pattern}");
+        let command = command(&format!("exclude,{pattern}"));
+        assert_eq!((command.directive, command.is_on), (Directive::Exclude, true));
+        assert!(command.matches(b"java/lang/String", b"indexOf", b"(I)I"), "{pattern}");
+        assert!(!command.matches(b"java/lang/String", b"length", b"()I"), "{pattern}");
     }
+    for pattern in ["*SumTest.sum(Lp/A;I)V", "p.SumTest::sum(Lp.A;I)", "p/SumTest,sum,(Lp/A;I)V", "*.*(Lp/A;I"] {
+        let command = command(&format!("CompileOnly,{pattern}"));
+        assert!(command.matches(b"p/SumTest", b"sum", b"(Lp/A;I)V"), "{pattern}");
+        assert!(!command.matches(b"p/SumTest", b"sum", b"(Lp/A;J)V"), "{pattern}");
+    }
+    assert!(!command("compileonly,*SumTest.sum").matches(b"p/ControlTest", b"sum", b"(I)I"));
+    assert!(command("inline,A::<init>").matches(b"A", b"<init>", b"()V"));
+    assert!(command("inline,p.A$$Lambda/0x1f::run").matches(b"p/A$$Lambda+0x1f", b"run", b"()V"));
+    assert!(!command("dontinline,A::b(I),false").is_on);
+    assert_eq!(command("print,A::b").directive, Directive::Print(Report::Assembly));
+    assert_eq!("exclude A b (I)".parse(), Ok(command("exclude,A.b(I)")));
 }
 
 #[test]
@@ -181,6 +193,10 @@ fn errors_name_the_option_and_the_cause() {
         ("-XX:CITime Main", "+ or - before the name"),
         ("-XX:+UseAVX Main", "=<value> after the name"),
         ("-XX:CompileCommand=exclude,A Main", "a pattern such as"),
+        ("-XX:CompileCommand=exclude,A::b*c Main", "* only at the ends"),
+        ("-XX:CompileCommand=exclude,A::b(*) Main", "* only at the ends"),
+        ("-XX:CompileCommand=log,A::b Main", "expected one of compileonly, exclude, inline, dontinline, print"),
+        ("-XX:DisablePasses=dead,nope Main", "expected one of inline, intrinsics, speculate, phis"),
         ("--patch-module m=a --patch-module m=b Main", "more than once to --patch-module: m"),
         ("--source 25 -jar a.jar", "--source cannot be combined"),
         ("-XX:FloatUnit=x87 Main", "-XX:FloatUnit=x87: Dewar does not support floating point on the x87 unit yet"),

@@ -4,6 +4,7 @@
 //! command line, and `jdk` checks how Dewar fits the installed JDK.
 
 mod harness;
+mod inspecting;
 mod jdk;
 mod launcher;
 mod programs;

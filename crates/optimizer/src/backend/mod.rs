@@ -18,6 +18,7 @@ mod schedule;
 mod select;
 #[cfg(test)]
 mod tests;
+mod trace;
 
 use dewar_host::{CompiledCode, Host};
 
@@ -26,21 +27,22 @@ use crate::{Bailout, Options};
 
 pub fn generate(graph: &mut Graph, host: &dyn Host, options: &Options) -> Result<CompiledCode, Bailout> {
     let schedule = schedule::Schedule::new(graph);
-    let selection = select::select(graph, host, &schedule)?;
+    let trace = options.trace.as_ref();
+    let selection = select::select(graph, host, &schedule, trace)?;
+    let lister = trace.map(|trace| trace::Lister::new(trace, graph, host, &schedule, &selection));
     let lir = &selection.lir;
     let mut allocation = regalloc::allocate(lir)
         .map_err(|vreg| Bailout::new(format!("{vreg} is used where its definition does not reach")))?;
     let needless = peephole::run(lir, &mut allocation, options.is_enabled("peephole"));
-    if options.print_ir {
-        println!("--- after register allocation\n{}", lir::print(lir, Some(&allocation)));
-    }
+    lister.iter().for_each(|lister| lister.allocated(&allocation, &needless));
     if options.verify {
         regalloc::check(lir, &allocation).map_err(|fault| Bailout::new(format!("broken allocation: {fault}")))?;
     }
     let mut code = CompiledCode::default();
     let sites = details::describe_sites(graph, &selection, &allocation, &mut code);
     let input =
-        emit::Input { graph, lir, allocation: &allocation, needless: &needless, sites: &sites, cpu: host.cpu() };
+        emit::Input { graph, lir, allocation: &allocation, needless: &needless, sites: &sites, cpu: host.cpu(), trace };
     emit::emit(&input, &mut code);
+    lister.iter().for_each(|lister| lister.emitted(&code));
     Ok(code)
 }

@@ -156,6 +156,7 @@ impl Builder<'_> {
     }
 
     fn call_dispatched(&mut self, declared: MethodId, info: &MethodInfo, call: &mut Call) -> Step<()> {
+        self.trace_call(declared, Err("no known or usual receiver"));
         let record = match info.vtable_offset {
             Some(offset) => self.vtable_entry(call.args[0], offset),
             None => self.graph.symbol(Symbol::Method(declared)),
@@ -173,7 +174,7 @@ impl Builder<'_> {
             if info.flags.is_native() && holder.name == b"java/lang/invoke/MethodHandle" {
                 self.call_through_handle(info.name, call)?;
             }
-            self.try_intrinsic(holder.name, &info, call)?;
+            self.try_intrinsic(holder.name, &info, call).inspect_err(|_| self.trace_call(method, Ok("intrinsic")))?;
         }
         self.try_inline(method, &info, call)?;
         let record = self.graph.symbol(Symbol::Method(method));

@@ -40,6 +40,7 @@ impl Builder<'_> {
             return Err(Stop::Bail("too many nodes"));
         }
         let outline = self.scope.outline.clone();
+        self.trace_bytecode(outline.spans[span].start);
         self.merge(span, flows)?;
         (self.scope.span, self.scope.next_bci) = (span, outline.spans[span].start);
         if let Some(header) = &outline.spans[span].header {
@@ -49,7 +50,9 @@ impl Builder<'_> {
             let (instruction, next) = instruction_at(&self.scope.code, self.scope.next_bci)?;
             self.scope.bci = std::mem::replace(&mut self.scope.next_bci, next);
             (self.scope.top_before, self.scope.state) = (self.flow.top, None);
+            self.trace_bytecode(self.scope.bci);
             self.execute(instruction)?;
+            self.trace_result(&instruction);
         }
         self.go_to(self.scope.next_bci)
     }

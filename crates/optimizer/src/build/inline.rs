@@ -93,12 +93,7 @@ impl<'a> Builder<'a> {
     /// The flow goes on if the call is not inlined.
     pub(super) fn try_inline(&mut self, method: MethodId, info: &MethodInfo, call: &mut Call) -> Step<()> {
         let verdict = self.judge(method, info, call.args);
-        if self.options.print_inlining {
-            let [class, name] = [self.host.class(info.holder).name, info.name].map(String::from_utf8_lossy);
-            let (indent, size) = (2 * self.callers.len() + 2, info.code.map_or(0, |code| code.bytecode.len()));
-            let (word, reason) = verdict.map_or_else(|reason| ("called", reason), |reason| ("inlined", reason));
-            println!("{:indent$}@ {} {class}::{name} ({size} bytes) {word}: {reason}", "", self.scope.bci);
-        }
+        self.trace_call(method, verdict);
         let info = self.host.method(method);
         let Some(code) = info.code.filter(|_| verdict.is_ok()) else { return Ok(()) };
         let outline = match self.outlines.get(&method) {
@@ -119,11 +114,13 @@ impl<'a> Builder<'a> {
         let mut caller = self.suspend();
         self.flow = Flow { memory: std::mem::take(&mut caller.memory), ..Flow::new(caller.block, &scope.code) };
         self.callers.push(std::mem::replace(&mut self.scope, scope));
+        self.trace_scope();
         self.pass_arguments(call.args)?;
         self.enter_method()?;
         self.walk()?;
 
         let callee = std::mem::replace(&mut self.scope, self.callers.pop().ok_or(BAD_FRAME)?);
+        self.trace_bytecode(self.scope.bci);
         let into_caller = |Path { flow, result }| Path {
             flow: Flow { block: flow.block, memory: flow.memory, ..caller.clone() },
             result,

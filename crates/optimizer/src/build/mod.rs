@@ -28,6 +28,7 @@ mod profile;
 mod scope;
 #[cfg(test)]
 mod tests;
+mod trace;
 
 use std::rc::Rc;
 
@@ -96,6 +97,7 @@ pub fn build(host: &dyn Host, request: &Request, options: &Options) -> Result<Gr
     let mut refused = Vec::new();
     loop {
         let mut builder = Builder::new(host, request, options, &refused).map_err(bailout)?;
+        builder.trace_scope();
         match builder.build_root() {
             Ok(()) => return Ok(builder.finish()),
             Err(stop) if builder.callers.is_empty() => return Err(bailout(stop)),
@@ -109,9 +111,6 @@ impl<'a> Builder<'a> {
         let info = host.method(request.method);
         let code = info.code.ok_or(Stop::Bail("no bytecode"))?;
         let outline = Outline::new(host, request.method, &code, request.osr_bci.unwrap_or(0))?;
-        if options.print_cfg {
-            println!("--- blocks of {}\n{}", String::from_utf8_lossy(info.name), outline.describe());
-        }
         let mut graph = Graph::new(request.method, request.osr_bci);
         graph.bytecode_bytes = code.bytecode.len() as u32;
         Ok(Builder {

@@ -3,8 +3,6 @@
 //! Bytecode may appear in several blocks, once for each *context*. A subroutine is copied for each `jsr`. Entering
 //! at an inner loop copies that loop apart from the loops around it, which so keep their shape.
 
-use std::fmt::Write;
-
 use cranelift_entity::SecondaryMap;
 use dewar_classfile::{Code, Instruction, decode};
 use dewar_host::{Host, MethodId};
@@ -179,22 +177,6 @@ impl Outline {
             }
         }
         stored
-    }
-
-    /// One line for each block.
-    pub fn describe(&self) -> String {
-        let mut out = String::new();
-        for &block in self.blocks() {
-            let span = &self.spans[block];
-            let kind = if span.header.is_some() { " loop" } else { "" };
-            let _ = write!(out, "b{} [{}, {}]{kind} ->", self.order.number(block), span.start, span.last);
-            for next in self.cfg.successors(block) {
-                let kind = if span.handlers.contains(&next) { "catch " } else { "" };
-                let _ = write!(out, " {kind}b{}", self.order.number(next));
-            }
-            out.push('\n');
-        }
-        out
     }
 }
 

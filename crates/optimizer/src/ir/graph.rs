@@ -116,6 +116,8 @@ pub struct Graph {
     /// The driver copies this and the next into the compiled code.
     pub assumptions: Vec<dewar_host::Assumption>,
     pub bytecode_bytes: u32,
+    /// Each copy that a pass has made, and its original. Kept only for a trace.
+    pub copies: Option<Vec<(Value, Value)>>,
     pub(super) state_entries: Vec<StateEntry>,
     pub(super) virtual_fields: Vec<VirtualField>,
     lists: ListPool<Value>,
@@ -164,6 +166,7 @@ impl Graph {
             switches: PrimaryMap::new(),
             assumptions: Vec::new(),
             bytecode_bytes: 0,
+            copies: None,
             state_entries: Vec::new(),
             virtual_fields: Vec::new(),
             lists: ListPool::new(),

@@ -28,5 +28,6 @@ mod verify;
 pub use graph::{Block, BlockData, Edge, Facts, Graph, Node, Pins, SwitchId, SwitchTable, Throws, Value};
 pub use op::{Access, Alias, Card, Cond, Effects, Op, Order, Ordering3, Rounding, Type};
 pub use print::print;
+pub(crate) use print::{Printer, snake_case};
 pub use state::{FrameState, StateEntry, StateId, VirtualField};
 pub use verify::verify;

@@ -1,15 +1,17 @@
 //! The IR as text, for dumps and golden tests.
 //!
 //! Blocks are numbered in reverse postorder and values in order of appearance, so the text does not depend on what
-//! was built and thrown away. Floating values are written where they are used.
+//! was built and thrown away. Floating values are written where they are used. Dumps use the arenas' own numbers
+//! instead, which last from pass to pass.
 
 use std::fmt::{Result, Write};
 
-use cranelift_entity::SecondaryMap;
+use cranelift_entity::{EntityRef, SecondaryMap};
 use dewar_host::{ClassId, Home, Host, MethodId, Symbol};
 
 use super::{Access, Alias, Block, Card, Graph, Op, Order, StateId, Throws, Type, Value};
 use crate::analysis::BlockOrder;
+use crate::inspect::{class_name, printable, short_name};
 
 /// With `details`, also shows frequencies, pins and the contents of frame states.
 pub fn print(graph: &Graph, host: &dyn Host, details: bool) -> String {
@@ -33,7 +35,7 @@ fn list(items: impl Iterator<Item = String>) -> String {
 }
 
 /// `CompareAndSet` becomes `compare_and_set`.
-fn snake_case(item: impl std::fmt::Debug) -> String {
+pub(crate) fn snake_case(item: impl std::fmt::Debug) -> String {
     let mut out = String::new();
     for letter in format!("{item:?}").chars().take_while(char::is_ascii_alphanumeric) {
         if letter.is_ascii_uppercase() && !out.is_empty() {
@@ -44,7 +46,7 @@ fn snake_case(item: impl std::fmt::Debug) -> String {
     out
 }
 
-struct Printer<'a> {
+pub(crate) struct Printer<'a> {
     graph: &'a Graph,
     host: &'a dyn Host,
     details: bool,
@@ -53,7 +55,22 @@ struct Printer<'a> {
     out: String,
 }
 
-impl Printer<'_> {
+impl<'a> Printer<'a> {
+    pub fn with_stable_names(graph: &'a Graph, host: &'a dyn Host, order: &'a BlockOrder) -> Printer<'a> {
+        let mut numbers = SecondaryMap::new();
+        for (value, node) in graph.nodes.iter() {
+            numbers[value] = (node.ty != Type::Void || is_pin(node.op)).then_some(value.index());
+        }
+        Printer { graph, host, details: true, order, numbers, out: String::new() }
+    }
+
+    /// The instruction, and then a line for each part of its frame state.
+    pub fn instruction_lines(&mut self, value: Value) -> Vec<String> {
+        self.out.clear();
+        self.instruction(value).expect("writing to a string cannot fail");
+        self.out.lines().skip(1).map(|line| line.trim_start().into()).collect()
+    }
+
     fn block(&mut self, block: Block) -> Result {
         let data = &self.graph[block];
         write!(self.out, "{}:", self.label(block))?;
@@ -125,7 +142,7 @@ impl Printer<'_> {
         let index = args.get(1).map(|&index| self.value(index));
         let place = match (access.alias, index) {
             (Alias::Field(_), None) if self.graph[args[0]].ty == Type::Record => base,
-            (Alias::Field(field), None) => format!("{base}.{}", String::from_utf8_lossy(self.host.field(field).name)),
+            (Alias::Field(field), None) => format!("{base}.{}", printable(self.host.field(field).name)),
             (Alias::Class | Alias::Length, _) => format!("{base}.{}", snake_case(access.alias)),
             (Alias::Element(_), Some(index)) => format!("{} {base}[{index}]", access.kind.name()),
             (_, None) => format!("{} [{base} + {}]", access.kind.name(), access.offset),
@@ -162,40 +179,38 @@ impl Printer<'_> {
         format!("b{}", self.order.number(block))
     }
 
-    fn value(&self, value: Value) -> String {
+    pub fn value(&self, value: Value) -> String {
         match (self.graph[value].op, self.graph[value].ty) {
             (Op::Const(_), Type::Ref) => "null".into(),
             (Op::Const(bits), Type::Long) => format!("{bits}L"),
             (Op::Const(bits), Type::Float) => format!("{:?}f", f32::from_bits(bits as u32)),
             (Op::Const(bits), Type::Double) => format!("{:?}", f64::from_bits(bits as u64)),
             (Op::Const(bits), _) => bits.to_string(),
-            (Op::Object(object) | Op::Symbol(Symbol::ObjectCell(object)), _) => {
-                format!("{}#{}", self.class(self.host.class_of(object)), object.0)
-            }
-            (Op::Symbol(Symbol::Class(class)), _) => self.class(class),
-            (Op::Symbol(Symbol::Method(method)), _) => self.method(method),
-            (Op::Symbol(Symbol::Static(field)), _) => {
-                let field = self.host.field(field);
-                format!("{}.{}", self.class(field.holder), String::from_utf8_lossy(field.name))
-            }
+            (Op::Object(object), _) => self.symbol(Symbol::ObjectCell(object)),
+            (Op::Symbol(symbol), _) => self.symbol(symbol),
             (Op::Thread, _) => "thread".into(),
             (Op::Virtual { class, .. }, _) => format!("virtual {}#{}", self.class(class), value.as_u32()),
             _ => self.numbers[value].map_or_else(|| format!("missing({value})"), |number| format!("v{number}")),
         }
     }
 
-    /// Without its package.
-    fn class(&self, class: ClassId) -> String {
-        let info = self.host.class(class);
-        match info.element {
-            Some((kind, _)) if !kind.is_reference() => format!("{}[]", kind.name()),
-            Some((_, component)) => self.class(component) + "[]",
-            None => String::from_utf8_lossy(info.name.rsplit(|&byte| byte == b'/').next().unwrap_or_default()).into(),
+    pub fn symbol(&self, symbol: Symbol) -> String {
+        match symbol {
+            Symbol::ObjectCell(object) => format!("{}#{}", self.class(self.host.class_of(object)), object.0),
+            Symbol::Class(class) => self.class(class),
+            Symbol::Method(method) => self.method(method),
+            Symbol::Static(field) => {
+                let field = self.host.field(field);
+                format!("{}.{}", self.class(field.holder), printable(field.name))
+            }
         }
     }
 
+    fn class(&self, class: ClassId) -> String {
+        class_name(self.host.class(class).name)
+    }
+
     fn method(&self, method: MethodId) -> String {
-        let info = self.host.method(method);
-        format!("{}.{}", self.class(info.holder), String::from_utf8_lossy(info.name))
+        short_name(self.host, method)
     }
 }

@@ -107,6 +107,11 @@ impl Unit<'_> {
     }
 }
 
+/// Those of the passes, and of the parts of `values` that can be switched off alone.
+pub fn names() -> impl Iterator<Item = &'static str> {
+    PASSES.iter().map(|pass| pass.name).chain(["loads", "conditions"])
+}
+
 pub fn run(graph: &mut Graph, host: &dyn Host, options: &Options) -> Result<(), Bailout> {
     let mut unit = Unit { graph, host, options, shape: None };
     let mut since_change = Vec::with_capacity(PASSES.len());

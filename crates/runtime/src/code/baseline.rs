@@ -43,6 +43,7 @@ impl Baseline {
             (Self::install(&code), method.code().map_or(0, |code| code.bytecode.len()), code.bytes.len())
         });
         space::announce(code.start(), code.bytes.len(), format_args!("{method} [{variant:?}]"));
+        tiering::report::compiled_baseline(method, variant, code.start());
         code
     }
 
@@ -53,6 +54,7 @@ impl Baseline {
             return Self::compile(method, Variant::Cold);
         };
         space::announce(saved.start(), saved.bytes.len(), format_args!("{method} [Cold]"));
+        tiering::report::compiled_baseline(method, Variant::Cold, saved.start());
         low::allocate(saved)
     }
 

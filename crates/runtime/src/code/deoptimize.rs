@@ -153,6 +153,7 @@ pub(super) fn to_baseline(
         SafepointKind::Helper | SafepointKind::Call => None,
     };
     let values = Values::read(thread, frame, code.state(safepoint));
+    tiering::report::deoptimized(code, reason, &positions);
     if let Some(reason) = reason {
         tiering::on_trap(code, innermost, bci, reason);
     }

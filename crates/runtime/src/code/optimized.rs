@@ -105,11 +105,6 @@ impl Optimized {
         })
     }
 
-    pub fn bytes(&self) -> &'static [u8] {
-        // SAFETY: installed code is readable, and never changes.
-        unsafe { std::slice::from_raw_parts(self.start as *const u8, self.length) }
-    }
-
     #[inline]
     pub fn containing(address: usize) -> &'static Self {
         owner(address).get().expect("the address is in installed code")

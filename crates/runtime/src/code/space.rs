@@ -1,14 +1,13 @@
 //! Memory for machine code. It is mapped twice, once to run and once to write, so no page is both.
 
-use std::fs::File;
-use std::io::{self, Write};
+use std::io;
 use std::ops::Range;
-use std::sync::LazyLock;
 use std::sync::atomic::{AtomicPtr, Ordering};
 
 use parking_lot::Mutex;
 
-use crate::{cache, fatal, low, vm};
+pub(super) use super::tiering::report::announce;
+use crate::{cache, fatal, low};
 
 pub(super) const ALL: Range<usize> = cache::WINDOW.end..low::ARENA.start;
 
@@ -89,16 +88,5 @@ impl Region {
 
     pub fn install(&self, bytes: &[u8]) -> usize {
         self.try_install(bytes).unwrap_or_else(|| fatal("out of space for compiled code"))
-    }
-}
-
-/// Names code for `perf`, under `-XX:+PerfMap`.
-pub(super) fn announce(start: usize, length: usize, name: std::fmt::Arguments<'_>) {
-    static MAP: LazyLock<Option<File>> =
-        LazyLock::new(|| File::create(format!("/tmp/perf-{}.map", std::process::id())).ok());
-    if vm().options.compiler.perf_map
-        && let Some(mut map) = MAP.as_ref()
-    {
-        let _ = map.write_all(format!("{start:x} {length:x} {name}\n").as_bytes());
     }
 }

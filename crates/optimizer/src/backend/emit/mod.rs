@@ -29,6 +29,7 @@ use smallvec::SmallVec;
 use super::details::SiteRecord;
 use super::lir::{Block, Class, Inst, Lir, Op, Operand, Site};
 use super::regalloc::{Allocation, Location};
+use crate::inspect::{CodeMark, Trace};
 use crate::ir::{Graph, Throws};
 use layout::Layout;
 
@@ -40,6 +41,7 @@ pub struct Input<'a> {
     pub needless: &'a [bool],
     pub sites: &'a PrimaryMap<Site, SiteRecord>,
     pub cpu: CpuFeatures,
+    pub trace: Option<&'a Trace>,
 }
 
 pub fn slot_offset(slot: u32) -> i32 {
@@ -175,7 +177,12 @@ impl<'a> Emitter<'a> {
         emitter
     }
 
+    fn mark(&self, mark: CodeMark) {
+        self.input.trace.inspect(|trace| trace.mark(self.asm.offset(), mark));
+    }
+
     fn prologue(&mut self, frame_size: u32) {
+        self.mark(CodeMark::Prologue);
         sequences::check_large_frame(&mut self.asm, frame_size);
         self.asm.push(Gpr::Rbp);
         self.asm.mov(Size::Qword, Gpr::Rbp, Gpr::Rsp);
@@ -189,13 +196,16 @@ impl<'a> Emitter<'a> {
             (alignment, Some(_)) => self.asm.align(alignment),
         }
         self.asm.bind(self.block_labels[block.index()]);
+        self.mark(CodeMark::Block(block.index()));
         let (lir, insts) = (self.input.lir, self.input.lir.blocks[block].insts);
         for index in insts.start..insts.end {
             let inst = &lir.insts[index as usize];
+            self.mark(CodeMark::Moves);
             for edit in self.input.allocation.edits_before(index) {
                 self.edit(edit, inst.op.reads_flags());
             }
             if !self.input.needless[index as usize] {
+                self.mark(CodeMark::Instruction(index as usize));
                 self.instruction(block, inst);
             }
         }
@@ -292,9 +302,11 @@ impl<'a> Emitter<'a> {
 
     fn tail(&mut self) {
         for path in std::mem::take(&mut self.slow_paths) {
+            self.mark(CodeMark::SlowPath);
             self.slow_path(path);
         }
         for (label, site) in std::mem::take(&mut self.traps) {
+            self.mark(CodeMark::Trap);
             self.asm.bind(label);
             self.deoptimize(site);
         }
@@ -303,6 +315,7 @@ impl<'a> Emitter<'a> {
         if !self.literals.is_empty() || !self.jump_tables.is_empty() {
             self.asm.align(8);
         }
+        self.mark(CodeMark::Data);
         for &(label, bits) in &self.literals {
             self.asm.bind(label);
             self.asm.data(&bits.to_le_bytes());

@@ -19,7 +19,9 @@ use smallvec::SmallVec;
 
 use crate::ir::{StateId, Throws};
 pub use op::*;
+#[cfg(test)]
 pub use print::print;
+pub use print::{Names, Printer};
 pub use register::{Class, Register, RegisterSet};
 
 macro_rules! entities {

@@ -227,5 +227,6 @@ impl Selector<'_> {
             tiles.truncate(first);
             tiles.push(tile);
         }
+        self.trace.inspect(|trace| trace.select(value, self.lir.insts.len()));
     }
 }

@@ -22,6 +22,7 @@ use super::lir::{
 };
 use super::schedule::Schedule;
 use crate::Bailout;
+use crate::inspect::Trace;
 use crate::ir::{self, Block, Graph, StateId, Value};
 use grammar::Form;
 
@@ -87,6 +88,7 @@ struct Selector<'a> {
     graph: &'a Graph,
     host: &'a dyn Host,
     cpu: CpuFeatures,
+    trace: Option<&'a Trace>,
     usage: SecondaryMap<Value, usage::Usage>,
     labels: SecondaryMap<Value, burs::Label>,
     is_root: SecondaryMap<Value, bool>,
@@ -100,12 +102,18 @@ struct Selector<'a> {
     marked_object: Option<VReg>,
 }
 
-pub fn select(graph: &Graph, host: &dyn Host, schedule: &Schedule) -> Result<Selection, Bailout> {
+pub fn select(
+    graph: &Graph,
+    host: &dyn Host,
+    schedule: &Schedule,
+    trace: Option<&Trace>,
+) -> Result<Selection, Bailout> {
     let order = &schedule.reverse_postorder;
     let mut selector = Selector {
         graph,
         host,
         cpu: host.cpu(),
+        trace,
         usage: usage::analyze(graph, &order.blocks),
         labels: SecondaryMap::new(),
         is_root: SecondaryMap::new(),

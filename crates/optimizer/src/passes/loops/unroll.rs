@@ -255,6 +255,7 @@ impl<'a> Copier<'a> {
             }
         };
         self.values.insert(value, copy);
+        self.graph.copies.iter_mut().for_each(|copies| copies.push((copy, value)));
     }
 
     fn copy_state(&mut self, state: StateId) -> StateId {

@@ -12,7 +12,7 @@ mod host;
 mod queue;
 mod recipe;
 mod recorder;
-mod report;
+pub(super) mod report;
 mod saved;
 
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::*};
@@ -87,17 +87,27 @@ impl Warm {
     }
 }
 
+/// What the last command that names the method says, if one does.
+#[inline]
+fn directive_for(method: &Method, directive: Directive) -> Option<bool> {
+    let mut commands = vm().options.compiler.commands.iter().filter(|command| command.directive == directive);
+    let found = commands.rfind(|command| command.matches(method.holder().name(), method.name(), method.descriptor().0));
+    found.map(|command| command.is_on)
+}
+
 fn has_directive(method: &Method, directive: Directive) -> bool {
-    let mut commands = vm().options.compiler.commands.iter();
-    commands.any(|command| command.directive == directive && command.matches(method.holder().name(), method.name()))
+    directive_for(method, directive) == Some(true)
+}
+
+/// Whether `compileonly` and `exclude` let the method through.
+fn is_selected(method: &Method) -> bool {
+    let is_restricted =
+        vm().options.compiler.commands.iter().any(|command| command.directive == Directive::CompileOnly);
+    !has_directive(method, Directive::Exclude) && (!is_restricted || has_directive(method, Directive::CompileOnly))
 }
 
 fn may_optimize(method: &Method) -> bool {
-    let options = &vm().options.compiler;
-    let is_restricted = options.commands.iter().any(|command| command.directive == Directive::CompileOnly);
-    options.use_optimizer
-        && !has_directive(method, Directive::Exclude)
-        && (!is_restricted || has_directive(method, Directive::CompileOnly))
+    vm().options.compiler.use_optimizer && is_selected(method)
 }
 
 impl Linkage {

@@ -56,12 +56,6 @@ fn serve(thread: &'static Thread) {
     thread.is_compiler.set(true);
     thread.enter_native();
     let flags = &vm().options.compiler;
-    let options = Options {
-        disabled: flags.disabled_passes.clone(),
-        verify: flags.verify_ir,
-        print_ir: flags.print_ir,
-        ..Options::default()
-    };
     let (start, mut next_save) = (Instant::now(), FIRST_SAVE);
     for id in 1.. {
         let mut tasks = TASKS.lock();
@@ -71,11 +65,8 @@ fn serve(thread: &'static Thread) {
         }
         let task = *tasks.iter().rev().max_by_key(|task| task.urgency()).expect("there is a task");
         drop(tasks);
-        if flags.limit.is_none_or(|limit| id <= limit)
-            && let Err(reason) = compile(thread, task, id, &options)
-        {
+        if flags.limit.is_none_or(|limit| id <= limit) && !compile(thread, task, id) {
             Linkage::of(task.method).warm().cannot_be_optimized.fetch_or(task.osr_bci.is_none(), Relaxed);
-            report::bailed_out(id, task.method, task.osr_bci, &reason);
         }
         let mut tasks = TASKS.lock();
         if let Some(index) = tasks.iter().position(|other| *other == task) {
@@ -96,15 +87,17 @@ pub(super) fn run_optimizer(host: &dyn Host, request: &Request, options: &Option
     })
 }
 
-/// A method that fails stays marked as taken, so it is not tried again.
-fn compile(thread: &Thread, task: Task, id: u32, options: &Options) -> Result<(), String> {
-    let compilation = Compilation::new(thread, task.method);
-    let request = Request { method: MethodId(task.method.address()), osr_bci: task.osr_bci };
-    let code = run_optimizer(&compilation, &request, options)?;
-    let installed =
-        thread.running(|| Optimized::install(code, compilation.into_objects(), None, task.method, task.osr_bci, id));
-    let installed = installed.ok_or("the code space is full")?;
-    report::installed(installed);
-    thread.running(|| assumptions::publish_if_valid(thread, installed));
-    Ok(())
+/// Tells whether it made code. A method that fails stays marked as taken, so it is not tried again.
+fn compile(thread: &Thread, Task { method, osr_bci }: Task, id: u32) -> bool {
+    let (flags, trace) = (&vm().options.compiler, report::trace_for(method));
+    let options = Options { disabled: flags.disabled_passes.clone(), verify: flags.verify_ir, trace };
+    let compilation = Compilation::new(thread, method);
+    let code = run_optimizer(&compilation, &Request { method: MethodId(method.address()), osr_bci }, &options);
+    let dump = options.trace.map(|trace| report::finish_trace(trace, &compilation, method));
+    let installed = code.and_then(|code| {
+        let install = || Optimized::install(code, compilation.into_objects(), None, method, osr_bci, id);
+        thread.running(install).ok_or_else(|| "the code space is full".into())
+    });
+    report::compiled(id, method, osr_bci, installed.as_deref().map_err(String::as_str), dump);
+    installed.inspect(|installed| thread.running(|| assumptions::publish_if_valid(thread, installed))).is_ok()
 }

@@ -1,19 +1,15 @@
-//! What the compilers tell the user: `-XX:+PrintCompilation`, `-XX:+PrintAssembly` and `-XX:+CITime`.
+//! The compilers' totals, for `-XX:+CITime` and the management beans.
 
-use std::fmt::Arguments;
 use std::sync::LazyLock;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
-use dewar_classfile::mutf8::to_string_lossy;
-
-use crate::code::optimized::Optimized;
-use crate::{Method, Thread, cache, vm};
+use crate::{Thread, cache, vm};
 
 pub(crate) static BASELINE_TIMES: Times = Times::new();
-pub(super) static OPTIMIZER_TIMES: Times = Times::new();
+pub(crate) static OPTIMIZER_TIMES: Times = Times::new();
 
-static START: LazyLock<Instant> = LazyLock::new(Instant::now);
+pub(super) static START: LazyLock<Instant> = LazyLock::new(Instant::now);
 
 /// One compiler's totals.
 pub(crate) struct Times {
@@ -69,44 +65,5 @@ pub fn before_exit() {
         println!("\nIndividual compiler times (bytecode bytes include inlined methods)");
         BASELINE_TIMES.print("Baseline");
         OPTIMIZER_TIMES.print("Optimizer");
-    }
-}
-
-fn print_line(id: u32, method: &Method, osr_bci: Option<u16>, remark: Arguments<'_>) {
-    let (mark, at) = osr_bci.map_or((' ', String::new()), |bci| ('%', format!(" @ {bci}")));
-    let (name, size) = (to_string_lossy(method.name()), method.code().map_or(0, |code| code.bytecode.len()));
-    println!(
-        "{:>7} {id:>5} {mark} {}::{name}{at} ({size} bytes){remark}",
-        START.elapsed().as_millis(),
-        method.holder()
-    );
-}
-
-pub(super) fn installed(code: &Optimized) {
-    let options = &vm().options.compiler;
-    if options.print_compilation || options.print_assembly {
-        let sizes = format_args!("   {} with inlining, {} of code", code.tables().bytecode_bytes, code.length);
-        print_line(code.id, code.method, code.osr_bci, sizes);
-    }
-    if options.print_assembly {
-        print!("{}", dewar_x64::disassemble(code.bytes()));
-    }
-}
-
-pub(super) fn restored(code: &Optimized) {
-    if vm().options.compiler.print_compilation {
-        print_line(code.id, code.method, code.osr_bci, format_args!("   from the cache"));
-    }
-}
-
-pub(super) fn bailed_out(id: u32, method: &Method, osr_bci: Option<u16>, reason: &str) {
-    if vm().options.compiler.print_compilation {
-        print_line(id, method, osr_bci, format_args!("   COMPILE SKIPPED: {reason}"));
-    }
-}
-
-pub(super) fn retired(code: &Optimized, why: Arguments<'_>) {
-    if vm().options.compiler.print_compilation {
-        print_line(code.id, code.method, code.osr_bci, format_args!("   made not entrant: {why}"));
     }
 }

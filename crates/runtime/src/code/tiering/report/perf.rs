@@ -1,0 +1,34 @@
+//! The symbol map from which `perf` names compiled code.
+
+use std::fmt::Arguments;
+use std::fs::File;
+use std::io::Write;
+use std::path::Path;
+use std::sync::LazyLock;
+
+use dewar_optimizer::inspect::printable;
+
+use crate::vm;
+
+/// Names code, under `-XX:+PerfMap`.
+#[inline]
+pub(crate) fn announce(start: usize, length: usize, name: Arguments<'_>) {
+    if vm().options.compiler.perf_map {
+        append(start, length, name);
+    }
+}
+
+#[cold]
+fn append(start: usize, length: usize, name: Arguments<'_>) {
+    static MAP: LazyLock<Option<File>> = LazyLock::new(|| {
+        // `perf` looks nowhere else.
+        let path = format!("/tmp/perf-{}.map", std::process::id());
+        super::files::create(Path::new(&path), 0o600)
+            .inspect_err(|error| eprintln!("dewar: cannot write {path}: {error}"))
+            .ok()
+    });
+    if let Some(mut map) = MAP.as_ref() {
+        // One write for each line, so that threads do not mix them and a crash loses none.
+        let _ = map.write_all(format!("{start:x} {length:x} {}\n", printable(name.to_string().as_bytes())).as_bytes());
+    }
+}
