@@ -49,21 +49,28 @@ impl Cache {
 
     /// Whether a write would save later runs from hashing a file.
     pub fn has_unsaved_file_keys(&self) -> bool {
-        self.unsaved_file_keys.try_lock().is_ok_and(|keys| !keys.is_empty())
+        self.unsaved_file_keys.try_lock().is_ok_and(|keys| !keys.is_empty()) || self.has_outdated_foundation()
+    }
+
+    pub(crate) fn has_outdated_foundation(&self) -> bool {
+        self.snapshots.newest().is_some_and(|snapshot| self.foundation.outdates(snapshot.index.foundation()))
     }
 }
 
-fn stamp(file: &Metadata) -> Key {
+pub fn stamp(file: &Metadata) -> Key {
     let place = [file.dev(), file.ino(), file.size()].map(u64::to_le_bytes);
     let times = [file.mtime(), file.mtime_nsec(), file.ctime(), file.ctime_nsec()].map(i64::to_le_bytes);
     Key::of(place.as_flattened()).with(times.as_flattened())
 }
 
+pub fn change_time(file: &Metadata) -> Duration {
+    Duration::new(file.ctime().max(0) as u64, file.ctime_nsec() as u32)
+}
+
 /// A change in the same tick of the file system's clock as the last one would leave the stamp as it is.
 fn has_settled(file: &Metadata) -> bool {
     let margin = if file.ctime_nsec() == 0 { Duration::from_secs(3) } else { Duration::from_millis(500) };
-    let changed = Duration::new(file.ctime() as u64, file.ctime_nsec() as u32);
-    SystemTime::now().duration_since(UNIX_EPOCH).is_ok_and(|now| now.saturating_sub(changed) > margin)
+    SystemTime::now().duration_since(UNIX_EPOCH).is_ok_and(|now| now.saturating_sub(change_time(file)) > margin)
 }
 
 fn has_reliable_times(file: &File) -> bool {
@@ -71,7 +78,7 @@ fn has_reliable_times(file: &File) -> bool {
 }
 
 /// Reads and does not map, since someone may truncate the file meanwhile.
-fn hash(file: &File) -> io::Result<Key> {
+pub fn hash(file: &File) -> io::Result<Key> {
     let mut reader = BufReader::with_capacity(64 << 10, file);
     let mut hasher = Xxh3Default::new();
     while let chunk @ [_, ..] = reader.fill_buf()? {

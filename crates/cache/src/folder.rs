@@ -97,15 +97,15 @@ impl Folder {
         })
     }
 
-    /// Opens a trusted file and records its use. Also gives its length.
-    pub fn open(&self, name: FileName) -> io::Result<(File, usize)> {
+    /// Opens a trusted file and records its use.
+    pub fn open(&self, name: FileName) -> io::Result<(File, Metadata)> {
         let (file, metadata) = self.inspect(name)?;
         let is_recent = metadata.modified()?.elapsed().is_ok_and(|age| age < USE_PRECISION);
         if !is_recent && metadata.uid() == self.user {
             // In a read-only cache nothing is evicted, so a failure is harmless.
             let _ = file.set_modified(SystemTime::now());
         }
-        Ok((file, metadata.len() as usize))
+        Ok((file, metadata))
     }
 
     /// Opens a trusted file without counting that as a use.

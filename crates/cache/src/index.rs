@@ -3,6 +3,8 @@
 //! ```text
 //! head    checksum of the rest of the head | bytes of program names
 //!         number of packs                  | number of slots
+//!         the foundation's stamp
+//!         the foundation's hash
 //!         pack id                          | pack length                    for each pack, oldest first
 //!         program names, one a line, padded to a whole row
 //! slots   key's tag                        | length:32 pack:12 offset/64:20  all zero if empty
@@ -16,9 +18,13 @@ use std::io;
 use memmap2::{Mmap, MmapOptions};
 use xxhash_rust::xxh3::xxh3_64;
 
+use crate::Key;
+use crate::foundation::Record;
 use crate::pack::ALIGNMENT;
 
 const ROW: usize = 16;
+/// The rows before the list of packs.
+const FIXED_ROWS: usize = 4;
 const OFFSET_BITS: u32 = 20;
 pub const MAX_PACKS: usize = 1 << (32 - OFFSET_BITS);
 pub const MAX_OFFSET: usize = ALIGNMENT << OFFSET_BITS;
@@ -91,22 +97,30 @@ impl Index {
         let ((checksum, names_len), (pack_count, slot_count)) = (words(first), words(second));
         let head_rows = (bytes.len() / ROW).checked_sub(slot_count as usize)?;
         let is_sound = checksum == xxh3_64(bytes.get(8..head_rows * ROW)?)
-            && Some(head_rows as u64) == pack_count.checked_add(2 + names_len.div_ceil(ROW as u64));
+            && Some(head_rows as u64) == pack_count.checked_add(FIXED_ROWS as u64 + names_len.div_ceil(ROW as u64));
         is_sound.then_some(Index { bytes, pack_count: pack_count as usize, head_len: head_rows * ROW })
     }
 
-    /// Differs between two indexes of one identity, since each write makes a pack with a new id.
+    /// Differs between two indexes of one identity, since each write makes a pack with a new id or records a new stamp.
     pub fn version(&self) -> &[u8] {
         &self.bytes[..ROW]
     }
 
+    pub fn foundation(&self) -> Record {
+        let rows = self.bytes.as_chunks().0;
+        Record { stamp: Key::from_bytes(rows[2]), hash: Key::from_bytes(rows[3]) }
+    }
+
     pub fn packs(&self) -> impl Iterator<Item = PackInfo> {
-        self.bytes.as_chunks().0[2..][..self.pack_count].iter().map(words).map(|(id, len)| PackInfo { id, len })
+        self.bytes.as_chunks().0[FIXED_ROWS..][..self.pack_count]
+            .iter()
+            .map(words)
+            .map(|(id, len)| PackInfo { id, len })
     }
 
     /// The programs that have written here, latest first.
     pub fn programs(&self) -> impl Iterator<Item = &str> {
-        let names = &self.bytes[(2 + self.pack_count) * ROW..self.head_len];
+        let names = &self.bytes[(FIXED_ROWS + self.pack_count) * ROW..self.head_len];
         str::from_utf8(names).unwrap_or_default().trim_end_matches('\0').lines()
     }
 
@@ -133,10 +147,16 @@ pub fn estimate_len(entries: usize) -> u64 {
     (slot_count(entries) * ROW + 1024) as u64
 }
 
-pub fn encode(packs: &[PackInfo], programs: &[&str], slots: impl ExactSizeIterator<Item = Slot>) -> Vec<u8> {
+pub fn encode(
+    foundation: Record,
+    packs: &[PackInfo],
+    programs: &[&str],
+    slots: impl ExactSizeIterator<Item = Slot>,
+) -> Vec<u8> {
     let names = programs.join("\n");
     let slot_count = slot_count(slots.len());
     let mut bytes = [row(0, names.len() as u64), row(packs.len() as u64, slot_count as u64)].concat();
+    bytes.extend([foundation.stamp, foundation.hash].map(Key::to_bytes).as_flattened());
     bytes.extend(packs.iter().flat_map(|pack| row(pack.id, pack.len)));
     bytes.extend(names.as_bytes());
     let head_len = bytes.len().next_multiple_of(ROW);

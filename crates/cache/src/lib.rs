@@ -9,6 +9,7 @@ mod build_id;
 mod eviction;
 mod file_keys;
 mod folder;
+mod foundation;
 mod index;
 mod key;
 mod maintenance;
@@ -22,6 +23,7 @@ use std::path::PathBuf;
 use std::sync::Mutex;
 
 use folder::Folder;
+use foundation::Foundation;
 pub use key::Key;
 pub use maintenance::{Section, Status, clear, status};
 use pack::Window;
@@ -35,6 +37,8 @@ pub struct Options {
     pub directory: Option<PathBuf>,
     /// What every entry depends on. The running executable's build is added to it.
     pub identity: Key,
+    /// A large file that every entry depends on. Entries made when it had other bytes are not used.
+    pub foundation: PathBuf,
     /// Unmapped addresses for the packs.
     pub window: Range<usize>,
     /// The cap on the whole folder, other identities included.
@@ -47,6 +51,7 @@ pub struct Options {
 pub struct Cache {
     folder: Folder,
     identity: Key,
+    foundation: Foundation,
     window: Window,
     snapshots: Snapshots,
     /// The hashes of files, by their stamps, for the next write.
@@ -72,6 +77,7 @@ impl Cache {
         let cache = Cache {
             folder: Folder::find(options.directory, options.shared)?,
             identity: options.identity.with(build_id::of_this_code().ok_or("the executable has no build id")?),
+            foundation: Foundation::new(options.foundation)?,
             window: Window::new(options.window),
             snapshots: Snapshots::default(),
             unsaved_file_keys: Mutex::default(),

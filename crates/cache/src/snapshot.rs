@@ -24,7 +24,7 @@ impl<T: Sync + 'static> Published<T> {
         unsafe { self.0.load(Ordering::Acquire).as_ref() }
     }
 
-    fn publish(&self, value: T) -> &'static T {
+    pub fn publish(&self, value: T) -> &'static T {
         let value = &*Box::leak(Box::new(value));
         self.0.store(ptr::from_ref(value).cast_mut(), Ordering::Release);
         value
@@ -76,7 +76,10 @@ impl Cache {
     /// Moves on to the index that is published now, if there is one.
     pub(crate) fn refresh(&self) -> Option<&'static Snapshot> {
         let name = self.file_name(FileKind::Index);
-        let index = self.folder.open(name).and_then(|(file, len)| Index::map(&file, len));
+        let index = self.folder.open(name).and_then(|(file, metadata)| {
+            let index = Index::map(&file, metadata.len() as usize)?;
+            self.foundation.check(index.foundation(), &metadata).map(|()| index)
+        });
         let index = index.inspect_err(|error| self.log_unusable(name, error)).ok()?;
         let previous = self.snapshots.newest();
         if previous.is_some_and(|previous| previous.index.version() == index.version()) {
@@ -96,7 +99,7 @@ impl Cache {
     #[cold]
     fn map_pack(&self, id: u64) -> Option<&'static [u8]> {
         let name = self.file_name(FileKind::Pack(id));
-        let bytes = self.folder.open(name).and_then(|(file, len)| self.window.map(&file, len));
+        let bytes = self.folder.open(name).and_then(|(file, metadata)| self.window.map(&file, metadata.len() as usize));
         bytes.inspect_err(|error| self.log_unusable(name, error)).ok()
     }
 

@@ -196,12 +196,13 @@ impl<'a> Writer<'a> {
     /// Gives the packs that the index now names.
     fn publish(mut self, lock: &File, base: Option<&Snapshot>, program: &str) -> io::Result<Vec<PackInfo>> {
         let cache = self.cache;
-        if self.entries_put == 0 {
+        if self.entries_put == 0 && !cache.has_outdated_foundation() {
             return Ok(self.packs);
         }
         self.close_pack();
         self.compact(base);
         self.failure.take().map_or(Ok(()), Err)?;
+        let foundation = cache.foundation.record(base.map(|base| base.index.foundation()))?;
         cache.folder.check_lock(lock)?;
         let evicted = eviction::make_room(cache, &self.packs, index::estimate_len(self.slots.len()))?;
         self.retain_packs(|pack| !evicted.contains(&pack.id));
@@ -210,7 +211,8 @@ impl<'a> Writer<'a> {
         let others = base.iter().flat_map(|base| base.index.programs()).filter(|&other| other != program);
         let programs: Vec<_> = iter::once(&*program).chain(others).take(MAX_PROGRAMS).collect();
         let draft = cache.file_name(FileKind::Draft);
-        cache.folder.create(draft)?.write_all(&index::encode(&self.packs, &programs, self.slots.values().copied()))?;
+        let index = index::encode(foundation, &self.packs, &programs, self.slots.values().copied());
+        cache.folder.create(draft)?.write_all(&index)?;
         // There is no sync: what a power cut loses shows as damage.
         fs::rename(cache.folder.path_of(draft), cache.folder.path_of(cache.file_name(FileKind::Index)))?;
         let (put, all, packs) = (self.entries_put, self.slots.len(), self.packs.len());

@@ -13,6 +13,7 @@ use dewar_cache::{Cache, DEFAULT_MAX_BYTES, Key, Options, clear, status};
 
 struct Place {
     root: tempfile::TempDir,
+    foundation: tempfile::NamedTempFile,
     identity: Key,
     max_bytes: u64,
     shared: bool,
@@ -31,7 +32,13 @@ fn value(number: u128, len: usize) -> Vec<u8> {
 
 impl Place {
     fn new() -> Place {
-        Place { root: tempfile::tempdir().unwrap(), identity: Key(1), max_bytes: DEFAULT_MAX_BYTES, shared: false }
+        Place {
+            root: tempfile::tempdir().unwrap(),
+            foundation: tempfile::NamedTempFile::new().unwrap(),
+            identity: Key(1),
+            max_bytes: DEFAULT_MAX_BYTES,
+            shared: false,
+        }
     }
 
     fn folder(&self) -> PathBuf {
@@ -40,7 +47,16 @@ impl Place {
 
     fn open_in(&self, window: Range<usize>) -> Option<Cache> {
         let Place { identity, max_bytes, shared, .. } = *self;
-        Cache::open(Options { directory: Some(self.folder()), identity, window, max_bytes, shared, log: false })
+        let foundation = self.foundation.path().into();
+        Cache::open(Options {
+            directory: Some(self.folder()),
+            identity,
+            foundation,
+            window,
+            max_bytes,
+            shared,
+            log: false,
+        })
     }
 
     fn try_open(&self) -> Option<Cache> {
@@ -136,6 +152,32 @@ fn identities_share_nothing() {
     place.save(0..5, 10);
     place.identity = Key(2);
     assert_eq!(place.hits(0..5, 10), 0);
+}
+
+#[test]
+fn entries_last_as_long_as_the_foundations_bytes() {
+    let place = Place::new();
+    let rewrite = |bytes| {
+        // File times move in ticks.
+        thread::sleep(Duration::from_millis(20));
+        fs::write(&place.foundation, bytes).unwrap();
+        place.foundation.as_file().set_modified(SystemTime::UNIX_EPOCH).unwrap();
+    };
+    rewrite("one");
+    place.save(0..5, 10);
+
+    rewrite("one");
+    let cache = place.open();
+    assert_eq!((hits(&cache, 0..5, 10), cache.has_unsaved_file_keys()), (5, true));
+    cache.write("Main", |_| {}).unwrap();
+    let cache = place.open();
+    assert_eq!((hits(&cache, 0..5, 10), cache.has_unsaved_file_keys()), (5, false));
+
+    rewrite("two");
+    assert!(cache.write("Main", |writer| writer.put(Key(5), b"stale")).is_err());
+    assert_eq!(place.hits(0..6, 10), 0);
+    place.save(6..7, 10);
+    assert_eq!(place.hits(0..7, 10), 1);
 }
 
 #[test]

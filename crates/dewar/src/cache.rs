@@ -1,9 +1,9 @@
 //! The launcher's part in the cache: naming the JDK and the program, and the `--cache` commands.
 
-use std::fs::{self, File};
-use std::io::{self, Read};
+use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
+use std::{fs, io};
 
 use dewar_cache::{Key, Section, Status};
 use dewar_jdk::config::{Action, LaunchMode};
@@ -16,15 +16,13 @@ pub enum Command {
     Clear,
 }
 
-/// Tells builds of the JDK apart without reading the whole class library, and by nothing that differs between
-/// containers of one image: not the inode, the path, or the fractions of a second that layers drop.
+/// Tells JDKs apart by nothing that differs between containers of one image. The cache itself notices a change to the
+/// class library that keeps its size and time.
 pub fn identify_jdk(home: &Path) -> io::Result<Key> {
-    let mut modules = File::open(home.join("lib/modules"))?;
-    let metadata = modules.metadata()?;
-    let mut start = [0; 4096];
-    modules.read_exact(&mut start)?;
-    let release = Key::of(&fs::read(home.join("release"))?);
-    Ok(release.with(&start).with(&metadata.size().to_le_bytes()).with(&metadata.mtime().to_le_bytes()))
+    let modules = fs::metadata(home.join("lib/modules"))?;
+    let release = Key::of(&fs::read(home.join("release"))?).with(home.as_os_str().as_bytes());
+    // Layers drop the fractions of a second.
+    Ok(release.with(&modules.size().to_le_bytes()).with(&modules.mtime().to_le_bytes()))
 }
 
 /// The main class, module or jar, without the folder, which may be private or differ from run to run.

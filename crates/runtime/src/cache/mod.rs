@@ -42,6 +42,7 @@ pub(crate) fn open(options: &CacheOptions) {
     let opened = Cache::open(dewar_cache::Options {
         directory: None,
         identity: options.identity,
+        foundation: vm().options.jdk_home.join("lib/modules"),
         window: WINDOW,
         max_bytes: options.max_bytes,
         shared: options.shared,
