@@ -14,7 +14,7 @@ const TIME_LIMIT: Duration = Duration::from_secs(120);
 
 pub static JDK: LazyLock<PathBuf> = LazyLock::new(|| run(dewar().arg("--jdk-home")).success().trim_end().into());
 
-/// Holds `classes/`, `modules/` and `libnatives.so`.
+/// Holds `classes/`, `modules/`, `cache/` and `libnatives.so`.
 pub static BUILT: LazyLock<PathBuf> = LazyLock::new(build);
 
 pub fn classes() -> PathBuf {
@@ -143,8 +143,9 @@ fn build() -> PathBuf {
 
 fn compile(sources: &[PathBuf], built: &Path) {
     let modules = Path::new(SOURCES).join("modules");
-    let programs =
-        sources.iter().filter(|path| path.extension() == Some("java".as_ref()) && !path.starts_with(&modules));
+    let cache = Path::new(SOURCES).join("cache");
+    let is_apart = |path: &Path| path.starts_with(&modules) || path.starts_with(&cache);
+    let programs = sources.iter().filter(|path| path.extension() == Some("java".as_ref()) && !is_apart(path));
     let javac = |output: &str| {
         let mut javac = tool("javac");
         javac.args(["-Xlint:all", "-Werror", "-g", "-parameters", "-d"]).arg(built.join(output));
@@ -152,6 +153,9 @@ fn compile(sources: &[PathBuf], built: &Path) {
     };
     run(javac("classes").arg("--add-exports=java.base/jdk.internal.misc=ALL-UNNAMED").args(programs)).success();
     run(javac("modules").args(["--module", "app,greeting", "--module-source-path"]).arg(&modules)).success();
+    run(javac("cache/original").args(files_under(&cache.join("original")))).success();
+    let original = built.join("cache/original");
+    run(javac("cache/edited").arg("-cp").arg(original).args(files_under(&cache.join("edited")))).success();
 
     let mut cc = Command::new("cc");
     cc.args(["-shared", "-fPIC", "-pthread", "-O2", "-Wall", "-Wextra", "-Wno-unused-parameter", "-Werror"]);

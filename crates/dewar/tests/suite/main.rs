@@ -1,8 +1,9 @@
 //! Runs the built executable as a user would.
 //!
 //! `programs` runs the self-checking Java programs in `tests/java` in each of the VM's modes, `launcher` tries the
-//! command line, and `jdk` checks how Dewar fits the installed JDK.
+//! command line, `cache` follows programs from run to run, and `jdk` checks how Dewar fits the installed JDK.
 
+mod cache;
 mod harness;
 mod inspecting;
 mod jdk;

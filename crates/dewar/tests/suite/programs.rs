@@ -4,7 +4,7 @@
 
 use std::process::Command;
 
-use crate::harness::{BUILT, classes, dewar, run, tool};
+use crate::harness::{BUILT, classes, dewar, dewar_with_cache, run, tool};
 
 mod mode {
     use super::*;
@@ -67,11 +67,11 @@ fn prepare(mut command: Command, class: &str) -> Command {
 }
 
 /// Runs a program that checks itself.
-fn passes(mode: fn() -> Command, class: &str) {
+fn passes(mode: &dyn Fn() -> Command, class: &str) {
     run(&mut prepare(mode(), class)).exits(0).prints(&["ok"]).reports_nothing();
 }
 
-fn ends_rightly(mode: fn() -> Command, class: &str) {
+fn ends_rightly(mode: &dyn Fn() -> Command, class: &str) {
     let ending = |name| run(prepare(mode(), class).arg(name));
     ending("return").exits(0).prints(&["hook"]);
     ending("outlive").exits(0).prints(&["outlived main", "hook"]);
@@ -88,23 +88,40 @@ fn ends_rightly(mode: fn() -> Command, class: &str) {
     ending("handle").exits(10).prints(&["hook"]);
 }
 
-/// Every program runs in `baseline`, `tiered` and `xcomp`, and in the modes listed beside it.
+/// Checks a program with an empty cache, and then with what its earlier runs saved.
+fn warm(check: impl Fn(&dyn Fn() -> Command)) {
+    let folder = tempfile::tempdir().unwrap();
+    for _ in 0..3 {
+        check(&|| {
+            let mut command = dewar_with_cache(&folder.path().join("cache"));
+            command.arg("-XX:+WaitForCache");
+            command
+        });
+    }
+}
+
+/// Every program runs in `baseline`, `tiered`, `xcomp` and `warm`, and in the modes listed beside it.
 macro_rules! programs {
     ($($name:ident: $class:ident $check:ident [$($mode:ident)*],)*) => {$(
         mod $name {
             programs!(@modes $class $check baseline tiered xcomp $($mode)*);
 
             #[test]
+            fn warm() {
+                super::warm(|mode| super::$check(mode, stringify!($class)));
+            }
+
+            #[test]
             #[ignore = "checks the program, not Dewar"]
             fn hotspot() {
-                super::$check(super::mode::hotspot, stringify!($class));
+                super::$check(&super::mode::hotspot, stringify!($class));
             }
         }
     )*};
     (@modes $class:ident $check:ident $($mode:ident)*) => {$(
         #[test]
         fn $mode() {
-            super::$check(super::mode::$mode, stringify!($class));
+            super::$check(&super::mode::$mode, stringify!($class));
         }
     )*};
 }
@@ -152,6 +169,7 @@ programs! {
     threads: Threads passes [background stress_gc],
     unsafe_access: UnsafeAccess passes [stress_gc],
     unusual_bytecode: UnusualBytecode passes [stress_gc stress_deopt],
+    vectors: Vectors passes [sse2 stress_gc],
 }
 
 #[test]

@@ -1,0 +1,3 @@
+class Account {
+    private int balance = 1;
+}

@@ -1,0 +1,9 @@
+class Lazy {
+    static {
+        System.out.println("initialized");
+    }
+
+    static int get() {
+        return 1;
+    }
+}

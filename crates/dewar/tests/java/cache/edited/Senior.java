@@ -1,0 +1,6 @@
+interface Senior extends Paid {
+    @Override
+    default int pay() {
+        return 2;
+    }
+}

@@ -1,0 +1,3 @@
+class Account {
+    int balance = 1;
+}

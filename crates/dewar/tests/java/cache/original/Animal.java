@@ -1,0 +1,5 @@
+class Animal {
+    int legs() {
+        return 4;
+    }
+}

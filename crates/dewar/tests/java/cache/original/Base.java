@@ -1,0 +1,7 @@
+class Base {
+    int inherited = 1;
+
+    int total() {
+        return inherited;
+    }
+}

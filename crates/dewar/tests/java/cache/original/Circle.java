@@ -1,0 +1,6 @@
+public class Circle extends Shape {
+    @Override
+    int corners() {
+        return 0;
+    }
+}

@@ -1,0 +1,5 @@
+class Kennel {
+    static Animal adopt() {
+        return new Dog();
+    }
+}

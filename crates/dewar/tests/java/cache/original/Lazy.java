@@ -1,0 +1,5 @@
+class Lazy {
+    static int get() {
+        return 1;
+    }
+}

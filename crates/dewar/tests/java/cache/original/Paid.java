@@ -1,0 +1,5 @@
+interface Paid {
+    default int pay() {
+        return 1;
+    }
+}

@@ -1,0 +1,5 @@
+class Rate {
+    static int of(int amount) {
+        return amount * 2;
+    }
+}

@@ -1,0 +1,5 @@
+abstract class Shape {
+    int corners() {
+        return 4;
+    }
+}
