@@ -6,7 +6,7 @@ use dewar_classfile::Kind;
 use dewar_heap::ObjectRef;
 use dewar_host::abi::object::FIELDS;
 
-use crate::{Class, Handle, Primitive, Result, Thread, classes, exceptions, fatal, gc, java_methods, vm};
+use crate::{Class, Handle, Primitive, Result, Thread, Thrown, classes, exceptions, fatal, gc, java_methods, vm};
 
 const MAX_ARRAY_LENGTH: usize = i32::MAX as usize - 2;
 
@@ -60,6 +60,10 @@ impl Thread {
     fn allocate(&self, class: &Class, length: usize) -> Result<Handle> {
         if length > MAX_ARRAY_LENGTH {
             return self.throw(&exceptions::OUT_OF_MEMORY, "Requested array size exceeds VM limit");
+        }
+        if self.is_quiet.get() {
+            // SAFETY: the object is fresh.
+            return self.try_allocate(class, length).and_then(|object| unsafe { self.handle(object) }).ok_or(Thrown);
         }
         gc::stress(self);
         // SAFETY: the object is fresh.

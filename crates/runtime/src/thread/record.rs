@@ -44,7 +44,7 @@ pub struct Thread {
     pub(super) is_running: AtomicBool,
     pub(super) is_daemon: AtomicBool,
     pub(crate) is_compiler: Cell<bool>,
-    /// Resolution fails, with no exception, where it would have to run Java code.
+    /// Resolution fails, with no exception, where it would have to run Java code or collect.
     pub(crate) is_quiet: Cell<bool>,
     pub(super) critical_depth: Cell<u32>,
     pub(super) system_id: AtomicU32,

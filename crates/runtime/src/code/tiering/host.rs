@@ -145,6 +145,14 @@ impl<'a> Compilation<'a> {
         is_resolved
     }
 
+    /// A profile from earlier runs may lead to constants that this run has not come to yet. Trapping there is futile.
+    pub fn catch_up(&self, method: &Method, index: u16) {
+        let has_earlier_profile = || warm(method).is_some_and(|warm| warm.earlier_ticks.load(Relaxed) > 0);
+        if method.holder().resolved(index).is_none() && has_earlier_profile() {
+            self.running(|_| self.resolve_quietly(method.holder(), index));
+        }
+    }
+
     pub fn constant(&self, holder: &Class, index: u16) -> Option<Constant> {
         // SAFETY: a constant's cell holds a value of its kind.
         self.running(|_| {
@@ -296,11 +304,13 @@ impl Host for Compilation<'_> {
     }
 
     fn resolved_class(&self, id: MethodId, index: u16) -> Option<ClassId> {
+        self.catch_up(method(id), index);
         method(id).holder().resolved_class(index).map(class_id)
     }
 
     fn resolved_field(&self, id: MethodId, bci: u16) -> Option<FieldId> {
         let (index, is_static, is_put) = field_use(method(id), bci)?;
+        self.catch_up(method(id), index);
         let field = method(id).holder().resolved_field(index)?;
         check_field_use(method(id), field, is_static, is_put).ok().map(|()| field_id(field))
     }
@@ -318,12 +328,14 @@ impl Host for Compilation<'_> {
                 });
             return Some(Callee { method: method_id(call.method.get()), is_virtual: false, appendix });
         }
+        self.catch_up(caller, index);
         let callee = caller.holder().resolved_invoke(index, kind)?;
         let is_virtual = matches!(kind, InvokeKind::Virtual | InvokeKind::Interface) && callee.can_be_overridden();
         Some(Callee { method: method_id(callee), is_virtual, appendix: None })
     }
 
     fn resolved_constant(&self, id: MethodId, index: u16) -> Option<Constant> {
+        self.catch_up(method(id), index);
         self.constant(method(id).holder(), index)
     }
 

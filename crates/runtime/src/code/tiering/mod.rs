@@ -27,7 +27,7 @@ pub(super) use report::BASELINE_TIMES;
 pub use report::{before_exit, compilation_time};
 pub(crate) use saved::{has_unsaved_hot_code, save_hot_code};
 
-use self::saved::Outcome;
+use self::saved::{Dealings, Outcome};
 use super::baseline::Baseline;
 use super::frames::FrameKind;
 use super::optimized::Optimized;
@@ -70,15 +70,12 @@ pub(super) struct Warm {
     earlier_ticks: AtomicU32,
     /// The cache's epoch when the method last ticked or trapped.
     horizon: AtomicU32,
-    has_had_saved_code: AtomicBool,
-    /// Its saved code did not last.
-    needs_saving: AtomicBool,
+    /// Ticks since it became warm, or last lost its optimized code.
+    waits: AtomicU32,
+    has_no_saved_code: AtomicBool,
     has_profile_news: AtomicBool,
     cannot_be_optimized: AtomicBool,
-    /// The headers of the loops that this run had to compile.
-    compiled_loops: Mutex<Vec<u16>>,
-    /// Those among them that have been saved since.
-    saved_loops: Mutex<Vec<u16>>,
+    saved: Mutex<Dealings>,
 }
 
 impl Warm {
@@ -194,17 +191,20 @@ impl Linkage {
     /// Whether what earlier runs found out makes profiling needless, for now.
     fn stays_with_saved_code(&self, thread: &Thread, earlier_ticks: u32) -> bool {
         let warm = self.warm();
-        let is_due = earlier_ticks < TICKS_TO_WAIT || earlier_ticks.is_power_of_two();
-        if is_due && !warm.has_had_saved_code.load(Relaxed) && !warm.is_taken.swap(true, AcqRel) {
+        let waits = warm.waits.fetch_add(1, Relaxed);
+        let is_due = (waits <= TICKS_TO_WAIT + TICKS_TO_OPTIMIZE || waits.is_power_of_two())
+            && !warm.has_no_saved_code.load(Relaxed);
+        if is_due && !warm.is_taken.swap(true, AcqRel) {
             let outcome = saved::install(thread, self.method(), None);
             if outcome != Outcome::Installed {
                 warm.is_taken.store(false, Release);
             }
+            warm.has_no_saved_code.store(outcome == Outcome::Absent, Relaxed);
             if outcome == Outcome::Absent && earlier_ticks == 0 && saved::was_lukewarm(self.method()) {
                 self.counter.store(TICK * saved::TICKS_TO_SAVE as i32, Relaxed);
                 return true;
             } else if outcome == Outcome::Waiting {
-                return earlier_ticks < TICKS_TO_WAIT;
+                return waits < TICKS_TO_WAIT;
             }
         }
         warm.optimized.get().is_some_and(Optimized::is_from_cache) && warm.loop_ticks.load(Relaxed) < TICKS_TO_WAIT
@@ -246,13 +246,11 @@ fn code_for_loop(thread: &Thread, method: &'static Method, warm: &Warm, bci: u16
         return known;
     }
     let ticks = warm.loop_ticks.fetch_add(1, Relaxed);
-    let may_be_saved = !warm.compiled_loops.lock().contains(&bci);
-    if may_be_saved && saved::install(thread, method, Some(bci)) == Outcome::Installed {
+    if saved::install(thread, method, Some(bci)) == Outcome::Installed {
         warm.loop_ticks.store(0, Relaxed);
     } else if ticks >= TICKS_TO_REPLACE_LOOP {
         warm.loop_ticks.store(0, Relaxed);
         warm.loops.lock().push((bci, None));
-        warm.compiled_loops.lock().extend(may_be_saved.then_some(bci));
         queue::submit(thread, method, Some(bci));
     }
     find().flatten()
@@ -284,14 +282,9 @@ fn retire(code: &'static Optimized, why: std::fmt::Arguments<'_>) {
     let warm = linkage.warm();
     warm.horizon.store(cache::epoch(), Relaxed);
     match code.osr_bci {
-        Some(bci) => {
-            warm.loops.lock().retain(|entry| entry.0 != bci);
-            let mut compiled = warm.compiled_loops.lock();
-            compiled.retain(|header| *header != bci);
-            compiled.push(bci);
-        }
+        Some(bci) => warm.loops.lock().retain(|entry| entry.0 != bci),
         None => {
-            warm.needs_saving.fetch_or(code.is_from_cache(), Relaxed);
+            warm.waits.store(0, Relaxed);
             linkage.start_profiling(code.start);
             warm.optimized.set(None);
             warm.ticks.store(1, Relaxed);

@@ -42,6 +42,7 @@ pub(super) fn submit(thread: &Thread, method: &'static Method, osr_bci: Option<u
     if !IS_RUNNING.get_or_init(|| Thread::start_internal("optimizer", STACK_BYTES, serve).is_ok()) {
         return;
     }
+    Linkage::of(method).warm().want_saved(osr_bci);
     let task = Task { method, osr_bci };
     TASKS.lock().push(task);
     SUBMITTED.notify_one();

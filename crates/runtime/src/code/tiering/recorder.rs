@@ -240,6 +240,7 @@ impl Host for Recorder<'_> {
     }
 
     fn resolved_class(&self, id: MethodId, index: u16) -> Option<ClassId> {
+        self.host.catch_up(method(MethodId(self.real(id.0))), index);
         self.find(Question::PoolClass(index), self.holder(id)).map(ClassId)
     }
 
@@ -264,6 +265,7 @@ impl Host for Recorder<'_> {
     }
 
     fn resolved_constant(&self, id: MethodId, index: u16) -> Option<Value> {
+        self.host.catch_up(method(MethodId(self.real(id.0))), index);
         self.constant(Question::PoolValue(index), [self.holder(id), 0], |value| value == Value::Null)
     }
 

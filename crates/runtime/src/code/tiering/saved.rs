@@ -1,7 +1,8 @@
 //! Profiles and optimized code in the cache.
 //!
-//! Each is saved for the program that made it. The first code ever made for a method is saved for every program instead,
-//! so that one program's work on the JDK or a library helps the next.
+//! A method has up to three versions of its code. The first ever made is for every program, so that one program's work
+//! on the JDK or a library helps the next. A program that still has to compile the method adds its own, and then one
+//! that takes in the whole of its run: that cannot trap where the others did, but may fit only late in a run.
 
 use std::mem::take;
 use std::sync::LazyLock;
@@ -12,11 +13,12 @@ use dewar_host::baseline::{ProfileKind, TYPE_ROWS};
 use dewar_optimizer::Request;
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
+use smallvec::SmallVec;
 
 use super::host::Compilation;
 use super::recipe::{Recipe, for_each_id};
 use super::recorder::Recorder;
-use super::{Linkage, Warm, assumptions, may_optimize, queue, report};
+use super::{Linkage, Warm, assumptions, queue, report};
 use crate::cache::{self, Key, Writer, log};
 use crate::code::baseline::Baseline;
 use crate::code::optimized::{Optimized, SavedTables};
@@ -24,17 +26,17 @@ use crate::{Class, Method, Thread, vm};
 
 /// A method is worth saving code for once it has had this many ticks, in all runs together.
 pub(super) const TICKS_TO_SAVE: u32 = 3;
-/// Fewer methods than this without good code are not worth a write, unless one of them is really hot.
+/// Fewer methods than this without good code are not worth a write, unless one of them had to be compiled.
 const METHODS_TO_WRITE: usize = 8;
-const TICKS_TO_WRITE: u32 = 5;
 
 /// Every warm method, in the order that they became so.
 static WARM: Mutex<Vec<&'static Linkage>> = Mutex::new(Vec::new());
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Audience {
-    ThisProgram,
-    Everyone,
+enum Version {
+    Shared,
+    Own,
+    Final,
 }
 
 #[derive(Clone, Copy)]
@@ -76,15 +78,15 @@ pub(super) fn is_enabled() -> bool {
     cache::store().is_some() && options.use_optimizer && !options.is_customized()
 }
 
-fn key(method: &Method, part: Part, audience: Audience) -> Key {
+fn key(method: &Method, part: Part, version: Version) -> Key {
+    static CPU: LazyLock<Key> = LazyLock::new(|| Key::of(format!("{:?}", vm().options.compiler.cpu).as_bytes()));
     let part = match part {
         Part::Profile => 0,
         Part::Code(None) => 1,
         Part::Code(Some(bci)) => 2 + u128::from(bci),
     };
-    let program = if audience == Audience::ThisProgram { cache::program_key().0 } else { 0 };
-    static CPU: LazyLock<Key> = LazyLock::new(|| Key::of(format!("{:?}", vm().options.compiler.cpu).as_bytes()));
-    let place = part << 32 | method.index() as u128;
+    let program = if version == Version::Shared { 0 } else { cache::program_key().0 };
+    let place = (version as u128) << 64 | part << 32 | method.index() as u128;
     Key::of(bytemuck::bytes_of(&[method.holder().keys().entry.key().0, program, place, CPU.0]))
 }
 
@@ -94,20 +96,17 @@ pub(super) fn note_warm(linkage: &'static Linkage) {
     }
 }
 
-/// The words of a profile that hold classes.
-fn class_words(code: &Baseline) -> impl Iterator<Item = usize> {
-    code.profile_sites
-        .iter()
-        .filter(|site| site.kind == ProfileKind::Types)
-        .flat_map(|site| (0..TYPE_ROWS).map(|row| site.word as usize + 2 * row))
+/// Each word of a profile that holds a class, with the word that counts its site's other classes.
+fn class_words(code: &Baseline) -> impl Iterator<Item = (usize, usize)> {
+    let sites = code.profile_sites.iter().filter(|site| site.kind == ProfileKind::Types).map(|site| site.word as usize);
+    sites.flat_map(|first| (0..TYPE_ROWS).map(move |row| (first + 2 * row, first + 2 * TYPE_ROWS)))
 }
 
 /// Another program's profile counts only when its code has kept this one from making its own.
 fn saved_profile(method: &Method) -> Option<SavedProfile> {
-    let runs_saved_code = || method.linkage.get()?.warm.get().filter(|warm| warm.has_had_saved_code.load(Relaxed));
-    let load = |audience| cache::load(key(method, Part::Profile, audience));
-    is_enabled()
-        .then(|| load(Audience::ThisProgram).or_else(|| runs_saved_code().and_then(|_| load(Audience::Everyone))))?
+    let runs_saved_code = || method.linkage.get()?.warm.get().filter(|warm| !warm.saved.lock().installed.is_empty());
+    let load = |version| cache::load(key(method, Part::Profile, version));
+    is_enabled().then(|| load(Version::Own).or_else(|| runs_saved_code().and_then(|_| load(Version::Shared))))?
 }
 
 pub(super) fn has_profile(method: &Method) -> bool {
@@ -119,19 +118,22 @@ pub(super) fn was_lukewarm(method: &Method) -> bool {
     saved_profile(method).is_some_and(|profile| profile.ticks < TICKS_TO_SAVE)
 }
 
-/// Starts a new profile from the saved one. A class that is not loaded loses its row.
+/// Starts a new profile from the saved one. A class that is not loaded yet counts as just another.
 pub(super) fn restore_profile(linkage: &Linkage, code: &Baseline, words: &[AtomicU32]) {
     let Some(mut saved) = saved_profile(linkage.method()) else { return };
-    for index in class_words(code) {
+    for (index, others) in class_words(code) {
         let identity = saved.words[index].checked_sub(1).map(|index| u64::from_ne_bytes(saved.classes[index as usize]));
         match identity.and_then(cache::by_identity) {
             Some(class) => saved.words[index] = class.address(),
-            None => saved.words[index..index + 2].fill(0),
+            None => {
+                saved.words[others] = saved.words[others].saturating_add(saved.words[index + 1]);
+                saved.words[index..index + 2].fill(0);
+            }
         }
     }
     words.iter().zip(saved.words).for_each(|(word, count)| word.store(count, Relaxed));
     let warm = linkage.warm();
-    warm.earlier_ticks.store(saved.ticks, Relaxed);
+    warm.earlier_ticks.store(saved.ticks.max(1), Relaxed);
     let mut traps = warm.traps.lock();
     traps.extend(saved.traps);
     traps.sort_unstable();
@@ -141,7 +143,7 @@ pub(super) fn restore_profile(linkage: &Linkage, code: &Baseline, words: &[Atomi
 fn encode_profile(linkage: &Linkage, warm: &Warm) -> Vec<u8> {
     let mut words: Vec<u32> = linkage.profile_words().iter().map(|word| word.load(Relaxed)).collect();
     let mut classes = Vec::new();
-    for index in linkage.profiled_code().into_iter().flat_map(class_words) {
+    for (index, _) in linkage.profiled_code().into_iter().flat_map(class_words) {
         if words[index] != 0 {
             // SAFETY: such a word holds 0 or the address of a class.
             classes.push(unsafe { Class::from_address(words[index]) }.keys().identity.to_ne_bytes());
@@ -151,15 +153,17 @@ fn encode_profile(linkage: &Linkage, warm: &Warm) -> Vec<u8> {
     cache::encode(&SavedProfile { ticks: warm.lifetime_ticks(), traps: warm.traps.lock().clone(), words, classes })
 }
 
-/// Installs saved code if there is some that fits. The thread is running, and may collect.
+/// Installs the latest saved code that fits and has not been tried. The thread is running.
 pub(super) fn install(thread: &Thread, method: &'static Method, osr_bci: Option<u16>) -> Outcome {
     let Some(store) = cache::store().filter(|_| is_enabled()) else { return Outcome::Absent };
+    let warm = Linkage::of(method).warm();
     let mut outcome = Outcome::Absent;
-    let entries = [Audience::ThisProgram, Audience::Everyone]
-        .into_iter()
-        .filter_map(|audience| store.get(key(method, Part::Code(osr_bci), audience)));
-    for (preamble, code) in entries.filter_map(|entry| postcard::take_from_bytes::<Preamble>(entry).ok()) {
-        outcome = Outcome::Waiting;
+    for version in [Version::Final, Version::Own, Version::Shared] {
+        let is_spent = warm.saved.lock().installed.contains(&(osr_bci, version));
+        let entry = store.get(key(method, Part::Code(osr_bci), version)).filter(|_| !is_spent);
+        let Some((preamble, code)) = entry.and_then(|entry| postcard::take_from_bytes::<Preamble>(entry).ok()) else {
+            continue;
+        };
         let host = Compilation::new(thread, method);
         let ids = match preamble.recipe.follow(&host, method) {
             Ok(ids) => ids,
@@ -170,54 +174,67 @@ pub(super) fn install(thread: &Thread, method: &'static Method, osr_bci: Option<
                     mismatch.question,
                     mismatch.subject.class(&host)
                 );
+                outcome = Outcome::Waiting;
                 continue;
             }
         };
         let Ok((mut code, packed)) = postcard::take_from_bytes::<CompiledCode>(code) else { continue };
         for_each_id(&mut code, |number| *number = ids[*number as usize]);
-        let Some(installed) =
-            Optimized::install(code, host.into_objects(), Some(SavedTables { packed, ids }), method, osr_bci, 0)
-        else {
-            break;
-        };
+        let tables = Some(SavedTables { packed, ids });
+        let Some(installed) = Optimized::install(code, host.into_objects(), tables, method, osr_bci, 0) else { break };
         log!("hit: optimized {method}");
         report::restored(installed);
-        let warm = Linkage::of(method).warm();
-        warm.has_had_saved_code.fetch_or(osr_bci.is_none(), Relaxed);
-        warm.needs_saving.fetch_or(preamble.is_provisional, Relaxed);
+        warm.saved.lock().installed.push((osr_bci, version));
+        if preamble.is_provisional {
+            warm.want_saved(osr_bci);
+        }
         assumptions::publish_if_valid(thread, installed);
         return Outcome::Installed;
     }
     outcome
 }
 
-/// The code that the method should have in the cache, and has not.
-fn wanted_code(linkage: &Linkage) -> Vec<Option<u16>> {
-    let (method, warm) = (linkage.method(), linkage.warm());
-    if !method.holder().keys().entry.may_save() || !may_optimize(method) || warm.cannot_be_optimized.load(Relaxed) {
-        return Vec::new();
+/// A method's dealings with the cache in this run. Code is for calls, or for the loop with a given header.
+#[derive(Default)]
+pub(super) struct Dealings {
+    installed: SmallVec<[(Option<u16>, Version); 2]>,
+    /// What had to be compiled, so that the cache should have better.
+    wanted: SmallVec<[Option<u16>; 2]>,
+    has_been_written: bool,
+}
+
+impl Warm {
+    pub(super) fn want_saved(&self, osr_bci: Option<u16>) {
+        let wanted = &mut self.saved.lock().wanted;
+        if !wanted.contains(&osr_bci) {
+            wanted.push(osr_bci);
+        }
     }
-    let is_flawed = warm.needs_saving.load(Relaxed);
-    let is_missing = !warm.has_had_saved_code.load(Relaxed)
-        && warm.ticks_in_run.load(Relaxed) > 0
-        && warm.lifetime_ticks() >= TICKS_TO_SAVE;
-    let (compiled, saved) = (warm.compiled_loops.lock(), warm.saved_loops.lock());
-    let loops = compiled.iter().filter(|bci| !saved.contains(bci)).copied().map(Some);
-    (is_flawed || is_missing).then_some(None).into_iter().chain(loops).collect()
+}
+
+/// The code that the method should have in the cache, and has not.
+fn wanted_code(linkage: &Linkage) -> SmallVec<[Option<u16>; 2]> {
+    let warm = linkage.warm();
+    if !linkage.method().holder().keys().entry.may_save() || warm.cannot_be_optimized.load(Relaxed) {
+        return SmallVec::new();
+    }
+    let dealings = warm.saved.lock();
+    let has_added_up = warm.has_no_saved_code.load(Relaxed) && warm.lifetime_ticks() >= TICKS_TO_SAVE;
+    let is_missing =
+        has_added_up && dealings.installed.is_empty() && !dealings.has_been_written && !dealings.wanted.contains(&None);
+    dealings.wanted.iter().copied().chain(is_missing.then_some(None)).collect()
 }
 
 pub(crate) fn has_unsaved_hot_code() -> bool {
     let warm = WARM.lock();
     let mut wanting = warm.iter().filter(|linkage| !wanted_code(linkage).is_empty()).enumerate();
-    wanting.any(|(count, linkage)| {
-        count + 1 >= METHODS_TO_WRITE || linkage.warm().ticks_in_run.load(Relaxed) >= TICKS_TO_WRITE
-    })
+    wanting.any(|(count, linkage)| count + 1 >= METHODS_TO_WRITE || !linkage.warm().saved.lock().wanted.is_empty())
 }
 
-fn compile_portable(thread: &Thread, linkage: &Linkage, osr_bci: Option<u16>) -> Option<Vec<u8>> {
+fn compile_portable(thread: &Thread, linkage: &Linkage, osr_bci: Option<u16>, horizon: u32) -> Option<Vec<u8>> {
     let method = linkage.method();
     thread.running(|| linkage.profiling());
-    let recorder = Recorder::new(Compilation::new(thread, method), method, linkage.warm().horizon.load(Relaxed));
+    let recorder = Recorder::new(Compilation::new(thread, method), method, horizon);
     let mut code =
         queue::run_optimizer(&recorder, &Request { method: Recorder::ROOT, osr_bci }, &Default::default()).ok()?;
     let preamble = Preamble { is_provisional: recorder.is_provisional(), recipe: recorder.into_recipe(&mut code) };
@@ -235,27 +252,26 @@ pub(crate) fn save_hot_code(thread: &Thread, writer: &mut Writer) {
     let mut profiles = Vec::new();
     for linkage in warm {
         let (method, state) = (linkage.method(), linkage.warm());
-        let mut audiences = vec![Audience::ThisProgram];
-        for osr_bci in thread
-            .running(|| wanted_code(linkage))
-            .into_iter()
-            .take_while(|_| !writer.is_out_of_time())
-            .collect::<Vec<_>>()
-        {
-            let is_first = store.get(key(method, Part::Code(osr_bci), Audience::Everyone)).is_none();
-            let audience = if is_first { Audience::Everyone } else { Audience::ThisProgram };
-            if let Some(entry) = compile_portable(thread, linkage, osr_bci) {
-                writer.put(key(method, Part::Code(osr_bci), audience), &entry);
-                audiences.extend(Some(audience).filter(|audience| !audiences.contains(audience)));
-                state.has_had_saved_code.store(true, Relaxed);
-                state.needs_saving.store(false, Relaxed);
-                thread.running(|| state.saved_loops.lock().extend(osr_bci));
+        let wanted = if writer.is_out_of_time() { SmallVec::new() } else { thread.running(|| wanted_code(linkage)) };
+        let mut is_shared = false;
+        for osr_bci in wanted {
+            let key = |version| key(method, Part::Code(osr_bci), version);
+            let free = [Version::Shared, Version::Own].into_iter().find(|version| store.get(key(*version)).is_none());
+            let horizon = if free.is_some() { state.horizon.load(Relaxed) } else { u32::MAX };
+            if let Some(entry) = compile_portable(thread, linkage, osr_bci, horizon) {
+                writer.put(key(free.unwrap_or(Version::Final)), &entry);
+                is_shared |= free == Some(Version::Shared);
             }
+            thread.running(|| {
+                let mut dealings = state.saved.lock();
+                dealings.wanted.retain(|other| *other != osr_bci);
+                dealings.has_been_written = true;
+            });
         }
         if state.has_profile_news.swap(false, Relaxed) && linkage.profiled_code().is_some() {
             let profile = thread.running(|| encode_profile(linkage, state));
-            profiles
-                .extend(audiences.into_iter().map(|audience| (key(method, Part::Profile, audience), profile.clone())));
+            profiles.extend(is_shared.then(|| (key(method, Part::Profile, Version::Shared), profile.clone())));
+            profiles.push((key(method, Part::Profile, Version::Own), profile));
         }
     }
     // A run that needs none of them then touches none of their pages.
