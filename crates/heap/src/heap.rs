@@ -56,8 +56,13 @@ impl Heap {
     }
 
     /// Commits the page that the first objects will take.
-    pub fn touch_nursery() {
-        memory::populate(EDEN_START..EDEN_START + 1);
+    ///
+    /// # Safety
+    /// The process has a heap.
+    pub unsafe fn touch_nursery() {
+        // A fault, unlike `madvise`, does not hold up the other threads' calls of `mmap`.
+        // SAFETY: eden is mapped, and adding nothing changes no object that another thread has put there.
+        unsafe { std::arch::asm!("lock add byte ptr [{}], 0", in(reg) EDEN_START, options(nostack)) };
     }
 
     /// Allocates `size` zeroed bytes, a multiple of 8. Before the next safepoint the caller writes the class word and

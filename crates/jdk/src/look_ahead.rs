@@ -1,18 +1,20 @@
 //! Work that a second processor does before the main thread needs it.
 //!
-//! Most of it is loading the JDK's boot classes that the program linked in an earlier run. That runs no Java code and
-//! cannot fail, and the classes are linked and initialized when the program gets to them, as without it.
+//! Most of it is loading the JDK's boot classes that the program linked in an earlier run, and resolving their
+//! constants. That runs no Java code and cannot fail. The classes are linked and initialized when the program gets to
+//! them, as without it.
 
 use std::sync::{Once, OnceLock};
 
 use dewar_cache::{Key, Writer};
 use dewar_runtime::{Class, ClassState, Module, Thread, Vm, cache, vm};
 use serde::{Deserialize, Serialize};
-use serde_bytes::Bytes;
 
 use crate::{config, libraries, limits};
 
 const STACK_SIZE: usize = 256 << 10;
+/// This many classes are loaded before their constants are resolved, as many of those name classes that come later.
+const STRETCH: usize = 768;
 
 /// The JDK's classes that load a library as they are initialized.
 const LIBRARY_USERS: &[(&[u8], &str)] = &[
@@ -21,23 +23,31 @@ const LIBRARY_USERS: &[(&[u8], &str)] = &[
     (b"jdk/internal/jimage/NativeImageBuffer", "libjimage.so"),
 ];
 
-/// Class names, in the order of loading.
-#[derive(Default, Serialize, Deserialize)]
-struct Route<'a> {
-    #[serde(borrow)]
-    base: Vec<&'a Bytes>,
-    /// Those outside `java.base`, which have to wait for their modules.
-    others: Vec<&'a Bytes>,
+/// A class on the way that a program takes through the JDK.
+#[derive(Serialize, Deserialize)]
+struct Step<'a> {
+    #[serde(with = "serde_bytes")]
+    name: &'a [u8],
+    /// Any other class has to wait for its module.
+    is_in_base: bool,
+    resolved: Vec<u16>,
 }
 
-/// The route's key and what was found under it. Unset if this run neither follows a route nor leaves one.
-static ROUTE: OnceLock<(Key, Route<'static>)> = OnceLock::new();
+/// A program's steps, in the order of loading.
+struct Route {
+    key: Key,
+    length: usize,
+    encoded: &'static [u8],
+}
+
+/// Unset if this run neither follows a route nor leaves one.
+static ROUTE: OnceLock<Route> = OnceLock::new();
 static MODULES_DEFINED: Once = Once::new();
 
 /// For the process's first thread, while the main thread creates the VM.
 pub fn prepare_process() {
+    Vm::touch_first_pages();
     libraries::open_early("libjava.so");
-    Vm::touch_heap_when_reserved();
     // SAFETY: this only reads the locale's files, which the C library keeps for `libjava`'s call of `setlocale`.
     unsafe { libc::newlocale(libc::LC_ALL_MASK, c"".as_ptr(), std::ptr::null_mut()) };
     limits::processors();
@@ -51,11 +61,14 @@ pub fn start() {
     if has_other_sources || config.verbose_class || !limits::has_second_processor() {
         return;
     }
-    let key = program.program_key.with(b"boot classes");
-    let found = store.get(key).and_then(|bytes| postcard::from_bytes(bytes).ok());
-    let (_, route) = ROUTE.get_or_init(|| (key, found.unwrap_or_default()));
-    store.log(format_args!("loading {} boot classes ahead", route.base.len() + route.others.len()));
-    if !route.base.is_empty() {
+    let key = program.program_key.with(b"route");
+    let encoded = store.get(key).unwrap_or_default();
+    // A list's encoding begins with its length.
+    let length = postcard::from_bytes(encoded).unwrap_or(0);
+    ROUTE.get_or_init(|| Route { key, length, encoded });
+    cache::add_contributor(save_route);
+    if length > 0 {
+        store.log(format_args!("loading {length} boot classes ahead"));
         // Without the thread, the main thread loads the classes itself.
         let _ = Thread::start_internal("look-ahead", STACK_SIZE, follow_route);
     }
@@ -66,21 +79,27 @@ pub fn note_modules_defined() {
 }
 
 fn follow_route(thread: &'static Thread) {
-    let load = |name: &&Bytes| {
-        thread.safepoint();
-        vm().boot_loader.load_ahead(thread, name);
-        if let Some((_, library)) = LIBRARY_USERS.iter().find(|user| user.0 == &name[..]) {
-            thread.blocking(|| libraries::open_early(library));
-        }
-    };
-    if let Some((_, route)) = ROUTE.get() {
-        route.base.iter().for_each(load);
-        if !route.others.is_empty() {
-            thread.blocking(|| MODULES_DEFINED.wait());
-            route.others.iter().for_each(load);
+    let steps: Vec<Step> = ROUTE.get().and_then(|route| postcard::from_bytes(route.encoded).ok()).unwrap_or_default();
+    let mut loaded = Vec::new();
+    for stretch in steps.chunks(STRETCH) {
+        loaded.extend(stretch.iter().filter_map(|step| Some((load(thread, step)?, step))));
+        for (class, step) in loaded.drain(..) {
+            thread.safepoint();
+            step.resolved.iter().for_each(|index| class.resolve_ahead(*index));
         }
     }
     thread.detach();
+}
+
+fn load(thread: &Thread, step: &Step) -> Option<&'static Class> {
+    thread.safepoint();
+    if !step.is_in_base && !MODULES_DEFINED.is_completed() {
+        thread.blocking(|| MODULES_DEFINED.wait());
+    }
+    if let Some((_, library)) = LIBRARY_USERS.iter().find(|user| user.0 == step.name) {
+        thread.blocking(|| libraries::open_early(library));
+    }
+    Class::load_ahead(thread, step.name)
 }
 
 fn linked_classes() -> Vec<&'static Class> {
@@ -89,27 +108,25 @@ fn linked_classes() -> Vec<&'static Class> {
     classes
 }
 
-/// Asks for this run's route to be saved, if it is much longer or shorter than the last.
+/// Any write saves this run's route. This asks for one if the route is much longer or shorter than the last.
 pub fn before_exit() {
-    let Some((_, route)) = ROUTE.get() else { return };
-    let known = route.base.len() + route.others.len();
-    if linked_classes().len().abs_diff(known) > known / 8 {
-        cache::add_contributor(save_route);
+    if ROUTE.get().is_some_and(|route| linked_classes().len().abs_diff(route.length) > route.length / 8) {
         cache::want_write();
     }
 }
 
 fn save_route(_: &Thread, writer: &mut Writer) {
     let mut classes = linked_classes();
-    // Generated classes are left out, as their names may be the program's.
-    classes.retain(|class| class.module().name().is_some_and(|module| vm().image.find(module, class.name()).is_some()));
+    // Generated classes are left out: their names may be the program's, and their bytes may change.
+    classes.retain(|class| class.file().is_some_and(|file| vm().image.offset_of(file.bytes()).is_some()));
     classes.sort_unstable_by_key(|class| class.address());
-    let mut route = Route::default();
-    for class in classes {
-        (if class.module() == Module::base() { &mut route.base } else { &mut route.others })
-            .push(Bytes::new(class.name()));
-    }
-    if let Some(((key, _), bytes)) = ROUTE.get().zip(postcard::to_allocvec(&route).ok()) {
-        writer.put(*key, &bytes);
+    let step = |class: &'static Class| Step {
+        name: class.name(),
+        is_in_base: class.module() == Module::base(),
+        resolved: class.resolved_indices().collect(),
+    };
+    let steps: Vec<_> = classes.into_iter().map(step).collect();
+    if let Some((route, encoded)) = ROUTE.get().zip(postcard::to_allocvec(&steps).ok()) {
+        writer.put(route.key, &encoded);
     }
 }

@@ -3,6 +3,7 @@
 use std::marker::PhantomData;
 use std::num::NonZeroU32;
 use std::ops::{Deref, Range};
+use std::sync::LazyLock;
 use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering};
 use std::{io, ptr, slice};
 
@@ -20,11 +21,22 @@ pub(crate) fn map_fixed(range: Range<usize>, protection: i32, flags: i32) -> io:
     if start == libc::MAP_FAILED { Err(io::Error::last_os_error()) } else { Ok(()) }
 }
 
-pub(crate) fn reserve() -> io::Result<()> {
-    map_fixed(ARENA, libc::PROT_READ | libc::PROT_WRITE, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS)?;
-    // SAFETY: advice on our own mapping changes no contents.
-    unsafe { libc::madvise(ARENA.start as *mut _, ARENA.len(), libc::MADV_HUGEPAGE) };
-    Ok(())
+/// Maps the arena, the first time.
+pub(crate) fn reserve() -> Result<(), &'static io::Error> {
+    static RESERVED: LazyLock<io::Result<()>> = LazyLock::new(|| {
+        map_fixed(ARENA, libc::PROT_READ | libc::PROT_WRITE, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS)?;
+        // SAFETY: advice on our own mapping changes no contents.
+        unsafe { libc::madvise(ARENA.start as *mut _, ARENA.len(), libc::MADV_HUGEPAGE) };
+        Ok(())
+    });
+    RESERVED.as_ref().copied()
+}
+
+pub(crate) fn touch_first_page() {
+    if reserve().is_ok() {
+        // SAFETY: the arena is mapped, and adding nothing changes no record that another thread has put there.
+        unsafe { std::arch::asm!("lock add byte ptr [{}], 0", in(reg) ARENA.start, options(nostack)) };
+    }
 }
 
 /// Zeroed, 8-aligned memory that is never freed.

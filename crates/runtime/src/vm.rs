@@ -55,10 +55,12 @@ impl Vm {
         Ok(thread)
     }
 
-    /// For another thread to call during [`Vm::create`]: clearing the nursery's first page takes as long as the rest.
-    pub fn touch_heap_when_reserved() {
+    /// For another thread to call as [`Vm::create`] begins: clearing two huge pages takes as long as all the rest.
+    pub fn touch_first_pages() {
+        low::touch_first_page();
         HEAP_RESERVED.wait();
-        Heap::touch_nursery();
+        // SAFETY: the heap has been made, and a VM never drops it.
+        unsafe { Heap::touch_nursery() };
     }
 
     /// The bytes that classes' records and tables take, and that machine code takes.

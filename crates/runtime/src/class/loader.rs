@@ -1,6 +1,5 @@
 //! Class loaders, and finding classes by name (JVMS 5.3).
 
-use std::cell::Cell;
 use std::fmt;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
@@ -9,6 +8,7 @@ use dewar_classfile::{FieldType, Kind};
 use parking_lot::{Mutex, RwLock};
 use rustc_hash::FxHashMap;
 
+use super::ahead::IS_LOADING_AHEAD;
 use super::constraints;
 use super::module::package_name;
 use crate::low::{self, LowSlice, identity_equality};
@@ -29,10 +29,6 @@ java_methods! {
 }
 
 static DEFINED: AtomicUsize = AtomicUsize::new(0);
-
-thread_local! {
-    static IS_LOADING_AHEAD: Cell<bool> = const { Cell::new(false) };
-}
 
 pub struct Loader {
     /// `None` for the boot loader.
@@ -186,16 +182,6 @@ impl Loader {
                 None => Err(thrown),
             },
         }
-    }
-
-    /// Loads one of the JDK's boot classes that nothing has asked for yet. Its package stays out of
-    /// `Package.getPackages` until the class is linked.
-    pub fn load_ahead(&'static self, thread: &Thread, name: &[u8]) {
-        IS_LOADING_AHEAD.set(true);
-        if self.find_class(thread, name).is_err() {
-            thread.take_exception();
-        }
-        IS_LOADING_AHEAD.set(false);
     }
 
     /// The class for a field descriptor, primitive or not, or for `V`.

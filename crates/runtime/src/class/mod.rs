@@ -4,6 +4,7 @@
 //! its supertypes' bytes, and holds no address. The [`Class`] record, with its [`Method`]s and [`Field`]s, is this run's.
 
 pub mod access;
+mod ahead;
 mod constraints;
 mod define;
 mod derived;
