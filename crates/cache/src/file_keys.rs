@@ -46,15 +46,6 @@ impl Cache {
         }
         Some(key)
     }
-
-    /// Whether a write would save later runs from hashing a file.
-    pub fn has_unsaved_file_keys(&self) -> bool {
-        self.unsaved_file_keys.try_lock().is_ok_and(|keys| !keys.is_empty()) || self.has_outdated_foundation()
-    }
-
-    pub(crate) fn has_outdated_foundation(&self) -> bool {
-        self.snapshots.newest().is_some_and(|snapshot| self.foundation.outdates(snapshot.index.foundation()))
-    }
 }
 
 pub fn stamp(file: &Metadata) -> Key {

@@ -101,11 +101,6 @@ impl Index {
         is_sound.then_some(Index { bytes, pack_count: pack_count as usize, head_len: head_rows * ROW })
     }
 
-    /// Differs between two indexes of one identity, since each write makes a pack with a new id or records a new stamp.
-    pub fn version(&self) -> &[u8] {
-        &self.bytes[..ROW]
-    }
-
     pub fn foundation(&self) -> Record {
         let rows = self.bytes.as_chunks().0;
         Record { stamp: Key::from_bytes(rows[2]), hash: Key::from_bytes(rows[3]) }

@@ -21,6 +21,7 @@ use std::fmt;
 use std::ops::Range;
 use std::path::PathBuf;
 use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use folder::Folder;
 use foundation::Foundation;
@@ -56,6 +57,7 @@ pub struct Cache {
     snapshots: Snapshots,
     /// The hashes of files, by their stamps, for the next write.
     unsaved_file_keys: Mutex<Vec<(Key, Key)>>,
+    has_seen_damage: AtomicBool,
     max_bytes: u64,
     log: bool,
 }
@@ -81,6 +83,7 @@ impl Cache {
             window: Window::new(options.window),
             snapshots: Snapshots::default(),
             unsaved_file_keys: Mutex::default(),
+            has_seen_damage: AtomicBool::new(false),
             max_bytes: options.max_bytes,
             log: options.log,
         };
@@ -99,6 +102,16 @@ impl Cache {
             Err(Miss::PackJustLost) => self.refresh()?.get(self, key).ok(),
             found => found.ok(),
         }
+    }
+
+    /// Whether even a write that puts nothing would help later runs, by saving a file's hash or by repairing damage.
+    pub fn needs_write(&self) -> bool {
+        self.unsaved_file_keys.try_lock().is_ok_and(|keys| !keys.is_empty()) || self.needs_new_index()
+    }
+
+    fn needs_new_index(&self) -> bool {
+        self.has_seen_damage.load(Ordering::Relaxed)
+            || self.snapshots.newest().is_some_and(|snapshot| self.foundation.outdates(snapshot.index.foundation()))
     }
 
     pub fn can_write(&self) -> bool {

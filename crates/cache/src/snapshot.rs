@@ -2,11 +2,12 @@
 //!
 //! Nothing here blocks, so a process may fork while another thread is in the middle of it.
 
+use std::os::unix::fs::MetadataExt;
 use std::sync::atomic::{AtomicPtr, Ordering};
 use std::{io, ptr};
 
 use crate::folder::{FileKind, FileName};
-use crate::index::{Index, PackInfo};
+use crate::index::{Index, PackInfo, Slot};
 use crate::{Cache, Key, pack};
 
 /// A place for a value that is never freed.
@@ -35,6 +36,8 @@ pub type Snapshots = Published<Snapshot>;
 
 pub struct Snapshot {
     pub index: Index,
+    /// The index's. No other file can take it while the index is mapped.
+    inode: u64,
     /// A pack that could not be mapped is empty.
     packs: Vec<(PackInfo, Published<&'static [u8]>)>,
 }
@@ -57,9 +60,16 @@ impl Snapshot {
         };
         let entry = pack::read(bytes, slot);
         if entry.is_none() && !bytes.is_empty() {
+            cache.has_seen_damage.store(true, Ordering::Relaxed);
             cache.log(format_args!("entry {key:?} is damaged"));
         }
         entry.filter(|&(rest, _)| rest == key.rest()).map(|(_, bytes)| bytes).ok_or(Miss::Absent)
+    }
+
+    /// Looks only in packs that are already mapped.
+    pub fn is_damaged(&self, slot: Slot) -> bool {
+        let bytes = self.packs.get(slot.pack).and_then(|(_, mapped)| mapped.newest());
+        bytes.is_some_and(|bytes| !bytes.is_empty() && pack::read(bytes, slot).is_none())
     }
 
     /// The pack's bytes, if this process has tried to use it.
@@ -78,11 +88,11 @@ impl Cache {
         let name = self.file_name(FileKind::Index);
         let index = self.folder.open(name).and_then(|(file, metadata)| {
             let index = Index::map(&file, metadata.len() as usize)?;
-            self.foundation.check(index.foundation(), &metadata).map(|()| index)
+            self.foundation.check(index.foundation(), &metadata).map(|()| (index, metadata.ino()))
         });
-        let index = index.inspect_err(|error| self.log_unusable(name, error)).ok()?;
+        let (index, inode) = index.inspect_err(|error| self.log_unusable(name, error)).ok()?;
         let previous = self.snapshots.newest();
-        if previous.is_some_and(|previous| previous.index.version() == index.version()) {
+        if previous.is_some_and(|previous| previous.inode == inode) {
             return previous;
         }
         let carry_over = |info: PackInfo| {
@@ -93,7 +103,7 @@ impl Cache {
             (info, mapped)
         };
         let packs = index.packs().map(carry_over).collect();
-        Some(self.snapshots.publish(Snapshot { index, packs }))
+        Some(self.snapshots.publish(Snapshot { index, inode, packs }))
     }
 
     #[cold]

@@ -3,6 +3,7 @@
 use std::fs::{self, File};
 use std::hash::{BuildHasher, RandomState};
 use std::io::{self, Read, Write};
+use std::sync::atomic::Ordering;
 use std::time::Instant;
 use std::{iter, mem};
 
@@ -91,6 +92,9 @@ impl<'a> Writer<'a> {
         // A damaged slot may point anywhere.
         let is_inside = |slot: &Slot, pack: &PackInfo| (slot.offset + slot.len) as u64 <= pack.len;
         writer.slots.retain(|_, slot| writer.packs.get(slot.pack).is_some_and(|pack| is_inside(slot, pack)));
+        if let Some(base) = base.filter(|_| cache.has_seen_damage.load(Ordering::Relaxed)) {
+            writer.slots.retain(|_, slot| !base.is_damaged(*slot));
+        }
         writer.retain_packs(|pack| cache.folder.inspect(cache.file_name(FileKind::Pack(pack.id))).is_ok());
         writer.inherited_packs = writer.packs.len();
         writer
@@ -196,9 +200,10 @@ impl<'a> Writer<'a> {
     /// Gives the packs that the index now names.
     fn publish(mut self, lock: &File, base: Option<&Snapshot>, program: &str) -> io::Result<Vec<PackInfo>> {
         let cache = self.cache;
-        if self.entries_put == 0 && !cache.has_outdated_foundation() {
+        if self.entries_put == 0 && !cache.needs_new_index() {
             return Ok(self.packs);
         }
+        cache.has_seen_damage.store(false, Ordering::Relaxed);
         self.close_pack();
         self.compact(base);
         self.failure.take().map_or(Ok(()), Err)?;

@@ -168,10 +168,10 @@ fn entries_last_as_long_as_the_foundations_bytes() {
 
     rewrite("one");
     let cache = place.open();
-    assert_eq!((hits(&cache, 0..5, 10), cache.has_unsaved_file_keys()), (5, true));
+    assert_eq!((hits(&cache, 0..5, 10), cache.needs_write()), (5, true));
     cache.write("Main", |_| {}).unwrap();
     let cache = place.open();
-    assert_eq!((hits(&cache, 0..5, 10), cache.has_unsaved_file_keys()), (5, false));
+    assert_eq!((hits(&cache, 0..5, 10), cache.needs_write()), (5, false));
 
     rewrite("two");
     assert!(cache.write("Main", |writer| writer.put(Key(5), b"stale")).is_err());
@@ -246,6 +246,20 @@ fn damage_anywhere_causes_only_misses_and_is_repaired() {
         misses += lost.len();
     }
     assert!(misses > 500);
+}
+
+#[test]
+fn a_damaged_entry_is_dropped_even_if_nobody_replaces_it() {
+    let place = Place::new();
+    place.save(0..8, 70);
+    let pack = place.files(".pack").remove(0);
+    let bytes = fs::read(&pack).unwrap();
+    fs::write(pack, &bytes[..bytes.len() - 1]).unwrap();
+    for is_first in [true, false] {
+        let cache = place.open();
+        assert_eq!((hits(&cache, 0..8, 70), cache.needs_write()), (7, is_first));
+        cache.write("Main", |_| {}).unwrap();
+    }
 }
 
 #[test]
@@ -383,7 +397,7 @@ fn a_files_key_follows_its_bytes() {
     cache.write("Main", |_| {}).unwrap();
 
     let cache = place.open();
-    assert_eq!((cache.file_key(&path), cache.has_unsaved_file_keys()), (Some(Key::of(&first)), false));
+    assert_eq!((cache.file_key(&path), cache.needs_write()), (Some(Key::of(&first)), false));
     write(&second);
     assert_eq!(cache.file_key(&path), Some(Key::of(&second)));
     assert_eq!(cache.file_key(place.root.path()), None);

@@ -95,7 +95,7 @@ pub(crate) fn program_key() -> Key {
 
 /// The program's next history, if this run has learned enough to be worth a write.
 fn due() -> Option<History> {
-    if NOVELTY.load(Relaxed) >= NOVELTY_TO_WRITE || store()?.has_unsaved_file_keys() {
+    if NOVELTY.load(Relaxed) >= NOVELTY_TO_WRITE || store()?.needs_write() {
         return Some(History::default());
     }
     let refinements = load::<History>(program_key()).unwrap_or_default().refinements + 1;
