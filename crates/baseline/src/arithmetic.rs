@@ -2,7 +2,7 @@
 
 use dewar_classfile::{ArithmeticOp, Kind, NanResult};
 use dewar_host::abi::Leaf;
-use dewar_host::sequences;
+use dewar_host::{floats, sequences};
 use dewar_x64::{AluOp, BitwiseOp, Cond, FloatOp, Gpr, ShiftOp, Size, UnaryOp, Xmm};
 
 use crate::Compiler;
@@ -101,7 +101,7 @@ impl Compiler {
         let right = self.pop(kind);
         let left = self.pop(kind);
         let (dst, src) = (self.in_xmm(left), self.float_operand(right));
-        self.asm.float_op(op, precision(kind), dst, src);
+        floats::operate(&mut self.asm, self.mode.float_unit, op, precision(kind), dst, src);
         self.push(Value::in_xmm(kind, dst));
     }
 
@@ -132,7 +132,7 @@ impl Compiler {
     }
 
     pub(crate) fn convert(&mut self, from: Kind, to: Kind) {
-        let value = self.pop(from);
+        let (value, unit) = (self.pop(from), self.mode.float_unit);
         let place = match (from.is_float(), to.is_float()) {
             (false, false) => {
                 let src = self.operand(value);
@@ -145,19 +145,17 @@ impl Compiler {
             }
             (false, true) => {
                 let (src, dst) = (self.operand(value), self.new_xmm());
-                // Ends the conversion's false dependence on the register's old value.
-                self.asm.zero_xmm(dst);
-                self.asm.int_to_float(precision(to), value.size(), dst, src);
+                floats::from_integer(&mut self.asm, unit, precision(to), value.size(), dst, src);
                 Place::Xmm(dst)
             }
             (true, false) => {
                 let (src, dst) = (self.in_xmm(value), self.new_gpr());
-                sequences::float_to_integer(&mut self.asm, size_of_kind(to), precision(from), dst, src);
+                floats::to_integer(&mut self.asm, unit, size_of_kind(to), precision(from), dst, src);
                 Place::Gpr(dst)
             }
             (true, true) => {
                 let register = self.in_xmm(value);
-                self.asm.float_op(FloatOp::Convert, precision(from), register, register);
+                floats::operate(&mut self.asm, unit, FloatOp::Convert, precision(from), register, register.into());
                 Place::Xmm(register)
             }
         };
@@ -172,8 +170,8 @@ impl Compiler {
             self.compare_integers(left, right);
             sequences::signed_ordering(&mut self.asm, dst, SCRATCH);
         } else {
-            let (left, right) = (self.in_xmm(left), self.in_xmm(right));
-            sequences::float_ordering(&mut self.asm, precision(kind), nan, dst, left, right);
+            let operands = [self.in_xmm(left), self.in_xmm(right)];
+            floats::ordering(&mut self.asm, self.mode.float_unit, precision(kind), nan, dst, operands);
         }
         self.push(Value::in_gpr(Kind::Int, dst));
     }

@@ -3,6 +3,7 @@
 use dewar_classfile::{Condition, Kind, NanResult, Operands, Switch};
 use dewar_host::abi::Helper;
 use dewar_host::baseline::{ProfileKind, linkage};
+use dewar_host::floats;
 use dewar_host::sequences::call_helper;
 use dewar_x64::{AluOp, Cond, Gpr, Label, Mem, Scale, Size, UnaryOp};
 
@@ -55,7 +56,7 @@ impl Compiler {
         let (first, second, condition) =
             if nan == NanResult::Less { (left, right, condition) } else { (right, left, condition.swapped()) };
         let (first, second) = (self.in_xmm(first), self.float_operand(second));
-        self.asm.float_compare(precision(kind), first, second);
+        floats::compare(&mut self.asm, self.mode.float_unit, precision(kind), first, second);
         self.branch_if(unsigned(condition), target);
     }
 
@@ -109,7 +110,7 @@ impl Compiler {
 
     fn jump(&mut self, target: usize) {
         let label = self.reach(target);
-        if target > self.bci.into() {
+        if target > self.bci.into() || self.mode.is_uninterruptible {
             return self.asm.jmp(label);
         }
         let counter = self.linkage_field(linkage::COUNTER);

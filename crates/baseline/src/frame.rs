@@ -62,11 +62,17 @@ impl Compiler {
 
         self.bci = PROLOGUE_BCI;
         self.record_site();
-        self.asm.alu(AluOp::Cmp, Size::Qword, Gpr::Rsp, thread_field(thread::POLL));
-        let polled = self.asm.skip_if(Cond::Below);
-        self.asm.alu_imm(AluOp::Sub, Size::Dword, Mem::base(LINKAGE, linkage::COUNTER), CALL_WEIGHT);
-        let quiet = self.asm.skip_if(Cond::NoSign);
-        self.asm.land(polled);
+        let quiet = if self.mode.is_uninterruptible {
+            self.asm.alu(AluOp::Cmp, Size::Qword, Gpr::Rsp, thread_field(thread::STACK_LIMIT));
+            self.asm.skip_if(Cond::AboveEqual)
+        } else {
+            self.asm.alu(AluOp::Cmp, Size::Qword, Gpr::Rsp, thread_field(thread::POLL));
+            let polled = self.asm.skip_if(Cond::Below);
+            self.asm.alu_imm(AluOp::Sub, Size::Dword, Mem::base(LINKAGE, linkage::COUNTER), CALL_WEIGHT);
+            let quiet = self.asm.skip_if(Cond::NoSign);
+            self.asm.land(polled);
+            quiet
+        };
         call_helper_with(&mut self.asm, Helper::Enter, &[], Some(Gpr::Rax));
         self.asm.land(quiet);
         if self.resumable {
@@ -207,6 +213,11 @@ impl Compiler {
         if self.method.is_synchronized {
             self.claim(Gpr::Rax);
             self.call_routine(Routine::UnlockMethod);
+        }
+        if self.frame.monitors > self.method.is_synchronized.into() {
+            self.claim(Gpr::Rax);
+            self.asm.mov_imm(Size::Dword, Gpr::Rax, self.frame.monitors.into());
+            self.call_routine(Routine::CheckReleased);
         }
         if kind.is_float() {
             let result = self.pop(kind);

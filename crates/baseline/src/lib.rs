@@ -34,7 +34,7 @@ mod translate;
 
 use dewar_classfile::{ClassFile, DecodeError, Member};
 use dewar_host::baseline::{BaselineCode, FrameLayout, Variant};
-use dewar_x64::Assembler;
+use dewar_x64::{Assembler, FloatUnit};
 
 pub use routines::{Routines, routine_names, routines};
 
@@ -52,6 +52,14 @@ pub enum CompileError {
     Invalid { bci: u16, reason: &'static str },
 }
 
+/// What a method's code depends on besides its class's bytes.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Mode {
+    pub float_unit: FloatUnit,
+    /// Leave out the polls, and with them the counter.
+    pub is_uninterruptible: bool,
+}
+
 /// What starts at an offset in the code.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Part {
@@ -65,6 +73,7 @@ pub enum Part {
 #[derive(Default)]
 pub struct Compiler {
     asm: Assembler,
+    mode: Mode,
     frame: FrameLayout,
     method: frame::MethodFacts,
     stack: stack::OperandStack,
@@ -89,6 +98,12 @@ pub struct Compiler {
 impl Compiler {
     pub fn new() -> Compiler {
         Compiler::default()
+    }
+
+    /// Holds for the methods compiled from now on.
+    pub fn set_mode(&mut self, mode: Mode) -> &mut Compiler {
+        self.mode = mode;
+        self
     }
 
     pub fn compile(

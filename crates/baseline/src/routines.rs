@@ -39,6 +39,8 @@ pub(crate) enum Routine {
     UnlockMethod,
     /// Counts the class of `OBJECT` in the profile site at `OPERAND`.
     ProfileType,
+    /// Throws unless all `eax` monitor homes are null.
+    CheckReleased,
 }
 
 impl Routine {
@@ -54,7 +56,7 @@ impl Routine {
 
 type Emit = fn(&mut Assembler);
 
-const ROUTINES: [(Routine, Emit); 13] = [
+const ROUTINES: [(Routine, Emit); 14] = [
     (Routine::CheckCast, check_cast),
     (Routine::InstanceOf, instance_of),
     (Routine::StoreReference, store_reference),
@@ -68,6 +70,7 @@ const ROUTINES: [(Routine, Emit); 13] = [
     (Routine::LockMethod, lock_method),
     (Routine::UnlockMethod, unlock_method),
     (Routine::ProfileType, profile_type),
+    (Routine::CheckReleased, check_released),
 ];
 const _: () = assert!(ROUTINES.len() <= thread::ROUTINE_COUNT);
 
@@ -221,6 +224,16 @@ fn monitor_exit(asm: &mut Assembler) {
     asm.store_imm(Dword, home, 0);
     asm.land(unrecorded);
     change_lock(asm, Helper::Unlock);
+}
+
+fn check_released(asm: &mut Assembler) {
+    asm.unary(UnaryOp::Neg, Qword, Rax);
+    let next = asm.here();
+    asm.unary(UnaryOp::Inc, Qword, Rax);
+    return_if(asm, Cond::Greater);
+    asm.alu_imm(AluOp::Cmp, Dword, monitor_home(Some(Rax)), 0);
+    asm.jcc(Cond::Equal, next);
+    call_helper_with(asm, Helper::ThrowIllegalMonitorState, &[], None);
 }
 
 fn lock_method(asm: &mut Assembler) {

@@ -1,4 +1,4 @@
-//! Writes class files for tests. It checks nothing, so it can write broken ones too.
+//! Writes class files. It checks nothing, so tests can write broken ones too.
 //!
 //! ```
 //! use dewar_classfile::builder::{ClassBuilder, CodeBuilder};

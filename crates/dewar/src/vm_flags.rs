@@ -4,7 +4,7 @@ use std::env::split_paths;
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 
-use dewar_jdk::config::{CommandError, Flags, Report, optional_passes};
+use dewar_jdk::config::{CommandError, Flags, FloatUnit, Report, optional_passes};
 
 use crate::arguments::split_once;
 use crate::error::{Refusal, text};
@@ -33,7 +33,8 @@ const FLAGS: &[(&str, Flag)] = &[
     ("CompileCommand", Value(|s, v| compile_command(&mut s.config.flags, &text(v)))),
     ("DisablePasses", Value(|s, v| disable_passes(&mut s.config.flags, &text(v)))),
     ("UseAVX", Value(|s, v| set(&mut s.config.flags.use_avx, Some(number(v)?)))),
-    ("FloatUnit", Value(|_, v| float_unit(v))),
+    ("FloatUnit", Value(|s, v| set(&mut s.config.flags.float_unit, float_unit(v)?))),
+    ("UseConditionalMoves", Switch(|s| &mut s.config.flags.use_conditional_moves)),
     ("StressGC", Switch(|s| &mut s.config.flags.stress_gc)),
     ("StressDeopt", Switch(|s| &mut s.config.flags.stress_deopt)),
     ("VerifyIR", Switch(|s| &mut s.config.flags.verify_ir)),
@@ -130,10 +131,10 @@ fn cache_size(value: &[u8]) -> Outcome<u64> {
     Some(size(value)? as u64).filter(|&bytes| bytes >= 1 << 20).ok_or(Refusal::Expected("a cache size of at least 1m"))
 }
 
-fn float_unit(unit: &[u8]) -> Outcome {
+fn float_unit(unit: &[u8]) -> Outcome<FloatUnit> {
     match unit {
-        b"sse2" => Ok(()),
-        b"x87" => Err(Refusal::NotBuilt("floating point on the x87 unit")),
+        b"sse2" => Ok(FloatUnit::Sse2),
+        b"x87" => Ok(FloatUnit::X87),
         _ => Err(Refusal::Expected("sse2 or x87")),
     }
 }

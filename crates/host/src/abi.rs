@@ -219,6 +219,8 @@ entry_points! {
         NewMultiArray,
         /// `(class)`: returns once the class is initialized, or is being initialized by this thread.
         Initialize,
+        /// `()`
+        ThrowIllegalMonitorState,
         /// `(class) -> object`: `NewInstance` without the next helper's work, so that its result may be dropped.
         NewUnregistered,
         /// `(object)`: arranges for its finalizer to run, if it has one. The state is the one after the `new`.

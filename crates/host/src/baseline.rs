@@ -20,11 +20,12 @@
 //! the counter, less [`CALL_WEIGHT`], is negative. That call's site has the bci [`PROLOGUE_BCI`]. Then a synchronized
 //! method stores its object in monitor 0 and locks it (site bci 0, outside every handler's range). Each backward
 //! branch takes 1 from the counter and calls `Helper::BackEdge` when it is negative, which is also its safepoint poll.
+//! An uninterruptible method counts nothing, and calls `Helper::Enter` only if `rsp` is below the stack limit.
 //!
 //! # Monitors
 //! `monitorenter` records the object in the first null monitor home, if any; `monitorexit` clears the last home that
-//! holds it. A return unlocks monitor 0 of a synchronized method. When an exception leaves the frame, the runtime's
-//! default handler unlocks what the monitor homes still hold.
+//! holds it. A return unlocks monitor 0 of a synchronized method, and throws if a home is still in use. When an
+//! exception leaves the frame, the runtime's default handler unlocks what the monitor homes still hold.
 //!
 //! # Shared routines
 //! The compiler may keep common sequences in routines, which the runtime installs once at `thread::ROUTINES`. A routine

@@ -1,7 +1,7 @@
 //! The contract between Dewar's compilers and a virtual machine.
 //!
 //! - [`abi`]: registers, record layouts and runtime entry points that all compiled code relies on.
-//! - [`sequences`]: machine code that both compilers emit.
+//! - [`sequences`] and [`floats`]: machine code that both compilers emit.
 //! - [`baseline`]: what the baseline compiler hands back, and the shape of its frames.
 //! - [`Host`]: what the optimizer may ask of a VM, and [`CompiledCode`], what it hands back.
 #![forbid(unsafe_code)]
@@ -9,6 +9,7 @@
 pub mod abi;
 pub mod baseline;
 mod code;
+pub mod floats;
 mod query;
 pub mod sequences;
 mod state;

@@ -3,10 +3,8 @@
 //! Each changes the flags, and no register but those that it names. Register arguments must all differ unless noted.
 //! A jump to `slow` leaves the inputs as they were.
 
-use dewar_classfile::{Kind, NanResult};
-use dewar_x64::{
-    AluOp, Assembler, BitTestOp, Cond, Gpr, GprOrMem, Label, Mem, Precision, Scale, ShiftOp, Size, UnaryOp, Xmm,
-};
+use dewar_classfile::Kind;
+use dewar_x64::{AluOp, Assembler, Cond, Gpr, GprOrMem, Label, Mem, Scale, ShiftOp, Size, UnaryOp};
 
 use crate::abi::{self, Helper, Leaf, Stub, THREAD, class, object, thread};
 
@@ -257,25 +255,6 @@ pub fn is_display_subtype(asm: &mut Assembler, class: Gpr, check_offset: i32) ->
     asm.alu_imm32_patchable(AluOp::Cmp, Size::Dword, Mem::base(class, check_offset), 0)
 }
 
-/// `f2i`, `f2l`, `d2i` or `d2l`: NaN gives 0, and values out of range saturate.
-pub fn float_to_integer(asm: &mut Assembler, size: Size, precision: Precision, dst: Gpr, src: Xmm) {
-    asm.truncate_to_int(size, precision, dst, src);
-    // Only the least integer, which is also the hardware's answer when it has none, overflows here.
-    asm.alu_imm(AluOp::Cmp, size, dst, 1);
-    let exact = asm.skip_if(Cond::NoOverflow);
-    asm.zero(dst);
-    asm.float_compare(precision, src, src);
-    let nan = asm.skip_if(Cond::Parity);
-    // Spreads the sign to 0 or -1, which become the greatest and the least integer.
-    asm.mov_from_xmm(precision.size(), dst, src);
-    asm.movsx(Size::Qword, precision.size(), dst, dst);
-    asm.shift_imm(ShiftOp::Sar, Size::Qword, dst, 63);
-    asm.unary(UnaryOp::Not, size, dst);
-    asm.bit_test_imm(BitTestOp::Btc, size, dst, 8 * size.bytes() as u8 - 1);
-    asm.land(exact);
-    asm.land(nan);
-}
-
 /// Divides `rax` by `divisor`, which is not zero and is neither `rax` nor `rdx`. Leaves the quotient in `rax` and the
 /// remainder in `rdx`. The least integer over -1 wraps, where the hardware would trap.
 pub fn divide(asm: &mut Assembler, size: Size, divisor: Gpr) {
@@ -290,23 +269,35 @@ pub fn divide(asm: &mut Assembler, size: Size, divisor: Gpr) {
     asm.land(done);
 }
 
+/// Moves `src` to `dst` if `cond` holds, with a branch unless `has_cmov`. Either way a `Dword` is zero-extended.
+pub fn move_if(asm: &mut Assembler, has_cmov: bool, cond: Cond, size: Size, dst: Gpr, src: GprOrMem) {
+    if has_cmov {
+        return asm.cmov(cond, size, dst, src);
+    }
+    if size == Size::Dword {
+        asm.mov(size, dst, dst);
+    }
+    let stays = asm.skip_if(cond.negate());
+    asm.mov(size, dst, src);
+    asm.land(stays);
+}
+
+/// Leaves in `dst` the minimum of two integers if `wins` is `Less`, and their maximum if it is `Greater`. Any of the
+/// registers may be the same, and memory operands do not use `dst`.
+pub fn extreme(asm: &mut Assembler, has_cmov: bool, wins: Cond, size: Size, dst: Gpr, [a, b]: [GprOrMem; 2]) {
+    // Ties cannot be told apart, so the destination may start as either source, and needs no scratch.
+    let (first, other) = if b == dst.into() { (b, a) } else { (a, b) };
+    if first != dst.into() {
+        asm.mov(size, dst, first);
+    }
+    asm.alu(AluOp::Cmp, size, dst, other);
+    move_if(asm, has_cmov, wins.swap_operands(), size, dst, other);
+}
+
 /// After a signed `cmp`, sets `dst` to -1, 0 or 1. `dst` and `temp` may be the registers compared.
 pub fn signed_ordering(asm: &mut Assembler, dst: Gpr, temp: Gpr) {
     asm.setcc(Cond::Greater, dst);
     asm.setcc(Cond::Less, temp);
     asm.alu(AluOp::Sub, Size::Byte, dst, temp);
     asm.movsx(Size::Dword, Size::Byte, dst, dst);
-}
-
-/// `fcmpl`, `fcmpg`, `dcmpl` or `dcmpg`: sets `dst` to -1, 0 or 1. `left` may be `right`.
-pub fn float_ordering(asm: &mut Assembler, precision: Precision, nan: NanResult, dst: Gpr, left: Xmm, right: Xmm) {
-    // A NaN sets the carry flag as "below" does, so it joins whichever answer is computed as below.
-    let (first, second) = if nan == NanResult::Less { (left, right) } else { (right, left) };
-    asm.zero(dst);
-    asm.float_compare(precision, first, second);
-    asm.setcc(Cond::Above, dst);
-    asm.alu_imm(AluOp::Sbb, Size::Dword, dst, 0);
-    if nan == NanResult::Greater {
-        asm.unary(UnaryOp::Neg, Size::Dword, dst);
-    }
 }

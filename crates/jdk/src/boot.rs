@@ -10,7 +10,7 @@ use dewar_runtime::fields::{THROWABLE_CAUSE, THROWABLE_MESSAGE};
 use dewar_runtime::{
     CompilerOptions, Global, Handle, Result, Thread, Vm, VmOptions, classes, java_classes, java_fields, java_methods,
 };
-use dewar_x64::CpuFeatures;
+use dewar_x64::{CpuFeatures, FloatUnit};
 
 use crate::config::Config;
 use crate::jvm::reflect::METHOD;
@@ -134,9 +134,14 @@ fn max_heap(config: &Config) -> usize {
     })
 }
 
-fn vm_options(config: &Config) -> VmOptions {
+pub fn vm_options(config: &Config) -> VmOptions {
     let flags = &config.flags;
-    let mut cpu = if flags.use_avx == Some(0) { CpuFeatures::SSE2 } else { CpuFeatures::detect() };
+    let mut cpu = match (flags.float_unit, flags.use_avx) {
+        (FloatUnit::X87, _) => CpuFeatures::X87,
+        (_, Some(0)) => CpuFeatures::SSE2,
+        _ => CpuFeatures::detect(),
+    };
+    cpu.cmov = flags.use_conditional_moves;
     cpu.avx2 &= flags.use_avx != Some(1);
     VmOptions {
         jdk_home: config.jdk_home.clone(),
@@ -155,7 +160,10 @@ fn vm_options(config: &Config) -> VmOptions {
         verbose_gc: config.verbose_gc,
         stress_gc: flags.stress_gc,
         exit_on_out_of_memory: flags.exit_on_out_of_memory_error,
-        cache: flags.use_cache.then(|| config.cache.clone()),
+        cache: flags.use_cache.then(|| {
+            let identity = config.cache.identity.with(&[flags.float_unit as u8]);
+            dewar_runtime::CacheOptions { identity, ..config.cache.clone() }
+        }),
         compiler: CompilerOptions {
             cpu,
             use_optimizer: flags.use_optimizer,

@@ -3,6 +3,7 @@
 pub use dewar_runtime::{
     CacheOptions, CommandError, CompileCommand, Directive, Report, Reports, Verification, optional_passes,
 };
+pub use dewar_x64::FloatUnit;
 use std::ffi::OsString;
 use std::path::PathBuf;
 
@@ -114,6 +115,8 @@ pub struct Flags {
     pub disable_passes: Vec<String>,
     /// The highest AVX level to use; 0 keeps to SSE2.
     pub use_avx: Option<u8>,
+    pub use_conditional_moves: bool,
+    pub float_unit: FloatUnit,
     pub stress_gc: bool,
     pub stress_deopt: bool,
     pub verify_ir: bool,
@@ -140,6 +143,8 @@ impl Default for Flags {
             compile_commands: Vec::new(),
             disable_passes: Vec::new(),
             use_avx: None,
+            use_conditional_moves: true,
+            float_unit: FloatUnit::Sse2,
             stress_gc: false,
             stress_deopt: false,
             verify_ir: false,

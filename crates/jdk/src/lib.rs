@@ -22,6 +22,7 @@ mod natives;
 
 use std::sync::OnceLock;
 
+pub use boot::vm_options;
 pub use launch::launch;
 
 static CONFIG: OnceLock<config::Config> = OnceLock::new();

@@ -58,6 +58,16 @@ pub enum BitwiseOp {
     Xor = 0x0f57,
 }
 
+/// The predicates of [`Assembler::float_mask`], by encoding.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum FloatTest {
+    Equal = 0,
+    /// Also true if either is NaN.
+    NotEqual = 4,
+    /// Neither is NaN.
+    Ordered = 7,
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Rounding {
     NearestEven,
@@ -127,6 +137,11 @@ impl Assembler {
     pub fn float_compare(&mut self, precision: Precision, first: Xmm, second: impl Into<XmmOrMem>) {
         let prefix = if precision == Precision::Double { 0x66 } else { 0 };
         self.sse(Opcode::new(0x0f2e).prefix(prefix), first, second.into());
+    }
+
+    /// `cmpss` or `cmpsd`: makes `dst` all ones if the test holds of it and `src`, and else zero.
+    pub fn float_mask(&mut self, test: FloatTest, precision: Precision, dst: Xmm, src: impl Into<XmmOrMem>) {
+        self.emit(precision.scalar(0x0fc2), dst as u8, src.into(), Bytes::one(test as u8));
     }
 
     /// Converts a signed integer of `size`. It keeps the upper bits of `dst`, and so waits for them.

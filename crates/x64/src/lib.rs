@@ -24,12 +24,14 @@ mod integer;
 mod operand;
 #[cfg(feature = "text")]
 mod text;
+mod x87;
 
 pub use assembler::{Assembler, Label};
 pub use control::ShortJump;
-pub use features::CpuFeatures;
-pub use float::{BitwiseOp, FloatOp, Precision, Rounding};
+pub use features::{CpuFeatures, FloatUnit};
+pub use float::{BitwiseOp, FloatOp, FloatTest, Precision, Rounding};
 pub use integer::{AluOp, BitCountOp, BitTestOp, LowestBitOp, ShiftOp, UnaryOp};
 pub use operand::{Cond, Gpr, GprOrMem, Mem, Scale, Size, Xmm, XmmOrMem};
 #[cfg(feature = "text")]
 pub use text::{disassemble, instructions};
+pub use x87::{X87Format, X87Op};

@@ -355,6 +355,41 @@ fn instructions_without_operands() {
 }
 
 #[test]
+fn float_masks() {
+    for (precision, suffix) in PRECISIONS {
+        for (dst, src) in pairs(Xmm::ALL, float_operands()) {
+            for (test, code) in [(FloatTest::Equal, 0), (FloatTest::NotEqual, 4), (FloatTest::Ordered, 7)] {
+                let operands = [Operand::Xmm(dst), xmm(precision.size().bytes(), src), imm(code)];
+                check(&format!("cmp{suffix}"), &operands, |asm| asm.float_mask(test, precision, dst, src));
+            }
+        }
+    }
+}
+
+#[test]
+fn x87_memory_operands() {
+    use X87Format::*;
+    let formats = [(Single, "f", 4), (Double, "f", 8), (Extended, "f", 10), (Int32, "fi", 4), (Int64, "fi", 8)];
+    for mem in some_addresses().into_iter().chain([Mem::base(Gpr::Rsp, -16)]) {
+        for (format, prefix, bytes) in formats {
+            check(&format!("{prefix}ld"), &[Operand::Mem(mem, bytes)], |asm| asm.x87_load(format, mem));
+            check(&format!("{prefix}stp"), &[Operand::Mem(mem, bytes)], |asm| asm.x87_store(format, mem));
+        }
+        check("fldcw", &[Operand::Mem(mem, 2)], |asm| asm.load_control_word(mem));
+        check("fnstcw", &[Operand::Mem(mem, 2)], |asm| asm.store_control_word(mem));
+    }
+}
+
+#[test]
+fn x87_stack_operations() {
+    use X87Op::*;
+    let ops = [Add, Mul, Sub, Div, Sqrt, PartialRemainder, ReadStatus, CompareAndPop, Pop];
+    let lines = listing(|asm| ops.into_iter().for_each(|op| asm.x87(op)));
+    let expected = "faddp; fmulp; fsubrp; fdivrp; fsqrt; fprem; fnstsw ax; fucomip st, st(1); fstp st(0)";
+    assert_eq!(lines.iter().map(|line| &line[6..]).collect::<Vec<_>>().join("; "), expected);
+}
+
+#[test]
 fn jumps_are_short_when_they_can_be() {
     let mut lines = listing(|asm| {
         let (start, near, far) = (asm.here(), asm.new_label(), asm.new_label());

@@ -199,7 +199,6 @@ fn errors_name_the_option_and_the_cause() {
         ("-XX:DisablePasses=dead,nope Main", "expected one of inline, intrinsics, speculate, phis"),
         ("--patch-module m=a --patch-module m=b Main", "more than once to --patch-module: m"),
         ("--source 25 -jar a.jar", "--source cannot be combined"),
-        ("-XX:FloatUnit=x87 Main", "-XX:FloatUnit=x87: Dewar does not support floating point on the x87 unit yet"),
         ("--cache", "--cache requires status or clear"),
         ("--cache empty", "Invalid option --cache=empty: expected status or clear"),
         ("-XX:CacheSize=10 Main", "Invalid option -XX:CacheSize=10: expected a cache size of at least 1m"),

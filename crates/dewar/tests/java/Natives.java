@@ -28,6 +28,8 @@ public class Natives {
     static native boolean leaveFrameOpen(int depth);
     static native int sumBuffer(ByteBuffer buffer);
     static native boolean runOnNativeThread(Runnable action);
+    /** Leaves an exception pending. */
+    static native void runThroughC(Runnable action);
 
     double target(byte a, char b, int c, long d, float e, double f, String g) {
         Check.that(a == -1 && b == 0xFFFF && c == 3 && d == 1L << 40 && e == 0.5f && f == 0.25 && g.equals("g"));

@@ -1,4 +1,4 @@
-/* The native half of Natives.java. */
+/* The native half of Natives.java and FloatUnits.java. */
 
 #include <jni.h>
 #include <pthread.h>
@@ -178,4 +178,32 @@ JNIEXPORT jboolean JNICALL Java_Natives_runOnNativeThread(JNIEnv *env, jclass cl
     if (pthread_create(&thread, NULL, attach_and_run, global) == 0) pthread_join(thread, &result);
     (*env)->DeleteGlobalRef(env, global);
     return result != NULL;
+}
+
+JNIEXPORT void JNICALL Java_Natives_runThroughC(JNIEnv *env, jclass class, jobject action) { run(env, action); }
+
+JNIEXPORT jint JNICALL Java_FloatUnits_controlWord(JNIEnv *env, jclass class) {
+    unsigned short word;
+    __asm__ volatile("fnstcw %0" : "=m"(word));
+    return word;
+}
+
+JNIEXPORT void JNICALL Java_FloatUnits_setControlWord(JNIEnv *env, jclass class, jint word) {
+    unsigned short narrow = (unsigned short)word;
+    __asm__ volatile("fldcw %0" : : "m"(narrow));
+}
+
+JNIEXPORT jint JNICALL Java_FloatUnits_callBackWith(JNIEnv *env, jclass class, jint word, jobject action) {
+    jint before = Java_FloatUnits_controlWord(env, class);
+    Java_FloatUnits_setControlWord(env, class, word);
+    run(env, action);
+    jint after = Java_FloatUnits_controlWord(env, class);
+    Java_FloatUnits_setControlWord(env, class, before);
+    return after;
+}
+
+JNIEXPORT jint JNICALL Java_FloatUnits_takeFlags(JNIEnv *env, jclass class) {
+    unsigned short status;
+    __asm__ volatile("fnstsw %0; fnclex" : "=m"(status));
+    return status & 0x3F;
 }

@@ -10,6 +10,7 @@ use std::time::{Duration, Instant};
 
 pub const DEWAR: &str = env!("CARGO_BIN_EXE_dewar");
 const SOURCES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/java");
+const SUPPLIED: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../java");
 const TIME_LIMIT: Duration = Duration::from_secs(120);
 
 pub static JDK: LazyLock<PathBuf> = LazyLock::new(|| run(dewar().arg("--jdk-home")).success().trim_end().into());
@@ -151,7 +152,8 @@ fn compile(sources: &[PathBuf], built: &Path) {
         javac.args(["-Xlint:all", "-Werror", "-g", "-parameters", "-d"]).arg(built.join(output));
         javac
     };
-    run(javac("classes").arg("--add-exports=java.base/jdk.internal.misc=ALL-UNNAMED").args(programs)).success();
+    let options = ["--add-exports=java.base/jdk.internal.misc=ALL-UNNAMED", "-implicit:none", "-sourcepath", SUPPLIED];
+    run(javac("classes").args(options).args(programs)).success();
     run(javac("modules").args(["--module", "app,greeting", "--module-source-path"]).arg(&modules)).success();
     run(javac("cache/original").args(files_under(&cache.join("original")))).success();
     let original = built.join("cache/original");

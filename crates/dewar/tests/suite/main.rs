@@ -2,10 +2,14 @@
 //!
 //! `programs` runs the self-checking Java programs in `tests/java` in each of the VM's modes, `launcher` tries the
 //! command line, `cache` follows programs from run to run, and `jdk` checks how Dewar fits the installed JDK.
+//! `crossings` alone runs a VM in this process.
 
+mod branchless;
 mod cache;
+mod crossings;
 mod harness;
 mod inspecting;
 mod jdk;
 mod launcher;
 mod programs;
+mod uninterruptible;

@@ -37,6 +37,14 @@ mod mode {
         with("-XX:-BackgroundCompilation -XX:UseAVX=0")
     }
 
+    pub fn x87() -> Command {
+        with("-XX:-BackgroundCompilation -XX:+VerifyIR -XX:FloatUnit=x87")
+    }
+
+    pub fn x87_baseline() -> Command {
+        with("-XX:-UseOptimizer -XX:FloatUnit=x87")
+    }
+
     pub fn stress_gc() -> Command {
         with("-XX:-BackgroundCompilation -XX:+StressGC")
     }
@@ -57,11 +65,15 @@ fn prepare(mut command: Command, class: &str) -> Command {
         "OutOfMemory" => command.arg("-Xmx32m"),
         "Collector" | "Management" => command.arg("-Xmx64m"),
         "UnsafeAccess" | "Endings" => command.arg("--add-exports=java.base/jdk.internal.misc=ALL-UNNAMED"),
-        "Natives" => command
+        "Natives" | "FloatUnits" | "Frames" | "Unwinding" => command
+            .arg("--add-exports=java.base/jdk.internal.misc=ALL-UNNAMED")
             .arg("--enable-native-access=ALL-UNNAMED")
             .arg(format!("-Dlibrary={}", BUILT.join("libnatives.so").display())),
         _ => &mut command,
     };
+    if class == "Unwinding" {
+        command.args(["-XX:+IgnoreUnrecognizedVMOptions", "-XX:-PrintWarnings", "-Xverify:none"]);
+    }
     command.arg("-cp").arg(classes()).arg(class);
     command
 }
@@ -131,19 +143,23 @@ programs! {
     arithmetic: Arithmetic passes [sse2 stress_deopt],
     array_access: ArrayAccess passes [sse2 stress_gc stress_deopt],
     collector: Collector passes [background],
-    conversions: Conversions passes [sse2],
+    conversions: Conversions passes [sse2 x87 x87_baseline],
     deoptimization: Deoptimization passes [background stress_gc stress_deopt],
     dispatch: Dispatch passes [stress_gc stress_deopt],
     endings: Endings ends_rightly [background],
     error_messages: ErrorMessages passes [stress_gc],
     escapes: Escapes passes [stress_gc stress_deopt],
     exceptions: Exceptions passes [stress_gc stress_deopt],
+    extremes: Extremes passes [sse2 x87],
     fields: Fields passes [stress_gc stress_deopt],
-    floating_point: FloatingPoint passes [sse2 stress_deopt],
+    float_bits: FloatBits passes [sse2 x87 x87_baseline],
+    float_units: FloatUnits passes [x87 x87_baseline],
+    floating_point: FloatingPoint passes [sse2 x87 x87_baseline stress_deopt],
+    frames: Frames passes [],
     handles: Handles passes [stress_gc stress_deopt],
     initialization: Initialization passes [background stress_gc],
     input_output: InputOutput passes [stress_gc],
-    intrinsics: Intrinsics passes [sse2 stress_deopt],
+    intrinsics: Intrinsics passes [sse2 x87 stress_deopt],
     lambdas: Lambdas passes [background stress_gc],
     linkage_errors: LinkageErrors passes [stress_gc],
     loaders: Loaders passes [stress_gc],
@@ -153,23 +169,25 @@ programs! {
     member_lookup: MemberLookup passes [stress_gc],
     modules: Modules passes [stress_gc],
     monitors: Monitors passes [background stress_gc stress_deopt],
-    natives: Natives passes [stress_gc],
+    natives: Natives passes [x87 stress_gc],
     null_messages: NullMessages passes [],
     on_stack_replacement: OnStackReplacement passes [background stress_gc stress_deopt],
     out_of_memory: OutOfMemory passes [background],
-    random_programs: RandomPrograms passes [sse2 stress_deopt],
+    random_programs: RandomPrograms passes [sse2 x87 stress_deopt],
     references: References passes [background],
     reflection: Reflection passes [stress_gc],
-    shortcuts: Shortcuts passes [stress_gc],
+    shortcuts: Shortcuts passes [x87_baseline stress_gc],
     stack_overflow: StackOverflow passes [background stress_deopt],
     stack_traces: StackTraces passes [stress_gc stress_deopt],
     strings: Strings passes [sse2 stress_gc],
     switches: Switches passes [stress_deopt],
     thread_bean: ThreadBean passes [],
     threads: Threads passes [background stress_gc],
+    trigonometry: Trigonometry passes [x87],
     unsafe_access: UnsafeAccess passes [stress_gc],
     unusual_bytecode: UnusualBytecode passes [stress_gc stress_deopt],
-    vectors: Vectors passes [sse2 stress_gc],
+    unwinding: Unwinding passes [stress_gc stress_deopt],
+    vectors: Vectors passes [sse2 x87 stress_gc],
 }
 
 #[test]

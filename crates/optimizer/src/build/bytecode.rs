@@ -138,7 +138,8 @@ impl Builder<'_> {
         let b = self.flow.pop(if op.is_shift() { Kind::Int } else { kind })?;
         let a = self.flow.pop(kind)?;
         let op = match op {
-            ArithmeticOp::Rem if kind.is_float() => {
+            // A float's remainder takes a call, unless it folds.
+            ArithmeticOp::Rem if kind.is_float() && self.graph.as_const(a).and(self.graph.as_const(b)).is_none() => {
                 let leaf = if kind == Kind::Float { Leaf::FloatRemainder } else { Leaf::DoubleRemainder };
                 return Ok(self.append(Op::CallLeaf(leaf), Type::of(kind), &[a, b]));
             }

@@ -54,6 +54,8 @@ impl<'a> Builder<'a> {
         let size = info.code.ok_or("no bytecode")?.bytecode.len();
         let nodes = self.graph.nodes.len();
         refuse_if(!self.options.is_enabled("inline") || info.hints.contains(MethodHints::DONT_INLINE), "forbidden")?;
+        let differs = info.hints ^ self.scope.info.hints;
+        refuse_if(differs.contains(MethodHints::UNINTERRUPTIBLE), "uninterruptible")?;
         refuse_if(self.refused.len() >= MAX_REFUSED_CALLEES || self.refused.contains(&method), "cannot be compiled")?;
         refuse_if(!info.has_run && size > 1, "never run")?;
         refuse_if(nodes > FORCED_BUDGET || self.callers.len() >= MAX_FORCED_DEPTH, "over budget")?;

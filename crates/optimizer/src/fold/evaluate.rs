@@ -71,6 +71,7 @@ fn floating(op: Op, ty: Type, args: &[i64]) -> Option<i64> {
         Op::Sub => a - b,
         Op::Mul => a * b,
         Op::Div => a / b,
+        Op::Rem => a % b,
         Op::Sqrt => a.sqrt(),
         Op::Round(Rounding::NearestEven) => a.round_ties_even(),
         Op::Round(Rounding::Floor) => a.floor(),

@@ -91,6 +91,40 @@ fn floats_keep_nan_and_negative_zero() {
     assert_eq!(fold(Op::Convert, Type::Float, Type::Long, &[long]), 0x5d80_0001);
 }
 
+#[test]
+fn conversions_to_integers_saturate_and_take_every_nan_to_zero() {
+    let (int, long) = ([i32::MIN, i32::MAX].map(i64::from), [i64::MIN, i64::MAX]);
+    let both = |from, bits| [Type::Int, Type::Long].map(|to| fold(Op::Convert, to, from, &[bits]));
+    for nan in [0x7ff8 << 48, 0x7ff0 << 48 | 1, 0x7ff0_0001 << 32, -1] {
+        assert_eq!(both(Type::Double, nan), [0, 0]);
+    }
+    for nan in [0x7fc0_0000, 0x7f80_0001, 0xffa0_0000] {
+        assert_eq!(both(Type::Float, nan), [0, 0]);
+    }
+    let rows = [
+        (f32::INFINITY, [int[1], long[1]]),
+        (f32::NEG_INFINITY, [int[0], long[0]]),
+        (1e20, [int[1], long[1]]),
+        (-4294967296.0, [int[0], -1 << 32]),
+        (-1.5, [-1, -1]),
+        (-0.0, [0, 0]),
+    ];
+    for (value, expected) in rows {
+        assert_eq!(both(Type::Float, value.to_bits().into()), expected);
+        assert_eq!(both(Type::Double, double(value.into())), expected);
+    }
+}
+
+#[test]
+fn remainders_subnormals_and_ties_are_exact() {
+    let run = |op, a: f64, b: f64| fold(op, Type::Double, Type::Double, &[double(a), double(b)]);
+    assert_eq!([run(Op::Rem, -5.5, 2.0), run(Op::Rem, -4.0, 2.0)], [double(-1.5), double(-0.0)]);
+    assert_eq!(run(Op::Mul, f64::from_bits(3), 0.5), 2);
+    assert_eq!(fold(Op::Div, Type::Float, Type::Float, &[5, 2f32.to_bits().into()]), 2);
+    let two_52 = 4503599627370496.0;
+    assert_eq!(run(Op::Sub, f64::from_bits(run(Op::Add, two_52, 2.3) as u64), two_52), double(2.0));
+}
+
 fn awkward(rng: &mut Rng) -> i64 {
     match rng.u8(..4) {
         0 => rng.i64(-40..70),

@@ -8,7 +8,7 @@ use crate::ir::{Block, Cond, Effects, Graph, Op, Type, Value};
 
 /// A branch that goes its rarer way less often than this is left to the predictor.
 const MIN_RARE_PROBABILITY: f32 = 0.12;
-/// A minimum, a maximum or a truth value costs next to nothing.
+/// A truth value, or a choice between what was compared, costs next to nothing.
 const MIN_RARE_PROBABILITY_IF_FREE: f32 = 0.002;
 /// Instructions in both arms, and selects.
 const MAX_COST: usize = 5;
@@ -19,6 +19,7 @@ pub(super) fn run(unit: &mut Unit) -> bool {
     let mut changed = false;
     // Inner diamonds come first this way.
     for &block in shape.order.blocks.iter().rev() {
+        changed |= return_extremum(graph, block).is_some();
         if let Some(diamond) = Diamond::at(graph, block).filter(|diamond| diamond.is_worth_converting(graph)) {
             diamond.convert(graph);
             changed = true;
@@ -29,6 +30,30 @@ pub(super) fn run(unit: &mut Unit) -> bool {
         unit.edges_changed();
     }
     changed
+}
+
+/// Whether a choice between these values, if the test holds and if it does not, is an integer minimum or maximum.
+fn is_extremum(graph: &Graph, Test { cond, a, b }: Test, choice: [Value; 2]) -> bool {
+    let [a, b] = [a, b].map(|value| graph.resolve(value));
+    matches!(cond, Cond::Lt | Cond::Le | Cond::Gt | Cond::Ge) && (choice == [a, b] || choice == [b, a])
+}
+
+/// `if (a < b) return a; return b;` has no merge, and so is no diamond.
+fn return_extremum(graph: &mut Graph, top: Block) -> Option<()> {
+    let test = graph.test_of(*graph[top].body.last()?)?;
+    let arms = [0, 1].map(|way| graph[top].succs[way].to);
+    let result = |arm: Block| match graph[arm].body[..] {
+        [only] if graph[only].op == Op::Return && graph[arm].preds.len() == 1 => graph.args(only).first().copied(),
+        _ => None,
+    };
+    let [yes, no] = [result(arms[0])?, result(arms[1])?].map(|value| graph.resolve(value));
+    is_extremum(graph, test, [yes, no]).then(|| {
+        graph[top].body.pop();
+        graph[top].succs.clear();
+        arms.into_iter().for_each(|arm| graph[arm] = Default::default());
+        let select = graph.append(top, Op::Select(test.cond), graph[yes].ty, &[test.a, test.b, yes, no]);
+        graph.append(top, Op::Return, Type::Void, &[select]);
+    })
 }
 
 struct Diamond {
@@ -67,14 +92,15 @@ impl Diamond {
         let is_float_equality = graph[a].ty.is_float() && matches!(cond, Cond::Eq | Cond::Ne);
         let has_no_select = is_float_equality || matches!(cond, Cond::Subtype | Cond::NotSubtype);
         let is_free = |[yes, no]: [Value; 2]| {
-            let is_extremum = [yes, no] == [a, b] || [no, yes] == [a, b];
             let is_truth = matches!([yes, no].map(|arm| graph.as_const(arm)), [Some(0), Some(1)] | [Some(1), Some(0)]);
-            is_extremum || is_truth
+            [yes, no] == [a, b] || [no, yes] == [a, b] || is_truth
         };
         let rare = graph[self.top].succs.iter().map(|edge| edge.probability).fold(1.0, f32::min);
         match choices[..] {
             [] => true,
             _ if has_no_select || choices.iter().any(|&[yes, _]| graph[yes].ty.is_float()) => false,
+            // Whatever its bias, this is `Math.min` or `Math.max` spelled out.
+            [only] if work_count == 0 && is_extremum(graph, self.test, only) => true,
             [only] if work_count == 0 && is_free(only) => rare >= MIN_RARE_PROBABILITY_IF_FREE,
             _ => work_count + choices.len() <= MAX_COST && rare >= MIN_RARE_PROBABILITY,
         }

@@ -259,6 +259,9 @@ impl Loader {
         if let Some((bytes, path)) = paths.find_map(|path| path.find(name)) {
             return define(bytes.leak(), &path.to_string_lossy()).map(Some);
         }
+        if let Some(bytes) = crate::code::supplied_class(name) {
+            return define(bytes.leak(), "Dewar").map(Some);
+        }
         let found = module.and_then(|module| Some((vm().image.find(module, name)?, module)));
         let source = |module| {
             if vm().options.verbose_class { format!("jrt:/{}", to_string_lossy(module)) } else { String::new() }

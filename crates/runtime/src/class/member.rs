@@ -50,6 +50,7 @@ fn hints_of(file: &ClassFile<'_>, member: &Member) -> MethodHints {
         b"Ljdk/internal/vm/annotation/ChangesCurrentThread;" => MethodHints::CHANGES_CURRENT_THREAD,
         b"Ljdk/internal/misc/ScopedMemoryAccess$Scoped;" => MethodHints::SCOPED,
         b"Ljdk/internal/vm/annotation/ReservedStackAccess;" => MethodHints::RESERVED_STACK,
+        b"Ldewar/Uninterruptible;" => MethodHints::UNINTERRUPTIBLE,
         _ => MethodHints::empty(),
     };
     file.annotation_types(member).map(hint).collect()
@@ -177,6 +178,11 @@ impl Method {
     #[inline]
     pub fn is_static(&self) -> bool {
         self.flags.is_static()
+    }
+
+    #[inline]
+    pub(crate) fn is_uninterruptible(&self) -> bool {
+        self.hints.contains(MethodHints::UNINTERRUPTIBLE)
     }
 
     pub fn is_constructor(&self) -> bool {

@@ -5,15 +5,15 @@ use std::mem::offset_of;
 use std::slice;
 use std::sync::atomic::{AtomicI32, AtomicU32, Ordering};
 
-use dewar_baseline::Compiler;
+use dewar_baseline::{Compiler, Mode};
 use dewar_host::baseline::{
     BaselineCode, EntryPoint, FrameLayout, Link, NativeHandler, ProfileSite, Site, Variant, linkage,
 };
 
 use super::tiering::{self, Warm};
-use super::{links, native, space, stubs};
+use super::{links, native, space, stubs, uninterruptible};
 use crate::low::{self, AtomicLow, Low, LowSlice};
-use crate::{Method, Result, Thread, exceptions, fatal};
+use crate::{Method, Result, Thread, exceptions, fatal, vm};
 
 thread_local! {
     static COMPILER: RefCell<Compiler> = RefCell::new(Compiler::new());
@@ -34,10 +34,15 @@ pub(super) struct Baseline {
 }
 
 impl Baseline {
+    pub fn mode(method: &Method) -> Mode {
+        Mode { float_unit: vm().options.compiler.cpu.float_unit, is_uninterruptible: method.is_uninterruptible() }
+    }
+
     pub fn compile(method: &Method, variant: Variant) -> &'static Self {
+        let mode = Self::mode(method);
         let code = tiering::BASELINE_TIMES.measure(|| {
-            let compiled =
-                COMPILER.with_borrow_mut(|compiler| compiler.compile(method.file(), method.member(), variant));
+            let compiled = COMPILER
+                .with_borrow_mut(|compiler| compiler.set_mode(mode).compile(method.file(), method.member(), variant));
             // Verified code always compiles.
             let code = compiled.unwrap_or_else(|error| fatal(format_args!("cannot compile {method}: {error}")));
             (Self::install(&code), method.code().map_or(0, |code| code.bytecode.len()), code.bytes.len())
@@ -49,6 +54,10 @@ impl Baseline {
 
     /// From the cache, if it is there.
     fn cold(method: &Method) -> &'static Self {
+        // The mark depends on the class's loader as well as on its bytes.
+        if method.is_uninterruptible() {
+            return Self::compile(method, Variant::Cold);
+        }
         let Some(saved) = method.holder().keys().entry.baseline_code(method).and_then(Self::from_cache) else {
             method.holder().note_compiled(method);
             return Self::compile(method, Variant::Cold);
@@ -195,11 +204,19 @@ fn prepare(thread: &Thread, method: &'static Method) -> Result<()> {
         receiver.select_or_throw(thread, method)?;
         return thread.throw(&exceptions::ABSTRACT_METHOD, format_args!("Missing implementation of '{method}'"));
     }
-    let body = || if method.flags().is_native() { stubs().native_call } else { Linkage::of(method).cold().start() };
-    let entry = native::entry_with_shortcut(method, body);
-    let _ = method.entry.compare_exchange(stubs().first_call, entry, Ordering::Release, Ordering::Relaxed);
+    if method.is_uninterruptible() {
+        return links::keeping_arguments(thread, method.argument_kinds(), || uninterruptible::prepare(thread, method));
+    }
+    open_entry(method);
     if tiering::optimizes_at_first_call(method) {
         links::keeping_arguments(thread, method.argument_kinds(), || tiering::optimize_now(thread, method));
     }
     Ok(())
+}
+
+/// Points the entry cell at the method's code, unless another thread has.
+pub(super) fn open_entry(method: &'static Method) {
+    let body = || if method.flags().is_native() { stubs().native_call } else { Linkage::of(method).cold().start() };
+    let entry = native::entry_with_shortcut(method, body);
+    let _ = method.entry.compare_exchange(stubs().first_call, entry, Ordering::Release, Ordering::Relaxed);
 }

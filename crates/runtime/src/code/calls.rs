@@ -29,7 +29,7 @@ pub(super) struct MachineCall {
 ///
 /// # Safety
 /// `args` is laid out so, and the arguments fit the method's descriptor.
-unsafe extern "C" fn enter_java(thread: &Thread, argc: usize, args: *mut Value) -> bool {
+pub unsafe extern "C" fn enter_java(thread: &Thread, argc: usize, args: *mut Value) -> bool {
     // SAFETY: the caller's promise.
     let args = unsafe { std::slice::from_raw_parts_mut(args, ARGUMENTS + argc) };
     // SAFETY: the caller's promise.

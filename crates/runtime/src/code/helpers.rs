@@ -106,6 +106,9 @@ pub(super) fn crossing(helper: Helper) -> Crossing {
         Helper::Throw => crossing!(|thread, arguments| {
             arguments.object(thread, 0).and_then(|exception| thread.throw_object::<()>(exception))
         }),
+        Helper::ThrowIllegalMonitorState => {
+            crossing!(|thread, _| thread.throw_without_message::<()>(&exceptions::ILLEGAL_MONITOR_STATE))
+        }
         Helper::ThrowNullPointer => crossing!(|thread, _| throw_null_pointer(thread)),
         Helper::ThrowDivisionByZero => crossing!(|thread, _| {
             note(thread, TrapReason::DivisionByZero).throw::<()>(&exceptions::ARITHMETIC, "/ by zero")

@@ -15,10 +15,12 @@ mod saved_baseline;
 mod space;
 mod stubs;
 mod tiering;
+mod uninterruptible;
 mod unwind;
 
 pub(crate) use adapters::ADAPTER_STUBS;
 pub(crate) use baseline::Linkage;
+pub use calls::enter_java;
 pub(crate) use frames::Anchor;
 pub use frames::JavaFrame;
 pub(crate) use saved_baseline::baseline_for_cache;
@@ -26,6 +28,7 @@ pub(crate) use space::used_bytes;
 pub(crate) use stubs::{ENTRY_POINT_COUNT, entry_points, stubs};
 pub(crate) use tiering::{add_to_hierarchy, has_unsaved_hot_code, save_hot_code};
 pub use tiering::{before_exit, compilation_time, set_call_site_target};
+pub(crate) use uninterruptible::supplied_class;
 pub(crate) use unwind::Transfer;
 
 pub(crate) fn start() -> Result<(), String> {

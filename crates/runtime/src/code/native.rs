@@ -57,13 +57,19 @@ impl Method {
 
 /// What to put in a method's entry cell, given how to get its own code.
 pub(super) fn entry_with_shortcut(method: &'static Method, body: impl FnOnce() -> usize) -> usize {
-    let is_candidate = method.flags().is_native() || method.hints().contains(MethodHints::INTRINSIC_CANDIDATE);
+    // Rust's arithmetic runs on SSE2, so the x87 unit takes a method's own bytecode.
+    let needs_bytecode = || stubs().x87_leaf.is_some() && method.descriptor().result().kind().is_float();
+    let is_candidate =
+        method.flags().is_native() || method.hints().contains(MethodHints::INTRINSIC_CANDIDATE) && !needs_bytecode();
     let shortcut =
         (is_candidate && method.holder().loader().is_boot()).then(|| (vm().embedder.shortcut)(method)).flatten();
     let Some(shortcut) = shortcut else { return body() };
     let record = method.shortcuts();
     match shortcut {
-        Shortcut::Leaf(function) => function as usize,
+        Shortcut::Leaf(function) => {
+            record.attempt.store(function as usize, Ordering::Relaxed);
+            stubs().x87_leaf.unwrap_or(function as usize)
+        }
         Shortcut::Attempt(function) => {
             record.attempt.store(function as usize, Ordering::Relaxed);
             record.fallback.store(body(), Ordering::Relaxed);

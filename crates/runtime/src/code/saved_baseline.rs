@@ -74,7 +74,7 @@ impl Baseline {
 
 /// The code that the method has run, or else what an earlier run saved for it.
 pub(crate) fn baseline_for_cache(method: &Method, saved: Option<&'static [u8]>) -> Option<Vec<u8>> {
-    match method.linkage.get() {
+    match method.linkage.get().filter(|_| !method.is_uninterruptible()) {
         Some(linkage) => Some(linkage.cold().to_cache()),
         None => Some(Baseline::from_cache(saved?)?.to_cache()),
     }

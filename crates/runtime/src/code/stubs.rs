@@ -6,16 +6,17 @@ use std::sync::LazyLock;
 
 use dewar_host::abi::{self, FLOAT_ARGUMENTS, Helper, INTEGER_ARGUMENTS, Leaf, Stub, THREAD};
 use dewar_host::baseline::{LINKAGE, METADATA};
+use dewar_host::floats::{self, JAVA_CONTROL_WORD};
 use dewar_host::sequences::{object_field, thread_field};
 use dewar_x64::Gpr::*;
 use dewar_x64::Size::{Dword, Qword};
-use dewar_x64::{AluOp, Assembler, Cond, Gpr, Label, Mem, Precision, Scale, ShiftOp, Xmm};
+use dewar_x64::{AluOp, Assembler, Cond, FloatUnit, Gpr, Label, Mem, Precision, Scale, ShiftOp, Xmm};
 
 use super::calls::MachineCall;
 use super::helpers::{self, Internal};
 use super::native::{self, Shortcuts};
 use super::{Anchor, Transfer, baseline, leaves, links, space, unwind};
-use crate::{Class, Crossing, Method, Thread, low};
+use crate::{Class, Crossing, Method, Thread, low, vm};
 
 pub(crate) const ENTRY_POINT_COUNT: usize = (abi::thread::CARRIER_THREAD - abi::thread::HELPERS) as usize / 8;
 
@@ -33,6 +34,8 @@ pub(crate) struct Stubs {
     pub first_call: usize,
     pub native_call: usize,
     pub attempt: usize,
+    /// With floating point on the x87 unit, calls a leaf shortcut, whose address is kept as an attempt's is.
+    pub x87_leaf: Option<usize>,
     pub dispatch_directly: usize,
     pub dispatch_virtual: usize,
     pub dispatch_interface: usize,
@@ -80,6 +83,29 @@ fn anchor_cell() -> Mem {
     thread_field(offset_of!(Thread, anchor) as i32)
 }
 
+/// Around C and Rust code, switches between its x87 control word and Java's. With SSE2 it emits nothing.
+#[derive(Clone, Copy)]
+struct ControlWord(FloatUnit);
+
+impl ControlWord {
+    fn saved() -> Mem {
+        thread_field(offset_of!(Thread, native_control_word) as i32)
+    }
+
+    fn enter_java(self, asm: &mut Assembler) {
+        if self.0 == FloatUnit::X87 {
+            asm.store_control_word(Self::saved());
+            floats::set_control_word(asm, JAVA_CONTROL_WORD);
+        }
+    }
+
+    fn leave_java(self, asm: &mut Assembler) {
+        if self.0 == FloatUnit::X87 {
+            asm.load_control_word(Self::saved());
+        }
+    }
+}
+
 /// Of the method whose dispatch cell is in `rax`.
 fn selector() -> Mem {
     Mem::base(Rax, offset_of!(Method, selector) as i32 - abi::method::DISPATCH)
@@ -92,6 +118,7 @@ struct Generator {
     /// The shared part of every helper.
     helper: Label,
     crossings: Vec<Crossing>,
+    control_word: ControlWord,
 }
 
 impl Generator {
@@ -113,11 +140,13 @@ impl Generator {
         floats.iter().for_each(|&register| asm.float_store(Precision::Double, saved_float(register), register));
         asm.store(Qword, anchor_cell(), Rsp);
         asm.mov(Qword, Rdi, THREAD);
+        self.control_word.leave_java(asm);
     }
 
     fn restore(&mut self, integers: &[Gpr], floats: &[Xmm]) {
         integers.iter().for_each(|&register| self.asm.mov(Qword, register, saved_integer(register)));
         floats.iter().for_each(|&register| self.asm.float_mov(Precision::Double, register, saved_float(register)));
+        self.control_word.enter_java(&mut self.asm);
         self.asm.leave();
     }
 
@@ -164,6 +193,7 @@ impl Generator {
         self.asm.mov(Qword, Rdi, THREAD);
         self.call_rust(unwind::unwind as _);
         let asm = &mut self.asm;
+        self.control_word.enter_java(asm);
         asm.mov(Qword, Rsp, in_transfer(offset_of!(Transfer, stack)));
         asm.mov(Qword, Rdi, Rsp);
         asm.mov(Qword, Rsi, in_transfer(offset_of!(Transfer, image)));
@@ -221,7 +251,9 @@ impl Generator {
         asm.push(Rax);
         INTEGER_ARGUMENTS.iter().for_each(|&register| asm.push(register));
         asm.mov(Dword, Rbx, shortcuts);
+        self.control_word.leave_java(asm);
         asm.call_indirect(Mem::base(Rbx, offset_of!(Shortcuts, attempt) as i32));
+        self.control_word.enter_java(asm);
         asm.test(Dword, Rdx, Rdx);
         let declined = asm.skip_if(Cond::Equal);
         asm.alu_imm(AluOp::Add, Qword, Rsp, 8 * (INTEGER_ARGUMENTS.len() as i32 + 1));
@@ -230,6 +262,38 @@ impl Generator {
         INTEGER_ARGUMENTS.iter().rev().for_each(|&register| asm.pop(register));
         asm.pop(Rax);
         asm.jmp_indirect(Mem::base(Rbx, offset_of!(Shortcuts, fallback) as i32));
+        start
+    }
+
+    fn x87_leaf(&mut self) -> Label {
+        let start = self.start();
+        let asm = &mut self.asm;
+        // Java keeps nothing in `rbx` across a call, so the return address can make way for the stack arguments.
+        asm.pop(Rbx);
+        asm.mov(Dword, Rax, Mem::base(Rax, offset_of!(Method, extra) as i32));
+        self.control_word.leave_java(asm);
+        asm.call_indirect(Mem::base(Rax, offset_of!(Shortcuts, attempt) as i32));
+        self.control_word.enter_java(asm);
+        asm.push(Rbx);
+        asm.ret();
+        start
+    }
+
+    /// What the thread record lists for `leaf` when floating point is on the x87 unit.
+    fn x87_runtime_leaf(&mut self, leaf: Leaf) -> Label {
+        let start = self.start();
+        match leaf {
+            Leaf::FloatRemainder => floats::x87_remainder(&mut self.asm, Precision::Single, Xmm::Xmm0, Xmm::Xmm1),
+            Leaf::DoubleRemainder => floats::x87_remainder(&mut self.asm, Precision::Double, Xmm::Xmm0, Xmm::Xmm1),
+            _ => {
+                self.open_frame();
+                self.control_word.leave_java(&mut self.asm);
+                self.call_rust(leaves::function(leaf));
+                self.control_word.enter_java(&mut self.asm);
+                self.asm.leave();
+            }
+        }
+        self.asm.ret();
         start
     }
 
@@ -265,6 +329,7 @@ impl Generator {
         for (&register, index) in FLOAT_ARGUMENTS.iter().zip(0..) {
             asm.float_mov(Precision::Double, register, floats.offset(8 * index));
         }
+        self.control_word.enter_java(asm);
         asm.mov(Qword, Rax, in_call(offset_of!(MachineCall, method)));
         asm.call_indirect(Mem::base(Rax, abi::method::ENTRY));
 
@@ -277,6 +342,7 @@ impl Generator {
         let failed = asm.here();
         asm.zero(Rax);
         asm.land(succeeded);
+        self.control_word.leave_java(asm);
         asm.lea(Qword, Rsp, Mem::base(Rbp, ENTRY_FRAME_ANCHOR));
         asm.pop(anchor_cell());
         CALLEE_SAVED.iter().rev().for_each(|&register| asm.pop(register));
@@ -372,7 +438,14 @@ impl Generator {
 
 fn generate() -> Stubs {
     let mut asm = Assembler::new();
-    let mut generator = Generator { failure: asm.new_label(), helper: asm.new_label(), asm, crossings: Vec::new() };
+    let float_unit = vm().options.compiler.cpu.float_unit;
+    let mut generator = Generator {
+        control_word: ControlWord(float_unit),
+        failure: asm.new_label(),
+        helper: asm.new_label(),
+        asm,
+        crossings: Vec::new(),
+    };
     let g = &mut generator;
     let helpers: Vec<_> =
         Helper::ALL.iter().map(|&helper| g.helper(helpers::crossing(helper), helper.words())).collect();
@@ -387,6 +460,8 @@ fn generate() -> Stubs {
     let (directly, virtually, by_interface) = (g.dispatch_directly(), g.dispatch_virtual(), g.dispatch_interface());
     let is_subtype = g.is_subtype();
     let lazy_deoptimize = g.lazy_deoptimize(helpers[Helper::Deoptimize as usize]);
+    let x87_leaf = (float_unit == FloatUnit::X87).then(|| g.x87_leaf());
+    let leaf_stubs: Vec<_> = Leaf::ALL.iter().map(|&leaf| x87_leaf.map(|_| g.x87_runtime_leaf(leaf))).collect();
 
     let start = space::BASELINE.install(g.asm.finish());
     let address = |label| start + generator.asm.label_offset(label).expect("every label is bound") as usize;
@@ -397,7 +472,9 @@ fn generate() -> Stubs {
     let mut entry_points = [0; ENTRY_POINT_COUNT];
     let mut set = |offset: i32, address| entry_points[(offset - abi::thread::HELPERS) as usize / 8] = address;
     Helper::ALL.iter().zip(helpers).for_each(|(helper, label)| set(helper.offset(), address(label)));
-    Leaf::ALL.iter().for_each(|&leaf| set(leaf.offset(), leaves::function(leaf) as usize));
+    for (&leaf, stub) in Leaf::ALL.iter().zip(leaf_stubs) {
+        set(leaf.offset(), stub.map_or(leaves::function(leaf) as usize, address));
+    }
     for (offset, index) in routines.offsets.iter().zip(0..) {
         set(abi::thread::ROUTINES + 8 * index, routines_start + *offset as usize);
     }
@@ -412,6 +489,7 @@ fn generate() -> Stubs {
         first_call: address(first_call),
         native_call: address(native_call),
         attempt: address(attempt),
+        x87_leaf: x87_leaf.map(address),
         dispatch_directly: address(directly),
         dispatch_virtual: address(virtually),
         dispatch_interface: address(by_interface),

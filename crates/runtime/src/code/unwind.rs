@@ -5,7 +5,7 @@ use dewar_host::{OnException, TrapReason};
 
 use super::baseline::Baseline;
 use super::frames::{FrameKind, RawFrame};
-use super::{Linkage, deoptimize, stubs};
+use super::{Linkage, deoptimize, stubs, uninterruptible};
 use crate::{Handle, Thread};
 
 /// Where a stub goes when it does not return to its caller. It first copies `image` to the new top of the stack.
@@ -51,6 +51,12 @@ fn find_handler(thread: &Thread, mut exception: Handle) -> Transfer {
             FrameKind::Entry => {
                 thread.set_exception(exception.raw());
                 return land(stubs().entry_failure, 64, exception);
+            }
+            FrameKind::Baseline(linkage, _) if linkage.method().is_uninterruptible() => {
+                uninterruptible::die(thread, exception)
+            }
+            FrameKind::Optimized(code, _) if code.method.is_uninterruptible() => {
+                uninterruptible::die(thread, exception)
             }
             FrameKind::Baseline(linkage, code) => {
                 if linkage.is_warm() {

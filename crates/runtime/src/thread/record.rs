@@ -34,6 +34,8 @@ pub struct Thread {
     /// The newest crossing out of Java code; stale while Java code runs.
     pub(crate) anchor: Cell<*mut Anchor>,
     pub(crate) transfer: UnsafeCell<Transfer>,
+    /// With `-XX:FloatUnit=x87`, the control word that C and Rust code had when Java code was last entered.
+    pub(crate) native_control_word: Cell<u16>,
     jni_functions: usize,
     exception: Cell<ObjectRef>,
     pub(super) handles: HandleStack,
@@ -88,6 +90,7 @@ impl Thread {
             lock_stack: Default::default(),
             anchor: Cell::new(ptr::null_mut()),
             transfer: UnsafeCell::default(),
+            native_control_word: Cell::new(0),
             jni_functions: vm().embedder.jni_functions,
             exception: Cell::default(),
             handles: HandleStack::new(),

@@ -1,7 +1,7 @@
 //! Jumps, guards, selects, and the ways out of a method.
 
 use dewar_host::abi::Stub;
-use dewar_host::sequences::thread_field;
+use dewar_host::sequences::{move_if, thread_field};
 use dewar_x64::{Cond, Label, Size};
 
 use super::{Arg, Emitter};
@@ -45,7 +45,7 @@ impl Emitter<'_> {
         let (replace_if, first, other) = if dst == yes { (condition.negate(), yes, no) } else { (condition, no, yes) };
         self.copy(size, dst, first);
         if let (Condition::Flags(cond), Arg::Gpr(dst)) = (replace_if, dst) {
-            return self.asm.cmov(cond, size, dst, other.gpr_or_mem());
+            return move_if(&mut self.asm, self.input.cpu.cmov, cond, size, dst, other.gpr_or_mem());
         }
         let done = self.asm.new_label();
         self.jump_if(replace_if.negate(), done);

@@ -62,11 +62,9 @@ impl Emitter<'_> {
                 self.asm.cmov(Cond::Sign, size, dst.gpr(), a.gpr_or_mem());
             }
             (Op::Extreme(extreme, size), &[dst, a, b]) => {
-                // Ties cannot be told apart, so the destination may start as either source, and needs no scratch.
-                let other = self.start_from(op, size, dst, a, b);
-                self.alu(AluOp::Cmp, size, dst, other);
-                let loses = if extreme == Extreme::Min { Cond::Greater } else { Cond::Less };
-                self.asm.cmov(loses, size, dst.gpr(), other.gpr_or_mem());
+                let wins = if extreme == Extreme::Min { Cond::Less } else { Cond::Greater };
+                let sources = [a.gpr_or_mem(), b.gpr_or_mem()];
+                sequences::extreme(&mut self.asm, self.input.cpu.cmov, wins, size, dst.gpr(), sources);
             }
             (Op::BitCount(count, size), &[dst, a]) => self.asm.bit_count(count, size, dst.gpr(), a.gpr_or_mem()),
             (Op::ReverseBytes(size), &[dst, a]) => {

@@ -237,6 +237,7 @@ impl<'a> Emitter<'a> {
             | Lock
             | Unlock
             | Poll
+            | CheckStack
             | Call { .. }
             | CallHelper(_)
             | CallLeaf(_) => self.runtime(inst, &args),

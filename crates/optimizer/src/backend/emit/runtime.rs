@@ -3,10 +3,10 @@
 use dewar_host::Symbol;
 use dewar_host::abi::{Helper, thread};
 use dewar_host::sequences::{self, Allocation, ClassOperand, thread_field};
-use dewar_x64::{AluOp, Cond, Gpr, Label, Mem, Precision, Size, Xmm};
+use dewar_x64::{AluOp, Cond, Gpr, Label, Mem, Size};
 
 use super::{Arg, Emitter};
-use crate::backend::lir::{Extreme, Inst, Op, Site};
+use crate::backend::lir::{Inst, Op, Site};
 
 pub struct SlowPath {
     entry: Label,
@@ -14,14 +14,17 @@ pub struct SlowPath {
     work: SlowWork,
 }
 
-pub enum SlowWork {
-    Helper { helper: Helper, words: [Option<Arg>; 2], result: Option<Gpr>, site: Option<Site> },
-    FloatTie { extreme: Extreme, precision: Precision, dst: Xmm, other: Xmm },
+/// A call of a helper.
+pub struct SlowWork {
+    helper: Helper,
+    words: [Option<Arg>; 2],
+    result: Option<Gpr>,
+    site: Option<Site>,
 }
 
 impl Emitter<'_> {
     pub fn runtime(&mut self, inst: &Inst, args: &[Arg]) {
-        let helper = |helper, words, result| SlowWork::Helper { helper, words, result, site: inst.site };
+        let helper = |helper, words, result| SlowWork { helper, words, result, site: inst.site };
         match (inst.op, args) {
             (Op::Subtype, &[_, _, temp]) => sequences::is_subtype(&mut self.asm, temp.gpr()),
             (Op::Subtype, _) => sequences::is_secondary_subtype(&mut self.asm),
@@ -56,10 +59,13 @@ impl Emitter<'_> {
                     sequence(&mut emitter.asm, object.gpr(), [first, second], slow)
                 });
             }
-            (Op::Poll, _) => self.with_slow_path(helper(Helper::Poll, [None; 2], None), |emitter, slow| {
-                emitter.asm.alu(AluOp::Cmp, Size::Qword, Gpr::Rsp, thread_field(thread::POLL));
-                emitter.jump(Some(Cond::Below), slow);
-            }),
+            (Op::Poll | Op::CheckStack, _) => {
+                self.with_slow_path(helper(Helper::Poll, [None; 2], None), |emitter, slow| {
+                    let limit = if inst.op == Op::Poll { thread::POLL } else { thread::STACK_LIMIT };
+                    emitter.asm.alu(AluOp::Cmp, Size::Qword, Gpr::Rsp, thread_field(limit));
+                    emitter.jump(Some(Cond::Below), slow);
+                })
+            }
             (Op::Call { cell }, &[method, ..]) => {
                 if let Arg::Sym(symbol) = method {
                     let offset = self.asm.mov_imm32_patchable(Gpr::Rax, cell as u32);
@@ -87,13 +93,9 @@ impl Emitter<'_> {
 
     pub fn slow_path(&mut self, path: SlowPath) {
         self.asm.bind(path.entry);
-        match path.work {
-            SlowWork::Helper { helper, words, result, site } => {
-                let words: smallvec::SmallVec<[Arg; 2]> = words.into_iter().flatten().collect();
-                self.call_helper(helper, &words, result, site);
-            }
-            SlowWork::FloatTie { extreme, precision, dst, other } => self.float_tie(extreme, precision, dst, other),
-        }
+        let SlowWork { helper, words, result, site } = path.work;
+        let words: smallvec::SmallVec<[Arg; 2]> = words.into_iter().flatten().collect();
+        self.call_helper(helper, &words, result, site);
         self.jump(None, path.resume);
     }
 

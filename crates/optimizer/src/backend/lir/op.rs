@@ -80,7 +80,7 @@ pub enum Op {
     FloatUnary(FloatOp, Precision),
     /// `[dst, a, b]`, all in registers.
     Bitwise(BitwiseOp),
-    /// `[dst, a, b]`, all in registers, with Java's NaN and zeros.
+    /// `[dst, temp, a, b]`, all in registers, with Java's NaN and zeros.
     FloatExtreme(Extreme, Precision),
     /// `[dst, a, b, addend]`
     Fma(Precision),
@@ -138,6 +138,8 @@ pub enum Op {
     /// `[object, temp, temp]`
     Unlock,
     Poll,
+    /// The part of a poll that uninterruptible code keeps.
+    CheckStack,
     /// `[method, arguments.., result?]`, through the cell at this offset in the method record.
     Call {
         cell: i32,
@@ -191,7 +193,7 @@ impl Op {
         match self {
             Alu(op, _) => op != AluOp::Sub,
             Float(op, _) => matches!(op, FloatOp::Add | FloatOp::Mul),
-            _ => matches!(self, Add(_) | Mul(_) | Bitwise(_) | Extreme(..) | FloatExtreme(..)),
+            _ => matches!(self, Add(_) | Mul(_) | Bitwise(_) | Extreme(..)),
         }
     }
 

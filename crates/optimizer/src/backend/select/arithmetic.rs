@@ -191,7 +191,7 @@ pub fn float_other(selector: &mut Selector, node: Node, _: &[Tile]) -> Tile {
             selector.compute(value, Op::Bitwise(op), &[first.register().tied(), Tile::Reg(mask).register()])
         }
         ir::Op::Min | ir::Op::Max => {
-            let sources = [first.register().tied(), selector.tile(args[1]).register().tied()];
+            let sources = [selector.temp_of(ty), first.register().late(), selector.tile(args[1]).register().late()];
             selector.compute(value, Op::FloatExtreme(which_extreme(hir_op), precision), &sources)
         }
         ir::Op::Fma => {

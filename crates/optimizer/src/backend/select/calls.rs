@@ -2,7 +2,7 @@
 
 use dewar_classfile::Kind;
 use dewar_host::abi::{ArgumentAssigner, ArgumentLocation, FLOAT_ARGUMENTS, INTEGER_ARGUMENTS, method};
-use dewar_host::{SafepointKind, Symbol};
+use dewar_host::{MethodHints, SafepointKind, Symbol};
 use dewar_x64::{Gpr, Xmm};
 use smallvec::SmallVec;
 
@@ -148,6 +148,12 @@ pub fn other(selector: &mut Selector, node: Node, _: &[Tile]) -> Tile {
             match op {
                 ir::Op::Lock => selector.emit_at(value, SafepointKind::Helper, Op::Lock, &args),
                 _ => selector.emit(Op::Unlock, &args),
+            }
+        }
+        (ir::Op::Poll, _) if selector.host.method(graph.method).hints.contains(MethodHints::UNINTERRUPTIBLE) => {
+            match graph[graph.entry].body.contains(&value) {
+                true => selector.emit_at(value, SafepointKind::Helper, Op::CheckStack, &[]),
+                false => Tile::Done,
             }
         }
         (ir::Op::Poll, _) => selector.emit_at(value, SafepointKind::Helper, Op::Poll, &[]),

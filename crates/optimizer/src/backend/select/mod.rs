@@ -256,7 +256,11 @@ impl Selector<'_> {
     }
 
     fn temp(&mut self) -> Arg {
-        Arg(Tile::Reg(self.lir.new_vreg(Type::Long)), Role::Temp, Constraint::Register)
+        self.temp_of(Type::Long)
+    }
+
+    fn temp_of(&mut self, ty: Type) -> Arg {
+        Arg(Tile::Reg(self.lir.new_vreg(ty)), Role::Temp, Constraint::Register)
     }
 
     /// Emits an instruction whose first operand is `value`.

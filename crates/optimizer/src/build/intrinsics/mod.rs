@@ -8,7 +8,7 @@ mod strings;
 mod unsafe_access;
 
 use dewar_host::{MethodInfo, TrapReason};
-use dewar_x64::CpuFeatures;
+use dewar_x64::{CpuFeatures, FloatUnit};
 
 use self::Intrinsic::{Code, Pure, PureWith};
 use super::calls::Call;
@@ -33,8 +33,12 @@ enum Intrinsic {
 type Row = (&'static str, &'static str, Intrinsic);
 
 const MATH: &[Row] = &[
-    ("min", "", Pure(Op::Min)),
-    ("max", "", Pure(Op::Max)),
+    ("min", "(II)", Pure(Op::Min)),
+    ("min", "(JJ)", Pure(Op::Min)),
+    ("min", "", PureWith(Op::Min, |cpu| cpu.float_unit == FloatUnit::Sse2)),
+    ("max", "(II)", Pure(Op::Max)),
+    ("max", "(JJ)", Pure(Op::Max)),
+    ("max", "", PureWith(Op::Max, |cpu| cpu.float_unit == FloatUnit::Sse2)),
     ("abs", "", Pure(Op::Abs)),
     ("sqrt", "", Pure(Op::Sqrt)),
     ("fma", "", PureWith(Op::Fma, |cpu| cpu.fma)),

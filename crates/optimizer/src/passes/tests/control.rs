@@ -117,7 +117,7 @@ fn a_branch_that_picks_the_larger_becomes_a_maximum() {
         "
         class T
         method static f (II)I
-            iload_0; iload_1; if_icmple join @ 900 10; iload_0; istore_1
+            iload_0; iload_1; if_icmple join @ 9000 1; iload_0; istore_1
           join: iload_1; ireturn",
         expect![[r#"
             b0:

@@ -103,7 +103,7 @@ fn is_selected(method: &Method) -> bool {
     !has_directive(method, Directive::Exclude) && (!is_restricted || has_directive(method, Directive::CompileOnly))
 }
 
-fn may_optimize(method: &Method) -> bool {
+pub(super) fn may_optimize(method: &Method) -> bool {
     vm().options.compiler.use_optimizer && is_selected(method)
 }
 

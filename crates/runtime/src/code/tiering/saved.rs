@@ -86,7 +86,8 @@ fn key(method: &Method, part: Part, version: Version) -> Key {
         Part::Code(Some(bci)) => 2 + u128::from(bci),
     };
     let program = if version == Version::Shared { 0 } else { cache::program_key().0 };
-    let place = (version as u128) << 64 | part << 32 | method.index() as u128;
+    let place =
+        (version as u128) << 64 | part << 32 | u128::from(method.is_uninterruptible()) << 16 | method.index() as u128;
     Key::of(bytemuck::bytes_of(&[method.holder().keys().entry.key().0, program, place, CPU.0]))
 }
 

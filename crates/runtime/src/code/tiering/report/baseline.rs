@@ -7,6 +7,7 @@ use dewar_host::abi::{THREAD, thread};
 use dewar_host::baseline::{BaselineCode, LINKAGE, NativeHandler, PROLOGUE_BCI, Site, Variant, linkage};
 use dewar_optimizer::inspect::{Disassembly, describe_bytecode, printable};
 
+use crate::code::baseline::Baseline;
 use crate::code::tiering::{directive_for, is_selected};
 use crate::{Directive, Method, Report, vm};
 
@@ -22,7 +23,8 @@ pub(crate) fn compiled(method: &Method, variant: Variant, start: usize) {
 /// Baseline code depends only on its class's bytes, so compiling it again with a map gives the same code.
 #[cold]
 fn print(method: &Method, variant: Variant, start: usize) {
-    let mapped = Compiler::new().compile_with_map(method.file(), method.member(), variant);
+    let mapped =
+        Compiler::new().set_mode(Baseline::mode(method)).compile_with_map(method.file(), method.member(), variant);
     let (Ok((code, parts)), Some(bytecode)) = (mapped, method.code()) else { return };
     let position = |bci| describe_bytecode(method.file(), &bytecode, bci);
     let mut text = Disassembly::new(&code.bytes);
