@@ -127,6 +127,9 @@ pub mod thread {
 pub mod class {
     /// Bytes in an instance.
     pub const INSTANCE_SIZE: i32 = 0;
+    /// The address of a hash table of the interface methods that have been called. It starts with a mask for byte offsets
+    /// into its entries, which begin at byte 8: the address of a dispatch cell, then that of the method selected.
+    pub const INTERFACE_TABLE: i32 = 24;
     /// The reference of the `java.lang.Class` object, which never moves.
     pub const MIRROR: i32 = 32;
     /// The record of an array's component type, primitive or not; 0 for other classes.
@@ -157,6 +160,8 @@ pub mod method {
     pub const DISPATCH: i32 = 8;
     /// The 32-bit address of the linkage record (see [`baseline`](crate::baseline)).
     pub const LINKAGE: i32 = 16;
+    /// 32 bits: an interface method's hash in [`class::INTERFACE_TABLE`](super::class::INTERFACE_TABLE).
+    pub const SELECTOR: i32 = 24;
 }
 
 macro_rules! entry_points {

@@ -52,9 +52,8 @@ impl CompiledCode {
         start
     }
 
-    pub fn safepoint_at(&self, pc: u32) -> Option<&Safepoint> {
-        let index = self.safepoints.binary_search_by_key(&pc, |safepoint| safepoint.pc).ok()?;
-        Some(&self.safepoints[index])
+    pub fn safepoint_index(&self, pc: u32) -> Option<usize> {
+        self.safepoints.binary_search_by_key(&pc, |safepoint| safepoint.pc).ok()
     }
 
     pub fn for_each_root(&self, safepoint: &Safepoint, visit: impl FnMut(Root)) {
@@ -66,6 +65,7 @@ impl CompiledCode {
     }
 
     /// The innermost position first, then its callers.
+    #[inline]
     pub fn inlined_positions(&self, safepoint: &Safepoint) -> impl Iterator<Item = &Position> {
         let at = |index: u32| &self.positions[index as usize];
         std::iter::successors(Some(at(safepoint.position)), move |position| position.caller.map(at))

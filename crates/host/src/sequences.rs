@@ -229,6 +229,24 @@ fn change_lock_bits(asm: &mut Assembler, object: Gpr, must_be_clear: u32, delta:
     asm.jcc(Cond::NotEqual, slow);
 }
 
+/// Before an interface call through the dispatch cell in `rax`: leaves in `r10` the interface table of the receiver in
+/// `rdi`, and in `r11d` the method's hash.
+pub fn load_interface_table(asm: &mut Assembler) {
+    asm.mov(Size::Dword, Gpr::R10, object_field(Gpr::Rdi, object::CLASS));
+    asm.mov(Size::Dword, Gpr::R11, Mem::base(Gpr::Rax, abi::method::SELECTOR - abi::method::DISPATCH));
+    asm.mov(Size::Dword, Gpr::R10, Mem::base(Gpr::R10, class::INTERFACE_TABLE));
+}
+
+/// Replaces the dispatch cell in `rax` with the entry cell that it leads to, if the table's first probe finds that. The
+/// call then has a jump less, and a prediction of its own. Changes `r10` and `r11`.
+pub fn probe_interface_table(asm: &mut Assembler) {
+    let entry = Mem::indexed(Gpr::R10, Gpr::R11, Scale::X1, 8);
+    load_interface_table(asm);
+    asm.alu(AluOp::And, Size::Dword, Gpr::R11, Mem::base(Gpr::R10, 0));
+    asm.alu(AluOp::Cmp, Size::Dword, Gpr::Rax, entry);
+    asm.cmov(Cond::Equal, Size::Dword, Gpr::Rax, entry.offset(4));
+}
+
 /// Sets the zero flag if class `r10d` is a subtype of class `r11d`, whatever that is. Changes `r10` and `temp`.
 pub fn is_subtype(asm: &mut Assembler, temp: Gpr) {
     asm.mov(Size::Dword, temp, Mem::base(Gpr::R11, class::CHECK_OFFSET));

@@ -24,7 +24,7 @@ mod vm;
 pub use class::{
     Class, ClassState, Definition, Field, Loader, Method, Module, Package, PoolValue, SavedModule, access, resolve,
 };
-pub use code::{JavaFrame, before_exit, compilation_time, enter_java, set_call_site_target};
+pub use code::{JavaFrame, before_exit, compilation_time, enter_java, mismatch, set_call_site_target};
 pub use commands::{CommandError, CompileCommand, Directive, Report, Reports};
 pub use dewar_host::MethodHints;
 pub use dewar_optimizer::optional_passes;

@@ -3,6 +3,7 @@ import java.lang.invoke.MethodHandles;
 import java.lang.invoke.MethodType;
 import java.lang.invoke.MutableCallSite;
 import java.lang.invoke.SwitchPoint;
+import java.util.function.IntSupplier;
 
 /** Each case lets the optimizer assume something, and then makes it false. */
 public class Deoptimization {
@@ -172,6 +173,60 @@ public class Deoptimization {
         }
     }
 
+    static Object made;
+
+    /** Each `try` can fail only at its first site, and the site before that has a handler that would also match. */
+    static int failingStep(int length, int rows, int divisor, int[] array, int index, Object text) {
+        try {
+            descend(20, false);
+        } catch (RuntimeException wrong) {
+            return -1;
+        }
+        try {
+            made = new int[length];
+        } catch (RuntimeException expected) {
+            return 1;
+        }
+        try {
+            made = new int[rows][2];
+        } catch (RuntimeException expected) {
+            return 2;
+        }
+        try {
+            effects = 100 / divisor;
+        } catch (RuntimeException expected) {
+            return 3;
+        }
+        try {
+            effects = array[index];
+        } catch (RuntimeException expected) {
+            return 4;
+        }
+        try {
+            made = (String) text;
+        } catch (RuntimeException expected) {
+            return 5;
+        }
+        return 0;
+    }
+
+    static void implicitExceptionsFirstInTry() {
+        int[] array = {7};
+        IntSupplier[] failures = {
+            () -> failingStep(-1, 1, 1, array, 0, ""),
+            () -> failingStep(1, -1, 1, array, 0, ""),
+            () -> failingStep(1, 1, 0, array, 0, ""),
+            () -> failingStep(1, 1, 1, null, 0, ""),
+            () -> failingStep(1, 1, 1, array, 1, ""),
+            () -> failingStep(1, 1, 1, array, 0, array),
+        };
+        int[] steps = {1, 2, 3, 4, 4, 5};
+        for (int index = 0; index < failures.length; index++) {
+            for (int round = 0; round < Check.HOT; round++) Check.equal(0, failingStep(1, 1, 1, array, 0, ""));
+            Check.equal(steps[index], failures[index].getAsInt());
+        }
+    }
+
     static final MutableCallSite SITE = new MutableCallSite(MethodType.methodType(int.class));
     static final SwitchPoint SWITCH = new SwitchPoint();
     static final MethodHandle CURRENT =
@@ -200,6 +255,7 @@ public class Deoptimization {
         lateImplementationOnAnotherThread();
         inlinedFrames();
         exceptionIntoInvalidatedFrame();
+        implicitExceptionsFirstInTry();
         changingTypes();
         callSites();
         Check.done();

@@ -2,7 +2,7 @@
 
 use dewar_classfile::Kind;
 use dewar_heap::ObjectRef;
-use dewar_runtime::{Attempt, Class, Thread};
+use dewar_runtime::{Attempt, Class, Thread, mismatch};
 
 use super::{NativeClass, arraycopy, natives};
 
@@ -46,14 +46,6 @@ pub unsafe fn view<'a, Stored, T>(array: ObjectRef) -> Option<&'a [T]> {
 #[inline(always)]
 pub fn part<T>(elements: &[T], start: i32, length: i32) -> Option<&[T]> {
     elements.get(usize::try_from(start).ok()?..)?.get(..usize::try_from(length).ok()?)
-}
-
-/// The index of the first byte that differs, within the shorter length.
-#[inline]
-pub fn mismatch(first: &[u8], second: &[u8]) -> Option<usize> {
-    let words = first.as_chunks::<8>().0.iter().zip(second.as_chunks::<8>().0);
-    let start = 8 * words.take_while(|(first, second)| first == second).count();
-    first[start..].iter().zip(&second[start..]).position(|(first, second)| first != second).map(|index| start + index)
 }
 
 unsafe extern "C" fn get_length(array: ObjectRef) -> Attempt {
@@ -150,16 +142,5 @@ mod tests {
     fn hashes_as_java_does() {
         assert_eq!(polynomial_hash(0, b"hello world"), 1_794_106_052);
         assert_eq!(polynomial_hash(1, &[-1i8, 2, -3, 4, -5]), 27_762_448);
-    }
-
-    #[test]
-    fn finds_the_first_difference_wherever_it_is() {
-        let same = [7; 27];
-        for index in 0..same.len() {
-            let mut other = same;
-            other[index..].fill(8);
-            assert_eq!(mismatch(&same, &other), Some(index));
-            assert_eq!(mismatch(&same[..index], &other), None);
-        }
     }
 }

@@ -11,7 +11,7 @@ pub const NATIVES: &[NativeClass] = natives! {
     "java/lang/Object" {
         "getClass" => leaf(get_class),
         "hashCode" => leaf(hash_code),
-        "clone" => attempt(clone_array),
+        "clone" => attempt(clone),
         "clone" => builtin(Thread::clone_object),
         "notify" => builtin(|thread: &Thread, object: Handle| thread.notify(object, false)),
         "notifyAll" => builtin(|thread: &Thread, object: Handle| thread.notify(object, true)),
@@ -32,10 +32,12 @@ unsafe extern "C" fn hash_code(object: ObjectRef) -> i32 {
     object.non_null().map_or(0, |object| unsafe { identity_hash(object) })
 }
 
-/// Other objects need checks, and may have finalizers.
-unsafe extern "C" fn clone_array(object: ObjectRef) -> Attempt {
+unsafe extern "C" fn clone(object: ObjectRef) -> Attempt {
     // SAFETY: a receiver is live, and this is a leaf.
-    let copy = unsafe { Class::of(object).is_array().then(|| Thread::in_leaf().try_clone(object)) };
+    let copy = unsafe {
+        let class = Class::of(object);
+        (class.is_cloneable() && !class.has_finalizer()).then(|| Thread::in_leaf().try_clone(object))
+    };
     copy.flatten().map_or(Attempt::DECLINED, |copy| Attempt::done(copy.0.into()))
 }
 

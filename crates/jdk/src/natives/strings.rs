@@ -4,9 +4,9 @@
 //! `Stored`, apart from what they read it as.
 
 use dewar_heap::ObjectRef;
-use dewar_runtime::Attempt;
+use dewar_runtime::{Attempt, mismatch};
 
-use super::arrays::{attempt, equals, mismatch, part, view};
+use super::arrays::{attempt, equals, part, view};
 use super::{NativeClass, natives};
 
 pub const NATIVES: &[NativeClass] = natives! {
@@ -29,15 +29,46 @@ pub const NATIVES: &[NativeClass] = natives! {
     }
 };
 
-/// Elements are tested this many at a time, with no early exit, which compiles to vector code.
-const BLOCK: usize = 16;
-
-/// How many elements at the start are at most `limit`, which is one less than a power of two.
+/// Gives `process` blocks of `SIZE` elements, by their start, and then one that overlaps them and ends at `length`. Says
+/// how many elements it got through before it refused a block.
 #[inline(always)]
-fn count_up_to<T: Copy + Into<u16>>(elements: &[T], limit: u16) -> usize {
-    let fits = |block: &&[T; BLOCK]| block.iter().fold(0, |all, element| all | (*element).into()) <= limit;
-    let start = BLOCK * elements.as_chunks().0.iter().take_while(fits).count();
-    start + elements[start..].iter().take_while(|element| (**element).into() <= limit).count()
+fn in_blocks<const SIZE: usize>(length: usize, mut process: impl FnMut(usize) -> bool) -> usize {
+    let Some(last) = length.checked_sub(SIZE) else { return 0 };
+    let mut start = 0;
+    while start < last {
+        if !process(start) {
+            return start;
+        }
+        start += SIZE;
+    }
+    if process(last) { length } else { start }
+}
+
+/// Converts the elements up to the first that is above `limit`, which is one less than a power of two, and says how
+/// many. A block has no early exit, so it compiles to vector code.
+#[inline(always)]
+fn convert_up_to<S: Copy + Into<u16>, D>(from: &[S], to: &mut [D], limit: u16, convert: impl Fn(S) -> D) -> usize {
+    let length = from.len().min(to.len());
+    let (from, to) = (&from[..length], &mut to[..length]);
+    macro_rules! by {
+        ($size:literal) => {
+            in_blocks::<$size>(length, |start| {
+                let block: [S; $size] = std::array::from_fn(|index| from[start..start + $size][index]);
+                let fits = block.iter().fold(0, |all, element| all | (*element).into()) <= limit;
+                if fits {
+                    to[start..start + $size].iter_mut().zip(block).for_each(|(cell, element)| *cell = convert(element));
+                }
+                fits
+            })
+        };
+    }
+    let start = match length {
+        16.. => by!(16),
+        8.. => by!(8),
+        _ => by!(4),
+    };
+    let rest = from[start..].iter().take_while(|element| (**element).into() <= limit);
+    start + rest.zip(&mut to[start..]).map(|(element, cell)| *cell = convert(*element)).count()
 }
 
 /// # Safety
@@ -88,7 +119,8 @@ unsafe extern "C" fn index_of(
 
 unsafe extern "C" fn count_positives(bytes: ObjectRef, from: i32, length: i32) -> Attempt {
     // SAFETY: the arguments have their Java types.
-    attempt(|| Some(count_up_to(part(unsafe { view::<u8, u8>(bytes) }?, from, length)?, 0x7f) as i32))
+    let bytes = unsafe { view::<u8, u8>(bytes) }.and_then(|bytes| part(bytes, from, length));
+    attempt(|| bytes.map(|bytes| convert_up_to(bytes, &mut vec![(); bytes.len()], 0x7f, drop) as i32))
 }
 
 unsafe extern "C" fn inflate<Stored>(
@@ -103,7 +135,7 @@ unsafe extern "C" fn inflate<Stored>(
         // SAFETY: the arguments have their Java types, and are distinct.
         let (bytes, units) =
             unsafe { (view::<u8, u8>(source)?, writable_part::<Stored, u16>(destination, to, length)?) };
-        units.iter_mut().zip(part(bytes, from, length)?).for_each(|(unit, byte)| *unit = (*byte).into());
+        convert_up_to(part(bytes, from, length)?, units, 0xff, u16::from);
         Some(0)
     })
 }
@@ -121,22 +153,23 @@ unsafe extern "C" fn compress<Stored, const LIMIT: u16>(
         // SAFETY: the arguments have their Java types, and are distinct.
         let (units, bytes) =
             unsafe { (view::<Stored, u16>(source)?, writable_part::<u8, u8>(destination, to, length)?) };
-        let units = part(units, from, length)?;
-        let count = count_up_to(units, LIMIT);
-        bytes.iter_mut().zip(&units[..count]).for_each(|(byte, unit)| *byte = (*unit & LIMIT) as u8);
-        Some(count as i32)
+        Some(convert_up_to(part(units, from, length)?, bytes, LIMIT, |unit| unit as u8) as i32)
     })
 }
 
 #[cfg(test)]
 mod tests {
     #[test]
-    fn counts_up_to_the_first_wide_unit() {
-        for index in 0..40 {
-            let mut units = [0xffu16; 40];
-            units[index] = 0x100;
-            assert_eq!(super::count_up_to(&units, 0xff), index);
-            assert_eq!(super::count_up_to(&units[..index], 0xff), index);
+    fn converts_up_to_the_first_wide_unit_and_no_further() {
+        for length in 0..40 {
+            for wide in 0..=length {
+                let units: Vec<u16> =
+                    (0..length).map(|index| if index == wide { 0x100 } else { 0xd0 + index }).collect();
+                let mut bytes = vec![0; length.into()];
+                assert_eq!(super::convert_up_to(&units, &mut bytes, 0xff, |unit| unit as u8), usize::from(wide));
+                let expected = (0..length).map(|index| if index < wide { 0xd0 + index as u8 } else { 0 });
+                assert_eq!(bytes, expected.collect::<Vec<_>>());
+            }
         }
     }
 }

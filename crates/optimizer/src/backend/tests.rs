@@ -94,7 +94,7 @@ impl Method {
             if lines.iter().any(|(_, jump)| jump.starts_with('j') && jump.ends_with(&format!(" {offset:#x}"))) {
                 writeln!(listing, "{offset:#x}:").unwrap();
             }
-            let note = if code.safepoint_at(offset + 1).is_some_and(|_| !text.starts_with("push")) {
+            let note = if code.safepoint_index(offset + 1).is_some_and(|_| !text.starts_with("push")) {
                 " ; may fault"
             } else {
                 ""

@@ -14,7 +14,6 @@ use crate::ir::{Alias, Cond, Op, Type, Value};
 
 /// A receiver class is tested for if it has this share of the calls that the tests before it leave over.
 const DOMINANT_SHARE: f32 = 0.45;
-const MAX_TESTED_CLASSES: usize = 2;
 
 /// An invoke, with its arguments popped and its receiver checked for null.
 pub struct Call<'c> {
@@ -131,9 +130,11 @@ impl Builder<'_> {
             return self.leave_if(test, 0.9, |this| this.call_exact(common, call));
         }
 
-        let is_complete = is_complete && rows.len() <= MAX_TESTED_CLASSES;
+        // A third test pays only if it leaves no call at all.
+        let is_complete =
+            is_complete && (rows.len() <= 2 || rows.iter().all(|row| self.would_inline(row.2, call.args)));
         let mut rest = total as f32;
-        for (index, &(class, count, target)) in rows.iter().enumerate().take(MAX_TESTED_CLASSES) {
+        for (index, &(class, count, target)) in rows.iter().enumerate() {
             // A direct call gains little on a vtable call, but much on the search for an interface method.
             let is_worthwhile = info.vtable_offset.is_none() || self.would_inline(target, call.args);
             if !is_complete && (count < DOMINANT_SHARE * rest || !is_worthwhile) {
@@ -208,11 +209,22 @@ impl Builder<'_> {
         }
     }
 
+    /// Whether a method record is that of `Object.clone`, whose result is new and of its receiver's class.
+    fn is_clone(&self, record: Value) -> bool {
+        let Op::Symbol(Symbol::Method(method)) = self.graph[record].op else { return false };
+        let info = self.host.method(method);
+        info.name == b"clone" && self.host.class(info.holder).name == b"java/lang/Object"
+    }
+
     fn emit_call(&mut self, record: Value, dispatch: bool, call: &mut Call) -> Step<()> {
         let args: SmallVec<[Value; 8]> = [record].into_iter().chain(call.args.iter().copied()).collect();
         let (state, ty) = (self.state_now(self.scope.bci), Type::of(call.result.kind()));
         let value = self.throwing_call(Op::Call { dispatch }, ty, &args, state)?;
         self.declare(value, self.scope.info.holder, call.result);
+        if !dispatch && self.is_clone(record) {
+            self.graph[value].facts = self.facts(call.args[0]);
+            self.flow.memory.note_unshared(value);
+        }
         self.finish_path(call.paths, (ty != Type::Void).then_some(value))
     }
 }

@@ -39,7 +39,7 @@ impl Builder<'_> {
 
     /// Adds an instruction as it is.
     pub(super) fn append(&mut self, op: Op, ty: Type, args: &[Value]) -> Value {
-        self.flow.memory.pass(op);
+        self.flow.memory.pass(op, args);
         self.graph.append(self.flow.block, op, ty, args)
     }
 

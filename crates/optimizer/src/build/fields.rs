@@ -177,6 +177,7 @@ impl Builder<'_> {
         let state = self.state_before();
         let object = self.safepoint(op, Type::Ref, args, state, self.scope.span);
         self.flow.memory.newest = Some(object);
+        self.flow.memory.note_unshared(object);
         object
     }
 }

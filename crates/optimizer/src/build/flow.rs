@@ -244,6 +244,7 @@ impl Builder<'_> {
         if inputs.iter().any(|&input| self.graph[input].ty != ty) {
             return Err(BAD_FRAME);
         }
+        self.flow.memory.share(inputs);
         let phi = self.graph.append(block, Op::Phi, ty, inputs);
         self.graph[phi].facts = facts;
         Ok(phi)

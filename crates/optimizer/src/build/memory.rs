@@ -3,6 +3,7 @@
 use cranelift_entity::packed_option::PackedOption;
 use dewar_classfile::Kind;
 use dewar_host::abi;
+use smallvec::SmallVec;
 
 use super::Builder;
 use super::knowledge::Expression;
@@ -11,6 +12,7 @@ use crate::ir::{Access, Alias, Card, Effects, Facts, Graph, Op, Order, Pins, Typ
 
 /// A flow is copied at each branch, so it remembers only this many cells.
 const MAX_CELLS: usize = 24;
+const MAX_UNSHARED: usize = 4;
 
 /// A memory operand.
 #[derive(Clone, Copy, PartialEq)]
@@ -57,11 +59,14 @@ pub struct Memory {
     cells: Vec<(Cell, Value)>,
     /// An object allocated since the last safepoint. Stores into it need no card.
     pub newest: Option<Value>,
+    /// New objects that no other thread can have seen yet.
+    unshared: SmallVec<[Value; MAX_UNSHARED]>,
 }
 
 impl Memory {
     /// Forgets what `op` may change. A plain store is more exact about that itself.
-    pub fn pass(&mut self, op: Op) {
+    pub fn pass(&mut self, op: Op, args: &[Value]) {
+        self.share(&args[usize::from(op.access().is_some())..]);
         if op.has(Effects::SAFEPOINT) {
             self.newest = None;
         }
@@ -73,6 +78,19 @@ impl Memory {
     pub fn intersect(&mut self, other: &Memory) {
         self.cells.retain(|known| other.cells.iter().any(|also| also.1 == known.1 && also.0 == known.0));
         self.newest = self.newest.filter(|_| self.newest == other.newest);
+        self.unshared.retain(|object| other.unshared.contains(object));
+    }
+
+    pub fn note_unshared(&mut self, object: Value) {
+        if self.unshared.len() == MAX_UNSHARED {
+            self.unshared.remove(0);
+        }
+        self.unshared.push(object);
+    }
+
+    /// These values go where they are not followed.
+    pub fn share(&mut self, values: &[Value]) {
+        self.unshared.retain(|object| !values.contains(object));
     }
 
     fn remember(&mut self, cell: Cell, value: Value) {
@@ -90,7 +108,7 @@ impl Builder<'_> {
     pub(super) fn operate(&mut self, op: Op, ty: Type, cell: Cell, operands: &[Value]) -> Value {
         let is_scaled = cell.access.scale > 0 && self.graph[cell.base].ty == Type::Ref;
         let base = if is_scaled { self.emit(Op::Decode, Type::Address, &[cell.base]) } else { cell.base };
-        let args: smallvec::SmallVec<[Value; 4]> =
+        let args: SmallVec<[Value; 4]> =
             [base].into_iter().chain(cell.index.expand()).chain(operands.iter().copied()).collect();
         self.append(op, ty, &args)
     }
@@ -139,6 +157,9 @@ impl Builder<'_> {
     }
 
     pub(super) fn store(&mut self, cell: Cell, value: Value) {
+        // Nobody can tell when it happened until a later store shares the object, and stores keep their order.
+        let is_private = cell.base != value && self.flow.memory.unshared.contains(&cell.base);
+        let cell = if is_private && cell.access.order == Order::Volatile { cell.ordered(Order::Plain) } else { cell };
         let kind = cell.access.kind;
         // A narrow store truncates by itself.
         let stored = match self.graph[value].op {

@@ -35,6 +35,7 @@ const _: () = {
     assert!(offset_of!(Method, entry) == abi::ENTRY as usize);
     assert!(offset_of!(Method, dispatch) == abi::DISPATCH as usize);
     assert!(offset_of!(Method, linkage) == abi::LINKAGE as usize);
+    assert!(offset_of!(Method, selector) == abi::SELECTOR as usize);
 };
 
 identity_equality!(Method, Field);

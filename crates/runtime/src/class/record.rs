@@ -68,6 +68,7 @@ pub struct Class {
 }
 
 const _: () = {
+    assert!(offset_of!(Class, interface_table) == abi::INTERFACE_TABLE as usize);
     assert!(offset_of!(Class, mirror) == abi::MIRROR as usize);
     assert!(offset_of!(Class, component) == abi::COMPONENT as usize);
     assert!(offset_of!(Class, check_offset) == abi::CHECK_OFFSET as usize);

@@ -45,13 +45,7 @@ unsafe extern "C" fn copy_references(destination: *mut u8, source: *const u8, by
 unsafe extern "C" fn mismatch(first: *const u8, second: *const u8, bytes: usize) -> i64 {
     // SAFETY: compiled code has checked both ranges.
     let (first, second) = unsafe { (slice::from_raw_parts(first, bytes), slice::from_raw_parts(second, bytes)) };
-    let blocks = first.as_chunks::<16>().0.iter().zip(second.as_chunks::<16>().0);
-    let start = 16 * blocks.take_while(|(left, right)| left == right).count();
-    first[start..]
-        .iter()
-        .zip(&second[start..])
-        .position(|(left, right)| left != right)
-        .map_or(-1, |index| (start + index) as i64)
+    crate::mismatch(first, second).map_or(-1, |index| index as i64)
 }
 
 unsafe extern "C" fn find_byte(start: *const u8, byte: i32, bytes: usize) -> i64 {

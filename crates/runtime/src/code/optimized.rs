@@ -1,6 +1,6 @@
 //! Installed optimized code.
 
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU16, Ordering};
 use std::sync::{LazyLock, OnceLock};
 
 use dewar_host::{Assumption, CompiledCode, DeoptState, Place, Safepoint, Symbol};
@@ -39,6 +39,7 @@ pub(super) struct SavedTables {
 }
 
 /// The code that each aligned piece of the region belongs to.
+#[inline]
 fn owner(address: usize) -> &'static AtomicLow<Optimized> {
     static OWNERS: LazyLock<MmapRaw> = LazyLock::new(|| {
         let table =
@@ -112,14 +113,24 @@ impl Optimized {
 
     #[inline]
     pub fn safepoint_at(&'static self, return_address: usize) -> &'static Safepoint {
-        let offset = return_address - self.start;
-        let found = self.tables().safepoint_at(offset as u32);
-        found.unwrap_or_else(|| {
+        /// Where the last search for an address with these low bits ended. A binary search mispredicts at each step.
+        static HINTS: [AtomicU16; 4096] = [const { AtomicU16::new(0) }; _];
+        let (hint, offset) = (&HINTS[return_address % HINTS.len()], (return_address - self.start) as u32);
+        let hinted = self.tables().safepoints.get(usize::from(hint.load(Ordering::Relaxed)));
+        hinted.filter(|safepoint| safepoint.pc == offset).unwrap_or_else(|| self.search_safepoints(offset, hint))
+    }
+
+    #[inline(never)]
+    fn search_safepoints(&'static self, offset: u32, hint: &AtomicU16) -> &'static Safepoint {
+        let index = self.tables().safepoint_index(offset).unwrap_or_else(|| {
             fatal(format_args!("optimized {} (#{}) has no safepoint at {offset:#x}", self.method, self.id))
-        })
+        });
+        hint.store(index as u16, Ordering::Relaxed);
+        &self.tables().safepoints[index]
     }
 
     /// The innermost method and bci first.
+    #[inline]
     pub fn positions(&self, safepoint: &Safepoint) -> impl Iterator<Item = (&'static Method, u16)> {
         // SAFETY: a method's id is its address.
         self.tables()

@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 use dewar_host::abi::{self, FLOAT_ARGUMENTS, Helper, INTEGER_ARGUMENTS, Leaf, Stub, THREAD};
 use dewar_host::baseline::{LINKAGE, METADATA};
 use dewar_host::floats::{self, JAVA_CONTROL_WORD};
-use dewar_host::sequences::{object_field, thread_field};
+use dewar_host::sequences::{load_interface_table, object_field, thread_field};
 use dewar_x64::Gpr::*;
 use dewar_x64::Size::{Dword, Qword};
 use dewar_x64::{AluOp, Assembler, Cond, FloatUnit, Gpr, Label, Mem, Precision, Scale, ShiftOp, Xmm};
@@ -209,6 +209,30 @@ impl Generator {
         asm.jmp_indirect(in_transfer(offset_of!(Transfer, pc)));
     }
 
+    /// Throws the exception in `eax` from optimized code to optimized code, or else leaves it to `general`.
+    fn throw_directly(&mut self, general: Label) -> Label {
+        let start = self.start();
+        self.asm.mov(Dword, Rbx, Rax);
+        self.asm.mov(Qword, R12, Rsp);
+        self.asm.mov(Qword, Rdi, Mem::base(Rsp, 0));
+        self.asm.mov(Qword, Rsi, Rbp);
+        self.asm.alu_imm(AluOp::And, Qword, Rsp, -16);
+        self.call_rust(unwind::find_landing as _);
+        let asm = &mut self.asm;
+        asm.mov(Qword, Rsp, R12);
+        asm.mov(Qword, Rcx, Rax);
+        asm.mov(Dword, Rax, Rbx);
+        asm.test(Dword, Rcx, Rcx);
+        asm.jcc(Cond::Equal, general);
+        asm.mov(Dword, Rbx, Rcx);
+        asm.shift_imm(ShiftOp::Shr, Qword, Rcx, 32);
+        asm.mov(Qword, Rbp, Rdx);
+        asm.alu(AluOp::Sub, Qword, Rdx, Rcx);
+        asm.mov(Qword, Rsp, Rdx);
+        asm.jmp_indirect(Rbx);
+        start
+    }
+
     /// Stands at a method's entry, and gives `function` the thread and what was in `rax`.
     fn intercept_call(&mut self, function: *const (), is_native: bool) -> Label {
         let start = self.start();
@@ -373,9 +397,7 @@ impl Generator {
         self.asm.align(64);
         let asm = &mut self.asm;
         let start = asm.here();
-        asm.mov(Dword, R10, object_field(Rdi, abi::object::CLASS));
-        asm.mov(Dword, R10, Mem::base(R10, offset_of!(Class, interface_table) as i32));
-        asm.mov(Dword, R11, selector());
+        load_interface_table(asm);
         let probe = asm.here();
         asm.alu(AluOp::And, Dword, R11, Mem::base(R10, 0));
         asm.mov(Qword, Rbx, Mem::indexed(R10, R11, Scale::X1, 8));
@@ -458,7 +480,7 @@ fn generate() -> Stubs {
     let (first_call, resolver) = (g.redirect(baseline::first_call), g.redirect(links::resolve_call));
     let (native_call, attempt, replace_frame) = (g.native_call(), g.attempt(), g.replace_frame());
     let (directly, virtually, by_interface) = (g.dispatch_directly(), g.dispatch_virtual(), g.dispatch_interface());
-    let is_subtype = g.is_subtype();
+    let (is_subtype, throw_directly) = (g.is_subtype(), g.throw_directly(throw_at_caller));
     let lazy_deoptimize = g.lazy_deoptimize(helpers[Helper::Deoptimize as usize]);
     let x87_leaf = (float_unit == FloatUnit::X87).then(|| g.x87_leaf());
     let leaf_stubs: Vec<_> = Leaf::ALL.iter().map(|&leaf| x87_leaf.map(|_| g.x87_runtime_leaf(leaf))).collect();
@@ -479,7 +501,7 @@ fn generate() -> Stubs {
         set(abi::thread::ROUTINES + 8 * index, routines_start + *offset as usize);
     }
     set(Stub::IsSubtype.offset(), address(is_subtype));
-    set(Stub::ThrowAtCaller.offset(), address(throw_at_caller));
+    set(Stub::ThrowAtCaller.offset(), address(throw_directly));
     set(Stub::ThrowStackOverflow.offset(), address(throw_stack_overflow));
 
     Stubs {

@@ -5,7 +5,8 @@ use dewar_host::{OnException, TrapReason};
 
 use super::baseline::Baseline;
 use super::frames::{FrameKind, RawFrame};
-use super::{Linkage, deoptimize, stubs, uninterruptible};
+use super::optimized::Optimized;
+use super::{Linkage, deoptimize, space, stubs, uninterruptible};
 use crate::{Handle, Thread};
 
 /// Where a stub goes when it does not return to its caller. It first copies `image` to the new top of the stack.
@@ -35,6 +36,36 @@ impl Thread {
 /// Follows every crossing that returns `false`. With no exception pending, the transfer is already prepared.
 pub(super) extern "C" fn unwind(thread: &Thread) {
     thread.scope(|| thread.take_exception().map(|exception| thread.set_transfer(find_handler(thread, exception))));
+}
+
+/// A landing place in optimized code, laid out to be returned in `rax` and `rdx`.
+#[derive(Default)]
+#[repr(C)]
+pub(super) struct Landing {
+    pc: u32,
+    frame_size: u32,
+    frame: usize,
+}
+
+/// The usual case of a throw, which needs no crossing: only valid optimized frames lie between it and a landing place.
+/// In any other case the result's `pc` is 0.
+///
+/// # Safety
+/// `frame` is this thread's newest frame, and is stopped at a call that returns to `pc`.
+pub(super) unsafe extern "C" fn find_landing(mut pc: usize, mut frame: usize) -> Landing {
+    // A frame that is marked for deoptimization returns to a stub.
+    while space::OPTIMIZED.range.contains(&pc) {
+        let code = Optimized::containing(pc);
+        match code.safepoint_at(pc).on_exception {
+            // SAFETY: a frame starts with its caller's `rbp` and the return address.
+            OnException::Unwind => [frame, pc] = unsafe { *(frame as *const [usize; 2]) },
+            OnException::Land(handler) => {
+                return Landing { pc: code.start as u32 + handler, frame_size: code.tables().frame_size, frame };
+            }
+            OnException::Deoptimize => break,
+        }
+    }
+    Landing::default()
 }
 
 fn find_handler(thread: &Thread, mut exception: Handle) -> Transfer {

@@ -15,12 +15,14 @@ java_methods! {
 }
 
 /// `length` is ignored unless `class` is an array class.
+#[inline]
 fn size_of_object(class: &Class, length: usize) -> usize {
     if class.is_array() { class.shape().array_size(length as u32) } else { class.shape().instance_size as usize }
 }
 
 /// # Safety
 /// `object` is fresh, and has the size that `class` and `length` imply.
+#[inline]
 unsafe fn write_header(object: ObjectRef, class: &Class, length: usize) -> ObjectRef {
     // SAFETY: the caller's promise.
     unsafe {
@@ -42,6 +44,12 @@ pub(crate) fn allocate_pinned(class: &Class, length: usize) -> ObjectRef {
 impl Class {
     pub(crate) fn allocate_pinned(&self) -> ObjectRef {
         allocate_pinned(self, 0)
+    }
+
+    /// Whether `Object.clone` copies its instances.
+    #[inline]
+    pub fn is_cloneable(&self) -> bool {
+        self.is_array() || self.is_subtype_of(classes::CLONEABLE.get()) && self.shape().reference().is_none()
     }
 }
 
@@ -147,6 +155,7 @@ impl Thread {
     ///
     /// # Safety
     /// `original` is live.
+    #[inline]
     pub unsafe fn try_clone(&self, original: ObjectRef) -> Option<ObjectRef> {
         // SAFETY: the caller's promise; the copy is fresh, so it needs no barrier.
         unsafe {
@@ -161,7 +170,7 @@ impl Thread {
     /// `Object.clone`
     pub fn clone_object(&self, original: Handle) -> Result<Handle> {
         let class = original.class();
-        if !class.is_subtype_of(classes::CLONEABLE.get()) || class.shape().reference().is_some() {
+        if !class.is_cloneable() {
             return self.throw(&exceptions::CLONE_NOT_SUPPORTED, class);
         }
         self.allocate_copy(original)

@@ -21,6 +21,8 @@ pub type Result<T, E = Thrown> = std::result::Result<T, E>;
 
 const MAX_BACKTRACE_DEPTH: usize = 1024;
 
+type Backtrace = SmallVec<[i64; 128]>;
+
 java_fields! {
     STACK_TRACE: Handle = classes::THROWABLE, "stackTrace";
 }
@@ -115,7 +117,8 @@ impl Thread {
             std::process::exit(3);
         }
         let last = LAST_OUT_OF_MEMORY.get().unwrap_or_else(|| fatal("the heap is too small to start the VM")).handle();
-        let frames = self.capture_backtrace(None);
+        let mut frames = Backtrace::new();
+        self.capture_backtrace(None, &mut frames);
         let fresh = || {
             // SAFETY: each object is fresh or in a handle, and nothing here collects.
             let (error, backtrace) = unsafe {
@@ -132,14 +135,14 @@ impl Thread {
 
     /// `Throwable.fillInStackTrace`
     pub fn fill_in_stack_trace(&self, throwable: Handle) -> Result<()> {
-        set_backtrace(throwable, self.new_primitive_array(&self.capture_backtrace(Some(throwable.class())))?);
+        let mut frames = Backtrace::new();
+        self.capture_backtrace(Some(throwable.class()), &mut frames);
+        set_backtrace(throwable, self.new_primitive_array(&frames)?);
         Ok(())
     }
 
     /// Leaves out hidden frames, and those that are making an exception of class `making`.
-    fn capture_backtrace(&self, making: Option<&Class>) -> SmallVec<[i64; 64]> {
-        let mut frames = SmallVec::new();
-        let mut making = making;
+    fn capture_backtrace(&self, mut making: Option<&Class>, frames: &mut Backtrace) {
         let mut top_is_hidden = false;
         self.walk_java_frames(|frame| {
             let method = frame.method;
@@ -154,7 +157,6 @@ impl Thread {
             }
             if frames.len() < MAX_BACKTRACE_DEPTH { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
         });
-        frames
     }
 }
 

@@ -1,7 +1,7 @@
 //! Code that works with the runtime: calls, allocation, locks, polls and barriers, and their slow paths.
 
 use dewar_host::Symbol;
-use dewar_host::abi::{Helper, thread};
+use dewar_host::abi::{self, Helper, thread};
 use dewar_host::sequences::{self, Allocation, ClassOperand, thread_field};
 use dewar_x64::{AluOp, Cond, Gpr, Label, Mem, Size};
 
@@ -72,6 +72,9 @@ impl Emitter<'_> {
                     self.relocate(offset, symbol);
                 } else if cell != 0 {
                     self.asm.alu_imm(AluOp::Add, Size::Dword, Gpr::Rax, cell);
+                }
+                if cell == abi::method::DISPATCH {
+                    sequences::probe_interface_table(&mut self.asm);
                 }
                 self.asm.call_indirect(Mem::base(Gpr::Rax, 0));
                 self.safepoints.extend(inst.site.map(|site| (self.asm.offset(), site)));

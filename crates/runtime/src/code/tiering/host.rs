@@ -15,7 +15,8 @@ use dewar_host::{
 use dewar_x64::CpuFeatures;
 
 use super::assumptions::{self, object_of};
-use super::{TRAP_LIMIT, Warm, has_directive, saved};
+use super::traps::TrapHistory;
+use super::{Warm, has_directive, saved};
 use crate::code::links::check_field_use;
 use crate::code::{Linkage, stubs};
 use crate::{
@@ -30,8 +31,7 @@ const MAX_INLINED_OVER_SHORTCUT: usize = 24;
 pub(super) struct Compilation<'a> {
     thread: &'a Thread,
     objects: RefCell<Vec<Global>>,
-    /// The method has trapped too often to speculate.
-    is_cautious: bool,
+    trap_history: &'static TrapHistory,
 }
 
 pub(super) fn class(id: ClassId) -> &'static Class {
@@ -114,8 +114,7 @@ fn is_truly_final(field: &Field) -> bool {
 
 impl<'a> Compilation<'a> {
     pub fn new(thread: &'a Thread, method: &'static Method) -> Self {
-        let is_cautious = Linkage::of(method).warm().trap_count.load(Relaxed) >= TRAP_LIMIT;
-        Self { thread, objects: RefCell::default(), is_cautious }
+        Self { thread, objects: RefCell::default(), trap_history: &Linkage::of(method).warm().trap_history }
     }
 
     pub fn into_objects(self) -> Vec<Global> {
@@ -448,7 +447,7 @@ impl Host for Compilation<'_> {
     }
 
     fn has_trapped(&self, id: MethodId, bci: u16, reason: TrapReason) -> bool {
-        self.is_cautious
+        self.trap_history.forbids(reason)
             || warm(method(id))
                 .is_some_and(|warm| self.running(|_| warm.traps.lock().binary_search(&(bci, reason as u8)).is_ok()))
     }

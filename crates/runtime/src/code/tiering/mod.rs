@@ -14,6 +14,7 @@ mod recipe;
 mod recorder;
 pub(super) mod report;
 mod saved;
+mod traps;
 
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::*};
 
@@ -28,6 +29,7 @@ pub use report::{before_exit, compilation_time};
 pub(crate) use saved::{has_unsaved_hot_code, save_hot_code};
 
 use self::saved::{Dealings, Outcome};
+use self::traps::TrapHistory;
 use super::baseline::Baseline;
 use super::frames::FrameKind;
 use super::optimized::Optimized;
@@ -45,8 +47,6 @@ const TICKS_TO_OPTIMIZE: u32 = 4;
 const TICKS_TO_REPLACE_LOOP: u32 = 8;
 /// How many ticks a method spends in cold code, hoping that its saved code comes to fit.
 const TICKS_TO_WAIT: u32 = 4;
-/// After this many traps a method is compiled without speculation, and after twice as many its code is kept even so.
-const TRAP_LIMIT: u32 = 30;
 
 /// What a method has once it is warm.
 #[derive(Default)]
@@ -57,7 +57,7 @@ pub(super) struct Warm {
     /// Since it last started to profile.
     ticks: AtomicU32,
     loop_ticks: AtomicU32,
-    trap_count: AtomicU32,
+    trap_history: TrapHistory,
     /// It is in the queue or being compiled, or will never be.
     is_taken: AtomicBool,
     /// Sorted.
@@ -157,14 +157,12 @@ impl Linkage {
         let _ = self.method().entry.compare_exchange(from, self.profiling().start(), Release, Relaxed);
     }
 
-    /// Does nothing while the method is cold.
-    pub(super) fn note_in_profile(&self, bci: u16, reason: TrapReason) {
-        if let Some(warm) = self.warm.get() {
-            let mut traps = warm.traps.lock();
-            if let Err(index) = traps.binary_search(&(bci, reason as u8)) {
-                traps.insert(index, (bci, reason as u8));
-            }
-        }
+    /// Says whether that is news. Does nothing while the method is cold.
+    pub(super) fn note_in_profile(&self, bci: u16, reason: TrapReason) -> bool {
+        self.warm.get().is_some_and(|warm| {
+            let (mut traps, trap) = (warm.traps.lock(), (bci, reason as u8));
+            traps.binary_search(&trap).map_err(|index| traps.insert(index, trap)).is_err()
+        })
     }
 
     /// Resets the counter, which has run out. Says whether the method is now profiling.
@@ -182,7 +180,8 @@ impl Linkage {
         }
         self.start_profiling(self.cold().start());
         warm.has_profile_news.store(true, Relaxed);
-        if warm.ticks.fetch_add(1, Relaxed) >= TICKS_TO_OPTIMIZE && !warm.is_taken.swap(true, AcqRel) {
+        let ticks_needed = TICKS_TO_OPTIMIZE + warm.trap_history.extra_ticks();
+        if warm.ticks.fetch_add(1, Relaxed) >= ticks_needed && !warm.is_taken.swap(true, AcqRel) {
             queue::submit(thread, self.method(), None);
         }
         true
@@ -248,7 +247,7 @@ fn code_for_loop(thread: &Thread, method: &'static Method, warm: &Warm, bci: u16
     let ticks = warm.loop_ticks.fetch_add(1, Relaxed);
     if saved::install(thread, method, Some(bci)) == Outcome::Installed {
         warm.loop_ticks.store(0, Relaxed);
-    } else if ticks >= TICKS_TO_REPLACE_LOOP {
+    } else if ticks >= TICKS_TO_REPLACE_LOOP + warm.trap_history.extra_ticks() {
         warm.loop_ticks.store(0, Relaxed);
         warm.loops.lock().push((bci, None));
         queue::submit(thread, method, Some(bci));
@@ -297,8 +296,8 @@ fn retire(code: &'static Optimized, why: std::fmt::Arguments<'_>) {
 pub(super) fn on_trap(code: &'static Optimized, method: &'static Method, bci: u16, reason: TrapReason) {
     let linkage = Linkage::of(method);
     linkage.warm().has_profile_news.store(true, Relaxed);
-    linkage.note_in_profile(bci, reason);
-    if !code.is_retired() && Linkage::of(code.method).warm().trap_count.fetch_add(1, Relaxed) < 2 * TRAP_LIMIT {
+    let is_news = linkage.note_in_profile(bci, reason);
+    if !code.is_retired() && Linkage::of(code.method).warm().trap_history.record(reason, is_news) {
         retire(code, format_args!("{reason:?} at {method} @ {bci}"));
     }
 }

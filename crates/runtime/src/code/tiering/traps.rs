@@ -1,0 +1,64 @@
+//! What one method's optimized code has been wrong about, and what follows from that.
+
+use std::sync::atomic::{AtomicU16, Ordering::Relaxed};
+
+use dewar_host::TrapReason;
+
+/// After this many traps of one kind, a method is compiled without that kind of speculation.
+const LIMIT_PER_REASON: u16 = 16;
+/// After this many traps that taught nothing, its code is kept whatever happens, since new code would be the same.
+const FUTILE_LIMIT: u16 = 60;
+/// The last reason.
+const REASONS: usize = TrapReason::Intrinsic as usize + 1;
+
+#[derive(Default)]
+pub(super) struct TrapHistory {
+    counts: [AtomicU16; REASONS],
+    futile: AtomicU16,
+}
+
+/// The count before.
+fn increment(count: &AtomicU16) -> u16 {
+    count.fetch_update(Relaxed, Relaxed, |count| count.checked_add(1)).unwrap_or(u16::MAX)
+}
+
+impl TrapHistory {
+    /// Counts a trap, and says whether to compile the method again. `is_news` if no profile had it yet.
+    pub fn record(&self, reason: TrapReason, is_news: bool) -> bool {
+        increment(&self.counts[reason as usize]);
+        is_news || increment(&self.futile) < FUTILE_LIMIT
+    }
+
+    pub fn forbids(&self, reason: TrapReason) -> bool {
+        self.counts[reason as usize].load(Relaxed) >= LIMIT_PER_REASON
+    }
+
+    /// How much longer to profile. A method that keeps finding new paths is then compiled once for several of them.
+    pub fn extra_ticks(&self) -> u32 {
+        let traps: u32 = self.counts.iter().map(|count| u32::from(count.load(Relaxed))).sum();
+        traps.saturating_sub(1).saturating_pow(2).min(1024)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn one_kind_of_trap_does_not_forbid_the_others() {
+        let history = TrapHistory::default();
+        assert_eq!(history.extra_ticks(), 0);
+        (0..LIMIT_PER_REASON).for_each(|_| assert!(history.record(TrapReason::Unreached, true)));
+        assert!(history.forbids(TrapReason::Unreached));
+        assert!(!history.forbids(TrapReason::NullCheck));
+        assert_eq!(history.extra_ticks(), 225);
+    }
+
+    #[test]
+    fn only_news_retires_code_for_ever() {
+        let history = TrapHistory::default();
+        (0..FUTILE_LIMIT).for_each(|_| assert!(history.record(TrapReason::Unresolved, false)));
+        assert!(!history.record(TrapReason::Unresolved, false));
+        assert!(history.record(TrapReason::Unresolved, true));
+    }
+}
