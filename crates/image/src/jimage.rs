@@ -33,6 +33,7 @@ pub enum ImageError {
 /// The JDK's `lib/modules`, mapped for the rest of the process.
 #[derive(Clone, Copy)]
 pub struct Image {
+    whole: &'static [u8],
     redirects: &'static [[u8; 4]],
     slots: &'static [[u8; 4]],
     locations: &'static [u8],
@@ -72,6 +73,11 @@ impl Image {
         self.contents(&self.locate_class(module, name)?)
     }
 
+    /// The whole file.
+    pub fn bytes(&self) -> &'static [u8] {
+        self.whole
+    }
+
     /// Where `bytes` start, if they are the image's own.
     pub fn offset_of(&self, bytes: &[u8]) -> Option<usize> {
         let resources = self.resources.as_ptr_range();
@@ -102,7 +108,14 @@ impl Image {
         let (slots, rest) = rest.split_at_checked(table_size)?;
         let (locations, rest) = rest.split_at_checked(word(5) as usize)?;
         let (strings, resources) = rest.split_at_checked(word(6) as usize)?;
-        Some(Image { redirects: redirects.as_chunks().0, slots: slots.as_chunks().0, locations, strings, resources })
+        Some(Image {
+            whole: bytes,
+            redirects: redirects.as_chunks().0,
+            slots: slots.as_chunks().0,
+            locations,
+            strings,
+            resources,
+        })
     }
 
     fn locate_class(&self, module: &[u8], name: &[u8]) -> Option<Location> {

@@ -75,7 +75,7 @@ fn define_for_loader(
     source: Option<Handle>,
 ) -> Result<&'static Class> {
     let name = name.map(Handle::to_internal_name);
-    let source = String::from_utf8_lossy(&source.map(Handle::to_mutf8).unwrap_or_default()).into_owned();
+    let source = source.map(|text| to_string_lossy(&text.to_mutf8())).unwrap_or_default();
     let is_from_file = source.starts_with("file:");
     let how =
         Definition { name: name.as_deref(), protection_domain, source: &source, is_from_file, ..Definition::default() };

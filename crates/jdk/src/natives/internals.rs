@@ -4,7 +4,7 @@ use std::ops::ControlFlow;
 use std::sync::LazyLock;
 use std::time::Instant;
 
-use dewar_runtime::{Handle, MethodHints, Result, Thread, exceptions};
+use dewar_runtime::{Handle, MethodHints, Result, Thread, exceptions, vm};
 
 use super::{NativeClass, natives, nothing};
 use crate::jni::new_direct_buffer;
@@ -23,6 +23,9 @@ pub const NATIVES: &[NativeClass] = natives! {
         "registerNatives" => builtin(nothing),
         "closeScope0" => builtin(close_scope),
     }
+    "jdk/internal/jimage/NativeImageBuffer" {
+        "getNativeMap" => builtin(share_image),
+    }
     // No compiler has vector intrinsics, so the Vector API runs its Java code. -1 lanes is how a VM says so.
     "jdk/internal/vm/vector/VectorSupport" {
         "registerNatives" => builtin(|_: &Thread| Ok(0i32)),
@@ -36,6 +39,12 @@ pub const NATIVES: &[NativeClass] = natives! {
         "unpin" => builtin(nothing),
     }
 };
+
+/// Lends the VM's mapping of the JDK's image, whose pages would otherwise be faulted in and resident twice.
+fn share_image(thread: &Thread, path: Handle) -> Result<Option<Handle>> {
+    let (is_own, bytes) = (vm().options.jdk_home.join("lib/modules") == path.to_string_lossy(), vm().image.bytes());
+    is_own.then(|| new_direct_buffer(thread, bytes.as_ptr() as i64, bytes.len() as i64)).transpose()
+}
 
 /// How far from the top of a stack a `@Scoped` method can be while it is accessing memory.
 const SCOPED_DEPTH: usize = 10;

@@ -25,8 +25,10 @@ const NOVELTY_TO_WRITE: u32 = 24;
 /// How many times in a row a program that has nothing new may have its optimized code improved.
 const MAX_REFINEMENTS: u8 = 2;
 
+pub type Contributor = fn(&Thread, &mut Writer);
+
 static STORE: OnceLock<Cache> = OnceLock::new();
-static CONTRIBUTORS: Mutex<Vec<fn(&Thread, &mut Writer)>> = Mutex::new(Vec::new());
+static CONTRIBUTORS: Mutex<Vec<Contributor>> = Mutex::new(Vec::new());
 /// Work that this run did and a later one need not. It only ever shrinks from run to run.
 static NOVELTY: AtomicU32 = AtomicU32::new(0);
 /// A generated class was seen for the first time. It may be different in every run.
@@ -48,7 +50,9 @@ pub(crate) fn open(options: &CacheOptions) {
         shared: options.shared,
         log: options.log,
     });
-    opened.map(|cache| STORE.set(cache));
+    if let Some(cache) = opened {
+        STORE.get_or_init(|| cache);
+    }
 }
 
 #[inline]
@@ -62,7 +66,7 @@ pub fn want_write() {
 }
 
 /// `contribute` runs at each write, often in a forked process. It must not run Java code or allocate in the heap.
-pub fn add_contributor(contribute: fn(&Thread, &mut Writer)) {
+pub fn add_contributor(contribute: Contributor) {
     CONTRIBUTORS.lock().push(contribute);
 }
 

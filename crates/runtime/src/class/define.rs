@@ -21,6 +21,8 @@ java_methods! {
     ADD_CLASS = classes::CLASS_LOADER, "addClass", "(Ljava/lang/Class;)V";
 }
 
+type Interfaces = SmallVec<[Low<Class>; 8]>;
+
 /// The circumstances of a class's definition.
 #[derive(Clone, Copy, Default)]
 pub struct Definition<'a> {
@@ -146,7 +148,7 @@ impl Loader {
         &'static self,
         thread: &Thread,
         file: &ClassFile<'_>,
-    ) -> Result<(Option<&'static Class>, SmallVec<[Low<Class>; 8]>)> {
+    ) -> Result<(Option<&'static Class>, Interfaces)> {
         let interfaces = file.interfaces().map(|index| self.load_class(thread, file.class_name(index)).map(Low::new));
         let interfaces = interfaces.collect::<Result<_>>()?;
         let superclass = file.super_name().map(|name| self.load_class(thread, name)).transpose()?;

@@ -31,6 +31,7 @@ impl Class {
 
     fn initialize_slowly(&'static self, thread: &Thread) -> Result<()> {
         self.link(thread)?;
+        thread.check_stack()?;
         loop {
             let mut in_progress = IN_PROGRESS.lock();
             match self.state() {

@@ -16,6 +16,7 @@ impl Class {
 
     /// Every step may be repeated, so threads that race need no lock.
     fn link_slowly(&'static self, thread: &Thread) -> Result<()> {
+        thread.check_stack()?;
         self.superclass().into_iter().chain(self.interfaces()).try_for_each(|supertype| supertype.link(thread))?;
         if let Some(file) = self.file().filter(|_| !self.is_trusted) {
             self.verify(thread, file)?;

@@ -169,9 +169,10 @@ fn set_backtrace(throwable: Handle, backtrace: Handle) {
 impl JavaFrame {
     /// Decodes the value of `Throwable.backtrace`.
     pub fn from_backtrace(backtrace: Handle) -> Vec<Self> {
-        // SAFETY: `capture_backtrace` put a method's address there.
-        let decode =
-            |word: i64| Self { method: unsafe { Method::from_address((word >> 32) as u32) }, bci: word as u16 };
+        let decode = |word: i64| {
+            // SAFETY: `capture_backtrace` put a method's address there.
+            Self { method: unsafe { Method::from_address((word >> 32) as u32) }, bci: word as u16 }
+        };
         backtrace.to_vec::<i64>().into_iter().map(decode).collect()
     }
 

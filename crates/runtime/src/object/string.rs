@@ -42,8 +42,9 @@ fn widen(hash: u32) -> u64 {
 }
 
 fn find(table: &HashTable<(u32, Weak)>, hash: u32, wanted: (i8, &[u8])) -> Option<ObjectRef> {
-    // SAFETY: an entry that is not null is a live string.
     let matches = |entry: &(u32, Weak)| {
+        // SAFETY: an entry that is not null is a live string.
+
         entry.0 == hash && entry.1.raw().non_null().is_some_and(|string| unsafe { contents(string) } == wanted)
     };
     table.find(widen(hash), matches).map(|entry| entry.1.raw())

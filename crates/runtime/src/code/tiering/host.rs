@@ -153,8 +153,9 @@ impl<'a> Compilation<'a> {
     }
 
     pub fn constant(&self, holder: &Class, index: u16) -> Option<Constant> {
-        // SAFETY: a constant's cell holds a value of its kind.
         self.running(|_| {
+            // SAFETY: a constant's cell holds a value of its kind.
+
             Some(unsafe { self.constant_at(holder.constant_kind(index), holder.resolved_cell(index)? as usize) })
         })
     }
