@@ -95,7 +95,7 @@ impl Opcode {
     }
 }
 
-/// The opcode of a VEX-encoded instruction on 128 bits or fewer.
+/// The opcode of a VEX-encoded instruction.
 #[derive(Clone, Copy)]
 pub(crate) struct Vex {
     /// The legacy prefix that it implies, or zero.
@@ -199,6 +199,18 @@ impl Assembler {
 
     /// Emits a VEX instruction. `second` is the extra register operand, or zero if it has none.
     pub(crate) fn emit_vex(&mut self, vex: Vex, reg: u8, second: u8, rm: impl Into<Rm>, immediate: Bytes) {
+        self.emit_vex_sized(vex, false, reg, second, rm.into(), immediate);
+    }
+
+    pub(crate) fn emit_vex_sized(
+        &mut self,
+        vex: Vex,
+        is_256: bool,
+        reg: u8,
+        second: u8,
+        rm: impl Into<Rm>,
+        immediate: Bytes,
+    ) {
         let rm = rm.into();
         let (operand, rex) = rm.encode(reg);
         let map = match vex.code >> 8 {
@@ -213,7 +225,8 @@ impl Assembler {
             _ => 3,
         };
         let inverted_rxb = u64::from(!rex & 7) << 5;
-        let tail = u64::from(!second & 15) << 3 | implied_prefix | u64::from(vex.code as u8) << 8;
+        let tail =
+            u64::from(!second & 15) << 3 | u64::from(is_256) << 2 | implied_prefix | u64::from(vex.code as u8) << 8;
         let head = if map == 1 && !vex.wide && rex & 3 == 0 {
             Bytes { bits: 0xc5 | (inverted_rxb & 0x80 | tail) << 8, len: 3 }
         } else {

@@ -22,6 +22,7 @@ mod features;
 mod float;
 mod integer;
 mod operand;
+mod packed;
 #[cfg(feature = "text")]
 mod text;
 mod x87;
@@ -32,6 +33,7 @@ pub use features::{CpuFeatures, FloatUnit};
 pub use float::{BitwiseOp, FloatOp, FloatTest, Precision, Rounding};
 pub use integer::{AluOp, BitCountOp, BitTestOp, LowestBitOp, ShiftOp, UnaryOp};
 pub use operand::{Cond, Gpr, GprOrMem, Mem, Scale, Size, Xmm, XmmOrMem};
+pub use packed::{Packed, VectorUnit};
 #[cfg(feature = "text")]
 pub use text::{disassemble, instructions};
 pub use x87::{X87Format, X87Op};

@@ -8,6 +8,7 @@ import java.util.Random;
  */
 public class Vectors {
     static final int SIZE = 160, MAX_SHIFT = 34;
+    static final long FIRST_TOTAL = Float.floatToIntBits(1.23f);
 
     static class Data {
         byte[] bytes = new byte[SIZE];
@@ -91,17 +92,129 @@ public class Vectors {
             Arrays.fill(into.bytes, start, end, (byte) shift);
             Arrays.fill(into.doubles, start, end, shift);
             return total;
+        },
+        // The order of a floating-point sum shows in its last bits.
+        (into, from, start, end, shift, total) -> {
+            double sum = Double.longBitsToDouble(total);
+            for (int i = start; i < end; i++) sum += Math.min(from.ints[i] * 1e-13, 1e-4) / (from.chars[i + shift] + 1);
+            return Double.doubleToLongBits(sum);
+        },
+        (into, from, start, end, shift, total) -> {
+            float sum = Float.intBitsToFloat((int) total);
+            for (int i = start; i < end; i++) sum += from.ints[i] * 1e-12f / (from.chars[i + shift] + 1);
+            return Float.floatToIntBits(sum);
+        },
+        (into, from, start, end, shift, total) -> {
+            for (int i = start; i < end; i++) into.doubles[i] = Math.max(from.doubles[i + shift], -from.doubles[i]);
+            for (int i = start; i < end; i++) into.floats[i] = Math.min(-from.floats[i], from.floats[i + shift]);
+            return total;
+        },
+        (into, from, start, end, shift, total) -> {
+            float least = Float.intBitsToFloat((int) total);
+            for (int i = start; i < end; i++) least = Math.min(least, Math.abs(from.ints[i + shift] * 1e-12f));
+            return Float.floatToIntBits(least);
+        },
+        (into, from, start, end, shift, total) -> {
+            int least = (int) total, most = (int) (total >> 32);
+            for (int i = start; i < end; i++) {
+                least = Math.min(least, from.ints[i]);
+                most = Math.max(Math.abs(from.ints[i + shift]), most);
+            }
+            return (long) most << 32 | least & 0xffffffffL;
+        },
+        (into, from, start, end, shift, total) -> {
+            for (int i = start; i < end; i++) total = Math.max(total, from.longs[i] * from.longs[i + shift] >> 3);
+            return total;
+        },
+        (into, from, start, end, shift, total) -> {
+            for (int i = start; i < end; i++) if (from.ints[i] > from.ints[i + shift]) total -= i;
+            return total;
+        },
+        (into, from, start, end, shift, total) -> {
+            int bits = (int) total;
+            for (int i = start; i < end; i++) {
+                bits ^= Integer.rotateLeft(from.ints[i + shift], 5) * i;
+                into.ints[i] = from.longs[i] <= 0 ? (short) from.longs[i] : 3;
+            }
+            return bits;
+        },
+        (into, from, start, end, shift, total) -> {
+            for (int i = start; i < end; i++) into.bytes[i] = (byte) (from.bytes[i + shift] * from.chars[i] >> 9);
+            for (int i = start; i < end; i++) into.floats[i] = (float) Math.floor(from.doubles[i] * from.floats[i + shift]);
+            return total;
+        },
+        // A store ahead of a load, and of another store.
+        (into, from, start, end, shift, total) -> {
+            for (int i = start; i < end; i++) {
+                into.ints[i + shift] = i;
+                total += from.ints[i];
+                into.ints[i] = -shift;
+            }
+            return total;
+        },
+        (into, from, start, end, shift, total) -> {
+            int at = start;
+            for (int left = end - start; left > 0; left--, at++) into.chars[at] += from.chars[at + shift];
+            return total;
         });
+
+    static void incrementUpTo(int[] values, int first, int last) {
+        for (int i = first; i <= last; i++) values[i - first]++;
+    }
+
+    static int clearUpToNegative(int[] values) {
+        int i = 0;
+        for (; i < values.length && values[i] >= 0; i++) values[i] = 0;
+        return i;
+    }
+
+    static void stopsWhereTheScalarLoopWould() {
+        int[] values = new int[100];
+        for (int i = 0; i < Check.HOT; i++) {
+            incrementUpTo(values, i, i + 99);
+            values[77] = -1;
+            Check.equal(77, clearUpToNegative(values));
+        }
+        Check.equal(Check.HOT, values[78]);
+        Arrays.fill(values, 0);
+        incrementUpTo(values, Integer.MAX_VALUE - 65, Integer.MAX_VALUE - 1);
+        incrementUpTo(values, Integer.MIN_VALUE, Integer.MIN_VALUE + 64);
+        incrementUpTo(values, Integer.MAX_VALUE, Integer.MIN_VALUE);
+        Check.equal(2 * 65, Arrays.stream(values).sum());
+        // This counter wraps, and so goes on to the end of the array.
+        Check.fails(ArrayIndexOutOfBoundsException.class, () -> incrementUpTo(values, Integer.MAX_VALUE - 40, Integer.MAX_VALUE));
+        Check.equal(2 * 65 + 100, Arrays.stream(values).sum());
+    }
+
+    static long addUp(int[] values) {
+        long total = 0;
+        for (int i = 0; i < values.length; i++) total += values[i] += i;
+        return total;
+    }
+
+    /** Collections move the array between the strips of one loop. */
+    static void survivesCollections() {
+        Thread collector = new Thread(() -> {
+            for (int i = 0; i < 10; i++) System.gc();
+        });
+        for (int round = 0; round < 20 || collector.isAlive(); round++) {
+            if (round == 10) collector.start();
+            int length = 100_003 + round;
+            Check.equal((long) length * (length - 1) / 2, addUp(new int[length]));
+        }
+    }
 
     static void compare(Loop loop, int end, int shift, boolean overlap) {
         Data expected = new Data(end), actual = new Data(end), other = new Data(shift);
-        long total = -5;
+        long total = FIRST_TOTAL;
         for (int i = MAX_SHIFT; i < end; i++) total = loop.run(expected, overlap ? expected : other, i, i + 1, shift, total);
-        Check.equal(total, loop.run(actual, overlap ? actual : other, MAX_SHIFT, end, shift, -5));
+        Check.equal(total, loop.run(actual, overlap ? actual : other, MAX_SHIFT, end, shift, FIRST_TOTAL));
         Check.equal(expected.contents(), actual.contents());
     }
 
     public static void main(String[] args) {
+        stopsWhereTheScalarLoopWould();
+        survivesCollections();
         Data scratch = new Data(0);
         for (Loop loop : LOOPS) {
             for (int i = 0; i < Check.HOT / 10; i++) loop.run(scratch, scratch, 0, SIZE - 1, 1, 0);

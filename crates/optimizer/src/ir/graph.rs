@@ -8,7 +8,7 @@ use dewar_host::{ClassId, MethodId, Symbol};
 use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
 
-use super::{FrameState, Op, StateEntry, StateId, Type, VirtualField};
+use super::{FrameState, Kernel, KernelId, Op, StateEntry, StateId, Type, VirtualField};
 
 /// An instruction, and its result.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -113,6 +113,7 @@ pub struct Graph {
     pub blocks: PrimaryMap<Block, BlockData>,
     pub states: PrimaryMap<StateId, FrameState>,
     pub switches: PrimaryMap<SwitchId, SwitchTable>,
+    pub kernels: PrimaryMap<KernelId, Kernel>,
     /// The driver copies this and the next into the compiled code.
     pub assumptions: Vec<dewar_host::Assumption>,
     pub bytecode_bytes: u32,
@@ -164,6 +165,7 @@ impl Graph {
             blocks,
             states: PrimaryMap::new(),
             switches: PrimaryMap::new(),
+            kernels: PrimaryMap::new(),
             assumptions: Vec::new(),
             bytecode_bytes: 0,
             copies: None,

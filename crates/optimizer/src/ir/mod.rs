@@ -20,12 +20,14 @@
 //! afresh, so a guard may take over any earlier state as long as no effect lies between the two.
 
 mod graph;
+mod kernel;
 mod op;
 mod print;
 mod state;
 mod verify;
 
 pub use graph::{Block, BlockData, Edge, Facts, Graph, Node, Pins, SwitchId, SwitchTable, Throws, Value};
+pub use kernel::{Input, Kernel, KernelId, Step, Stream, Vector};
 pub use op::{Access, Alias, Card, Cond, Effects, Op, Order, Ordering3, Rounding, Type};
 pub use print::print;
 pub(crate) use print::{Printer, snake_case};

@@ -4,7 +4,7 @@ use dewar_classfile::Kind;
 use dewar_host::abi::{Helper, Leaf};
 use dewar_host::{ClassId, FieldId, ObjectId, Symbol, TrapReason};
 
-use super::SwitchId;
+use super::{KernelId, SwitchId};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Type {
@@ -318,6 +318,10 @@ pub enum Op {
     KeepAlive,
     /// `pause`
     SpinHint,
+    /// `[trips: Long, addresses and scalars..]`: a vector loop. The trips are a positive multiple of its lanes.
+    Kernel(KernelId),
+    /// No code. One for each of a kernel's outputs follows it, in order.
+    KernelResult,
 
     /// A zeroed instance of an initialized class that has an `instance_size`.
     New(ClassId),
@@ -408,6 +412,8 @@ impl Op {
             | Fence { .. }
             | KeepAlive
             | SpinHint
+            | Kernel(_)
+            | KernelResult
             | Unlock
             | CallLeaf(_) => fixed,
             LoopEntry => fixed | Effects::STATE,
@@ -437,6 +443,7 @@ impl Op {
             | FetchAdd(_)
             | Fence { .. }
             | SpinHint
+            | Kernel(_)
             | Lock
             | Call { .. }
             | CallHelper(Helper::Initialize)

@@ -105,6 +105,9 @@ impl<'a> Printer<'a> {
         for part in [self.payload(node.op), operands].iter().filter(|part| !part.is_empty()) {
             write!(self.out, " {part}")?;
         }
+        if let Op::Kernel(id) = node.op {
+            write!(self.out, "{}", self.graph.kernels[id])?;
+        }
         if let Op::Guard(_, reason) = node.op {
             write!(self.out, " else {}", snake_case(reason))?;
         }

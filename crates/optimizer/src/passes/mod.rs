@@ -39,6 +39,7 @@ const PASSES: &[Pass] = &[
     Pass::optional("hoist", loops::hoist::run).after("escape", "a removed object's fields may be invariant"),
     Pass::optional("ranges", loops::ranges::run).after("hoist", "limits and lengths must be invariant"),
     Pass::optional("selects", selects::run).after("ranges", "an arm with a check stays a branch"),
+    Pass::optional("vectorize", loops::vectorize::run).after("selects", "it takes only loops with one path"),
     Pass::optional("unroll", loops::unroll::run).after("selects", "it copies only small loops"),
     Pass::optional("polls", loops::polls::run),
     Pass::cleanup("phis", phis::run),

@@ -13,6 +13,7 @@
 mod control;
 mod float;
 mod integer;
+mod kernel;
 mod layout;
 mod moves;
 mod runtime;
@@ -189,12 +190,16 @@ impl<'a> Emitter<'a> {
         self.asm.alu_imm(AluOp::Sub, Size::Qword, Gpr::Rsp, frame_size as i32);
     }
 
-    fn block(&mut self, block: Block) {
-        match (self.layout.alignments[block], &self.short_jumps) {
+    fn align(&mut self, alignment: u32) {
+        match (alignment, &self.short_jumps) {
             (0, _) => {}
             (alignment, None) => self.asm.nops(alignment - 1),
             (alignment, Some(_)) => self.asm.align(alignment),
         }
+    }
+
+    fn block(&mut self, block: Block) {
+        self.align(self.layout.alignments[block]);
         self.asm.bind(self.block_labels[block.index()]);
         self.mark(CodeMark::Block(block.index()));
         let (lir, insts) = (self.input.lir, self.input.lir.blocks[block].insts);
@@ -219,6 +224,7 @@ impl<'a> Emitter<'a> {
         }
         match inst.op {
             Receive | KeepAlive => {}
+            Kernel(id) => self.kernel(&self.input.graph.kernels[id], &args),
             Load(_) | Store(_) | SignExtend | Lea(_) | Bitcast(_) | CompareExchange(_) | Exchange(_) | FetchAdd(_) => {
                 self.transfer(inst.op, &args);
             }

@@ -5,7 +5,7 @@ use dewar_host::abi::{Helper, Leaf};
 use dewar_x64::{AluOp, BitCountOp, BitwiseOp, Cond, FloatOp, Gpr, Precision, Rounding, ShiftOp, Size, UnaryOp};
 
 use super::RegisterSet;
-use crate::ir::SwitchId;
+use crate::ir::{KernelId, SwitchId};
 
 /// A test of the flags.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -120,6 +120,8 @@ pub enum Op {
     FetchAdd(Size),
     Fence,
     Pause,
+    /// `[temp, temp, results.., vectors as temps.., arguments..]`
+    Kernel(KernelId),
     /// `[value]`: no code.
     KeepAlive,
     /// `[scratch, reference]`

@@ -141,6 +141,8 @@ pub fn other(selector: &mut Selector, node: Node, _: &[Tile]) -> Tile {
             selector.emit(Op::Receive, &[exception])
         }
         (ir::Op::Fence { store_load: true }, _) => selector.emit(Op::Fence, &[]),
+        (ir::Op::Kernel(id), _) => super::kernel::kernel(selector, value, id),
+        (ir::Op::KernelResult, _) => Tile::Done,
         (ir::Op::SpinHint, _) => selector.emit(Op::Pause, &[]),
         (ir::Op::KeepAlive, Some(object)) => selector.emit(Op::KeepAlive, &[object.any()]),
         (op @ (ir::Op::Lock | ir::Op::Unlock), Some(object)) => {

@@ -5,6 +5,7 @@ mod burs;
 mod calls;
 mod conditions;
 mod grammar;
+mod kernel;
 mod memory;
 mod operands;
 mod usage;

@@ -6,15 +6,18 @@ mod linear;
 pub mod polls;
 pub mod ranges;
 pub mod unroll;
+pub mod vectorize;
 pub mod writes;
 
 use dewar_host::{Host, TrapReason};
+
+use smallvec::SmallVec;
 
 use super::edit::Cursor;
 use super::{Shape, Unit};
 use crate::analysis::LoopId;
 use crate::fold::Test;
-use crate::ir::{Block, Graph, Op, StateId, Type, Value};
+use crate::ir::{Block, Edge, Graph, Op, StateId, Type, Value};
 
 /// A guard that some trips skip moves out of its loop if it runs on at least this share of them.
 const MIN_SHARE_OF_TRIPS: f32 = 0.1;
@@ -83,6 +86,29 @@ impl<'a> Region<'a> {
     /// What a phi of the header is on the first trip.
     fn first_value(&self, graph: &Graph, phi: Value) -> Value {
         graph.args(phi)[graph.pred_index(self.preheader, self.header)]
+    }
+
+    fn first_values(&self, graph: &Graph) -> SmallVec<[Value; 8]> {
+        graph[self.header].phis.iter().map(|&phi| self.first_value(graph, phi)).collect()
+    }
+
+    /// A new block to which the preheader jumps in place of the header.
+    fn divert(&self, graph: &mut Graph) -> Block {
+        let block = graph.add_block(graph[self.header].frequency);
+        graph[self.preheader].succs.clear();
+        graph.add_edge(self.preheader, block, 1.0);
+        block
+    }
+
+    /// Makes `from`, which has no terminator, the preheader of a diverted loop.
+    fn enter_from(&self, graph: &mut Graph, from: Block, values: &[Value]) {
+        let index = graph.pred_index(self.preheader, self.header);
+        graph.append(from, Op::Jump, Type::Void, &[]);
+        graph[from].succs.push(Edge { to: self.header, probability: 1.0 });
+        graph[self.header].preds[index] = from;
+        for (position, &value) in values.iter().enumerate() {
+            graph.args_mut(graph[self.header].phis[position])[index] = value;
+        }
     }
 
     /// How a guard in `block` may deoptimize before the loop in its stead.

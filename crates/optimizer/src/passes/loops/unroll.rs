@@ -94,36 +94,12 @@ impl<'a> Candidate<'a> {
         factor
     }
 
-    fn first_values(&self, graph: &Graph) -> Values {
-        graph[self.region.header].phis.iter().map(|&phi| self.region.first_value(graph, phi)).collect()
-    }
-
-    /// Makes `from`, which has no terminator, the preheader of the original loop.
-    fn enter_original(&self, graph: &mut Graph, from: Block, values: &[Value]) {
-        let Region { header, preheader, .. } = self.region;
-        let index = graph.pred_index(preheader, header);
-        graph.append(from, Op::Jump, Type::Void, &[]);
-        graph[from].succs.push(Edge { to: header, probability: 1.0 });
-        graph[header].preds[index] = from;
-        for (position, &value) in values.iter().enumerate() {
-            graph.args_mut(graph[header].phis[position])[index] = value;
-        }
-    }
-
-    /// A new block to which the preheader jumps in place of the header.
-    fn divert(&self, graph: &mut Graph) -> Block {
-        let block = graph.add_block(graph[self.region.header].frequency);
-        graph[self.region.preheader].succs.clear();
-        graph.add_edge(self.region.preheader, block, 1.0);
-        block
-    }
-
     fn unroll_fully(&self, graph: &mut Graph, trips: usize) {
-        let (mut values, mut block) = (self.first_values(graph), self.divert(graph));
+        let (mut values, mut block) = (self.region.first_values(graph), self.region.divert(graph));
         for _ in 0..trips {
             (block, values) = Copier::new(graph, self, false).copy_trip(block, &values);
         }
-        self.enter_original(graph, block, &values);
+        self.region.enter_from(graph, block, &values);
         let (block, leaving) =
             self.counted.exit_edge(graph, self.region).expect("a loop of known trips ends at a branch");
         graph[self.counted.exit].op = Op::Jump;
@@ -134,8 +110,8 @@ impl<'a> Candidate<'a> {
 
     fn add_main_loop(&self, graph: &mut Graph, factor: usize, trips: f32) {
         let Candidate { region, counted, .. } = *self;
-        let (limit, firsts) = (self.main_limit(graph, factor), self.first_values(graph));
-        let header = self.divert(graph);
+        let (limit, firsts) = (self.main_limit(graph, factor), self.region.first_values(graph));
+        let header = self.region.divert(graph);
         let mut phis = Values::new();
         let mut counter = counted.counter;
         for (position, &first) in firsts.iter().enumerate() {
@@ -165,7 +141,7 @@ impl<'a> Candidate<'a> {
         graph.add_edge(block, header, 1.0);
         phis.iter().zip(values).for_each(|(&phi, value)| graph.push_arg(phi, value));
 
-        self.enter_original(graph, rest, &phis);
+        self.region.enter_from(graph, rest, &phis);
         if counted.reaches_limit(graph) {
             polls::remove(graph, region);
         }
@@ -247,7 +223,8 @@ impl<'a> Copier<'a> {
                 let pin = |pin: PackedOption<Value>| pin.map(|pin| self.mapped(pin)).into();
                 let Pins { non_null, class, bounds } = node.pins;
                 let pins = Pins { non_null: pin(non_null), class: pin(class), bounds: pin(bounds) };
-                let state = node.state.map(|state| self.copy_state(state)).into();
+                let state =
+                    node.state.map(|state| copy_state(self.graph, state, &self.values, &mut self.states)).into();
                 let copy = self.graph.append(block, op, node.ty, &args);
                 let new = &mut self.graph[copy];
                 (new.throws, new.facts, new.pins, new.state) = (node.throws, node.facts, pins, state);
@@ -257,20 +234,26 @@ impl<'a> Copier<'a> {
         self.values.insert(value, copy);
         self.graph.copies.iter_mut().for_each(|copies| copies.push((copy, value)));
     }
+}
 
-    fn copy_state(&mut self, state: StateId) -> StateId {
-        if let Some(&copy) = self.states.get(&state) {
-            return copy;
-        }
-        let caller = self.graph[state].caller.map(|caller| self.copy_state(caller));
-        let graph = &*self.graph;
-        let entries: SmallVec<[StateEntry; 16]> =
-            graph.entries(state).iter().map(|entry| StateEntry { value: self.mapped(entry.value), ..*entry }).collect();
-        let fields = graph.virtual_fields(state).iter();
-        let fields: Vec<_> = fields.map(|field| VirtualField { value: self.mapped(field.value), ..*field }).collect();
-        let copy = self.graph.add_state(graph[state].method, graph[state].bci, caller, entries);
-        self.graph.set_virtual_fields(copy, fields);
-        self.states.insert(state, copy);
-        copy
+/// A state that holds the mapped `values` in place of the originals. `copies` lets copies share their callers.
+pub(super) fn copy_state(
+    graph: &mut Graph,
+    state: StateId,
+    values: &FxHashMap<Value, Value>,
+    copies: &mut FxHashMap<StateId, StateId>,
+) -> StateId {
+    if let Some(&copy) = copies.get(&state) {
+        return copy;
     }
+    let caller = graph[state].caller.map(|caller| copy_state(graph, caller, values, copies));
+    let mapped = |value| values.get(&value).copied().unwrap_or(value);
+    let entries: SmallVec<[StateEntry; 16]> =
+        graph.entries(state).iter().map(|entry| StateEntry { value: mapped(entry.value), ..*entry }).collect();
+    let fields = graph.virtual_fields(state).iter();
+    let fields: Vec<_> = fields.map(|field| VirtualField { value: mapped(field.value), ..*field }).collect();
+    let copy = graph.add_state(graph[state].method, graph[state].bci, caller, entries);
+    graph.set_virtual_fields(copy, fields);
+    copies.insert(state, copy);
+    copy
 }

@@ -4,6 +4,7 @@ mod control;
 mod escape;
 mod loops;
 mod values;
+mod vectorize;
 
 use expect_test::Expect;
 

@@ -1,0 +1,91 @@
+//! Vector loops: an unrolled one while there is room, and then one vector at a time.
+
+use dewar_x64::{AluOp, Cond, Gpr, Label, Mem, Scale, Size, VectorUnit};
+
+use super::{Arg, Emitter};
+use crate::ir::{Input, Kernel, Step, Stream, Vector};
+
+/// The most steps in the unrolled loop, and the most copies of the body.
+const MAX_UNROLLED_STEPS: usize = 32;
+const MAX_COPIES: usize = 4;
+const LOOP_ALIGNMENT: u32 = 32;
+
+struct Operands<'a> {
+    kernel: &'a Kernel,
+    /// Counts the trips made.
+    index: Gpr,
+    vectors: &'a [Arg],
+    arguments: &'a [Arg],
+}
+
+impl Emitter<'_> {
+    pub fn kernel(&mut self, kernel: &Kernel, args: &[Arg]) {
+        let (results, rest) = args[2..].split_at(kernel.outputs.len());
+        let (vectors, arguments) = rest.split_at(kernel.registers.into());
+        let (index, unrolled_trips, trips) = (args[0].gpr(), args[1].gpr(), arguments[0].gpr());
+        let operands = Operands { kernel, index, vectors, arguments };
+        for &(Vector(vector), input) in &kernel.inputs {
+            let from = match input {
+                Input::Argument(number) => arguments[usize::from(number)],
+                Input::Bits(bits) => Arg::Mem(self.literal(bits)),
+            };
+            self.copy(Size::Qword, vectors[usize::from(vector)], from);
+        }
+        self.steps(&operands, &kernel.setup, 0);
+        self.asm.zero(index);
+        let copies = 1 << (MAX_UNROLLED_STEPS / kernel.body.len()).clamp(1, MAX_COPIES).ilog2();
+        let done = self.asm.new_label();
+        if copies > 1 {
+            let rest = self.asm.new_label();
+            self.asm.mov(Size::Dword, unrolled_trips, trips);
+            self.asm.alu_imm(AluOp::And, Size::Dword, unrolled_trips, -copies * i32::from(kernel.lanes));
+            self.jump(Some(Cond::Equal), rest);
+            self.align(LOOP_ALIGNMENT);
+            self.vector_loop(&operands, copies, unrolled_trips);
+            self.compare_and_jump(index, trips, Cond::Equal, done);
+            self.asm.bind(rest);
+        }
+        self.vector_loop(&operands, 1, trips);
+        self.asm.bind(done);
+        self.steps(&operands, &kernel.finish, 0);
+        if kernel.unit == VectorUnit::Avx2 {
+            self.asm.vzeroupper();
+        }
+        for (&result, &(Vector(vector), size)) in results.iter().zip(&kernel.outputs) {
+            self.copy(size, result, vectors[usize::from(vector)]);
+        }
+    }
+
+    fn vector_loop(&mut self, operands: &Operands, copies: i32, end: Gpr) {
+        let (start, lanes) = (self.asm.here(), i32::from(operands.kernel.lanes));
+        (0..copies).for_each(|copy| self.steps(operands, &operands.kernel.body, copy * lanes));
+        self.asm.alu_imm(AluOp::Add, Size::Dword, operands.index, copies * lanes);
+        self.compare_and_jump(operands.index, end, Cond::Below, start);
+    }
+
+    fn compare_and_jump(&mut self, a: Gpr, b: Gpr, cond: Cond, target: Label) {
+        self.asm.alu(AluOp::Cmp, Size::Dword, a, b);
+        self.jump(Some(cond), target);
+    }
+
+    fn steps(&mut self, operands: &Operands, steps: &[Step], trips_ahead: i32) {
+        let Kernel { unit, lanes, .. } = *operands.kernel;
+        let register = |vector: Vector| operands.vectors[usize::from(vector.0)].xmm();
+        let address = |Stream { argument, element_bytes }| {
+            let (base, scale) =
+                (operands.arguments[usize::from(argument)].gpr(), Scale::from_log2(element_bytes.ilog2()));
+            Mem::new(Some(base), Some(operands.index), scale, trips_ahead * i32::from(element_bytes))
+        };
+        for &step in steps {
+            match step {
+                Step::Load(dst, from) => {
+                    self.asm.load_vector(unit, lanes * from.element_bytes, register(dst), address(from))
+                }
+                Step::Store(to, src) => {
+                    self.asm.store_vector(unit, lanes * to.element_bytes, address(to), register(src))
+                }
+                Step::Compute(op, vectors, immediate) => self.asm.packed(unit, op, vectors.map(register), immediate),
+            }
+        }
+    }
+}

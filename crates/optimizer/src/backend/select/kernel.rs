@@ -1,0 +1,18 @@
+//! A vector kernel is one instruction, which borrows its vectors from the register allocator as temporaries.
+
+use super::{Arg, Selector, Tile};
+use crate::backend::lir::{Constraint, Op, Role, Type};
+use crate::ir::{self, KernelId, Value};
+
+pub fn kernel(selector: &mut Selector, value: Value, id: KernelId) -> Tile {
+    let graph = selector.graph;
+    let (kernel, block) = (&graph.kernels[id], graph[value].block.expect("a kernel is in a block"));
+    let mut args = vec![selector.temp(), selector.temp()];
+    let later = graph[block].body.iter().skip_while(|&&other| other != value);
+    let results = later.filter(|&&other| graph[other].op == ir::Op::KernelResult).take(kernel.outputs.len());
+    args.extend(results.map(|&result| selector.result(result)));
+    let vectors = (0..kernel.registers).map(|_| selector.lir.new_vreg(Type::Double));
+    args.extend(vectors.map(|vector| Arg(Tile::Reg(vector), Role::Temp, Constraint::Register)));
+    args.extend(graph.args(value).iter().map(|&argument| selector.tile(argument).register()));
+    selector.emit(Op::Kernel(id), &args)
+}

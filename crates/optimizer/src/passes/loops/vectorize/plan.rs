@@ -1,0 +1,162 @@
+//! Which loops may be vectorized, whatever the processor can do.
+
+use rustc_hash::FxHashMap;
+
+use crate::ir::{Access, Alias, Effects, Graph, Op, Order, Type, Value};
+use crate::passes::loops::Region;
+use crate::passes::loops::counted::{self, Counted};
+
+const MAX_INSTRUCTIONS: usize = 80;
+const MAX_INDEX_DEPTH: u32 = 4;
+
+/// What a phi of the header does.
+#[derive(Clone, Copy)]
+pub(super) enum Role {
+    /// Moves by this invariant on each trip.
+    Induction(Value),
+    /// Gathers values with an operation whose order does not matter.
+    Reduction(Op),
+    /// Adds up this float. Each addition rounds, so the lanes must take turns.
+    OrderedSum(Value),
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Carried {
+    pub phi: Value,
+    pub next: Value,
+    pub role: Role,
+}
+
+/// A load or store that moves on by one element on each trip.
+#[derive(Clone, Copy)]
+pub(super) struct Element {
+    pub instruction: Value,
+    pub access: Access,
+    pub base: Value,
+    pub index: Value,
+    pub stored: Option<Value>,
+}
+
+pub(super) struct Plan<'a> {
+    pub region: Region<'a>,
+    pub counted: Counted,
+    /// In the order of the header's phis.
+    pub carried: Vec<Carried>,
+    /// In the order of a trip.
+    pub elements: Vec<Element>,
+    pub poll: Option<Value>,
+    /// For each value that holds part of a reduction, its phi.
+    pub partial: FxHashMap<Value, Value>,
+}
+
+impl<'a> Plan<'a> {
+    pub fn new(graph: &Graph, region: Region<'a>) -> Option<Plan<'a>> {
+        let blocks = region.blocks();
+        let size: usize = blocks.iter().map(|&block| graph[block].body.len()).sum();
+        let is_straight =
+            blocks[1..].iter().all(|&block| graph[block].preds.len() == 1 && graph[block].phis.is_empty());
+        if size > MAX_INSTRUCTIONS || !is_straight || region.latches().len() > 1 || graph[region.header].preds.len() > 2
+        {
+            return None;
+        }
+        let counted = Counted::find_fixed(graph, region).filter(|counted| counted.stride.abs() == 1)?;
+        let mut plan =
+            Plan { region, counted, carried: vec![], elements: vec![], poll: None, partial: FxHashMap::default() };
+        let is_reduction = |&&phi: &&Value| counted::stride(graph, region, phi).is_none() || graph[phi].ty.is_float();
+        plan.partial.extend(graph[region.header].phis.iter().filter(is_reduction).map(|&phi| (phi, phi)));
+        let mut gathers = FxHashMap::default();
+        for &value in blocks.iter().flat_map(|&block| &graph[block].body) {
+            match graph[value].op {
+                Op::Anchor | Op::Jump => {}
+                _ if value == counted.exit => {}
+                Op::Poll => plan.poll = Some(value),
+                Op::Load(access) | Op::Store(access) => plan.elements.push(plan.element(graph, value, access)?),
+                Op::Guard(..) => return None,
+                op if op.has(Effects::NUMBERED) => plan.follow_reduction(graph, value, &mut gathers)?,
+                _ => return None,
+            }
+        }
+        for &phi in &graph[region.header].phis {
+            let next = graph.args(phi)[graph.pred_index(region.latches()[0], region.header)];
+            let role = match (plan.partial.get(&next), gathers.get(&phi), graph.args(next)) {
+                _ if !plan.partial.contains_key(&phi) => Role::Induction(counted::stride(graph, region, phi)?),
+                (owner, ..) if owner != Some(&phi) => return None,
+                (_, Some(Op::Add), args) if graph[phi].ty.is_float() => match (graph[next].op, args) {
+                    (Op::Add, &[sum, term] | &[term, sum]) if sum == phi => Role::OrderedSum(term),
+                    _ => return None,
+                },
+                (_, op, _) => Role::Reduction(*op?),
+            };
+            plan.carried.push(Carried { phi, next, role });
+        }
+        // A strip's poll knows only what the next trip starts with.
+        let is_known = |value| region.is_invariant(graph, value) || plan.carried.iter().any(|one| one.next == value);
+        let state = plan.poll.and_then(|poll| graph[poll].state.expand());
+        let can_poll = state.is_none_or(|state| graph.state_values(state).all(is_known));
+        (can_poll && !plan.elements.is_empty()).then_some(plan)
+    }
+
+    fn element(&self, graph: &Graph, instruction: Value, access: Access) -> Option<Element> {
+        let is_element = matches!(access.alias, Alias::Element(_)) && access.indexed && access.order == Order::Plain;
+        let &[base, index, ref rest @ ..] = graph.args(instruction) else { return None };
+        let stored = rest.first().copied();
+        (is_element
+            && !access.kind.is_reference()
+            && access.kind.size() == 1 << access.scale
+            && graph[index].ty == Type::Int
+            && self.region.is_invariant(graph, base)
+            && self.step(graph, index, MAX_INDEX_DEPTH)? == 1
+            && stored.is_none_or(|stored| !self.partial.contains_key(&stored))
+            && self.elements.iter().all(|other| {
+                let is_alike = (other.access.scale, other.access.offset) == (access.scale, access.offset);
+                is_alike || other.access.alias != access.alias
+            }))
+        .then_some(Element { instruction, access, base, index, stored })
+    }
+
+    /// What each trip adds to an index.
+    fn step(&self, graph: &Graph, index: Value, depth: u32) -> Option<i64> {
+        let of = |term| self.step(graph, term, depth.checked_sub(1)?);
+        match (graph[index].op, graph.args(index)) {
+            _ if self.region.is_invariant(graph, index) => Some(0),
+            (Op::Add, &[a, b]) => Some(of(a)? + of(b)?),
+            (Op::Sub, &[a, b]) => Some(of(a)? - of(b)?),
+            _ => graph.as_const(counted::stride(graph, self.region, index)?),
+        }
+    }
+
+    /// Fails unless `value` leaves reductions alone, or just gathers something else into one. Then each lane can have a
+    /// share of its own.
+    fn follow_reduction(&mut self, graph: &Graph, value: Value, gathers: &mut FxHashMap<Value, Op>) -> Option<()> {
+        let args = graph.args(value);
+        let owner = |index: usize| args.get(index).and_then(|arg| self.partial.get(arg)).copied();
+        let (phi, op) = match (graph[value].op, [0, 1, 2, 3].map(owner)) {
+            (_, [None, None, None, None]) => return Some(()),
+            (Op::Select(_), [None, None, Some(yes), Some(no)]) if yes == no => (yes, None),
+            (Op::Sub, [Some(phi), None, ..]) => (phi, Some(Op::Add)),
+            (
+                op @ (Op::Add | Op::And | Op::Or | Op::Xor | Op::Min | Op::Max),
+                [Some(phi), None, ..] | [None, Some(phi), ..],
+            ) => (phi, Some(op)),
+            _ => return None,
+        };
+        self.partial.insert(value, phi);
+        op.is_none_or(|op| *gathers.entry(phi).or_insert(op) == op).then_some(())
+    }
+
+    /// The pairs of accesses whose order matters if they meet. A vector keeps it unless the later one in a trip is
+    /// ahead of the earlier by less than a vector.
+    pub fn conflicts(&self) -> impl Iterator<Item = (Element, Element)> + '_ {
+        let pairs = (0..self.elements.len()).flat_map(|later| (0..later).map(move |earlier| (earlier, later)));
+        pairs.map(|(earlier, later)| (self.elements[earlier], self.elements[later])).filter(|(one, other)| {
+            one.access.alias == other.access.alias && one.index != other.index && one.stored.or(other.stored).is_some()
+        })
+    }
+
+    pub fn always_overlaps(&self, graph: &Graph, lanes: u8) -> bool {
+        self.conflicts().any(|(earlier, later)| {
+            let [(one, from), (other, to)] = [earlier, later].map(|element| graph.split_offset(element.index));
+            earlier.base == later.base && one == other && (1..lanes.into()).contains(&(to - from))
+        })
+    }
+}
