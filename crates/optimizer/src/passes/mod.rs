@@ -7,6 +7,7 @@ mod dead;
 mod edit;
 mod escape;
 mod fresh;
+mod locks;
 mod loops;
 mod phis;
 mod selects;
@@ -31,7 +32,13 @@ const PASSES: &[Pass] = &[
     Pass::cleanup("blocks", blocks::run),
     Pass::cleanup("dead", dead::run),
     Pass::optional("threading", threading::run).after("dead", "only a block with nothing but a branch is skipped"),
-    Pass::optional("escape", escape::run).after("threading", "an object that reaches a phi escapes"),
+    Pass::optional("flatten", loops::unroll::flatten).after("values", "the number of trips must be a constant"),
+    Pass::cleanup("phis", phis::run),
+    Pass::cleanup("values", values::run),
+    Pass::cleanup("blocks", blocks::run),
+    Pass::cleanup("dead", dead::run),
+    Pass::optional("escape", escape::run).after("flatten", "an array with a variable index escapes"),
+    Pass::optional("locks", locks::run).after("escape", "a removed allocation leaves no frame state between two locks"),
     Pass::cleanup("phis", phis::run),
     Pass::cleanup("values", values::run),
     Pass::cleanup("blocks", blocks::run),
@@ -116,7 +123,10 @@ pub fn names() -> impl Iterator<Item = &'static str> {
 pub fn run(graph: &mut Graph, host: &dyn Host, options: &Options) -> Result<(), Bailout> {
     let mut unit = Unit { graph, host, options, shape: None };
     let mut since_change = Vec::with_capacity(PASSES.len());
-    for pass in PASSES {
+    for (index, pass) in PASSES.iter().enumerate() {
+        if let Some((earlier, reason)) = pass.after {
+            debug_assert!(PASSES[..index].iter().any(|pass| pass.name == earlier), "{}: {reason}", pass.name);
+        }
         if !options.is_enabled(pass.name) || pass.is_cleanup && since_change.contains(&pass.name) {
             continue;
         }

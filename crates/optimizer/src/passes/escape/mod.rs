@@ -1,6 +1,8 @@
 //! Escape analysis: an object that only this code ever touches is not allocated. Its fields become values, its
 //! locking goes, and frame states describe it so that deoptimization can make it after all.
 //!
+//! A phi of objects of one class is an object too, provided that nothing else refers to its inputs after the merge.
+//!
 //! A quick scan rules out most allocations. A [`Simulation`] then follows the fields of the others through the graph,
 //! and is run again without those that turn out to escape. The edits of the last run are carried out.
 
@@ -9,6 +11,7 @@ mod simulation;
 use cranelift_entity::SecondaryMap;
 use dewar_classfile::Kind;
 use dewar_host::{ClassId, Home, Host, abi};
+use rustc_hash::FxHashMap;
 
 use self::simulation::{Edit, Simulation};
 use super::{Shape, Unit};
@@ -16,12 +19,13 @@ use crate::ir::{Access, Alias, Cond, Graph, Op, Type, Value};
 
 /// Every frame state that holds an array lists its elements.
 const MAX_ELEMENTS: i64 = 16;
-const MAX_RUNS: usize = 8;
+const MAX_RUNS: usize = 12;
 
 /// Objects, by their index.
 type ObjectSet = u128;
 
-/// An allocation that may be removed.
+/// An allocation that may be removed, or a phi of such objects.
+#[derive(Clone, Copy)]
 struct Object {
     allocation: Value,
     class: ClassId,
@@ -59,6 +63,10 @@ fn members(mut set: ObjectSet) -> impl Iterator<Item = usize> {
         set &= set - 1;
         Some(lowest)
     })
+}
+
+fn set_of(objects: impl Iterator<Item = usize>) -> ObjectSet {
+    objects.fold(0, |set, index| set | 1 << index)
 }
 
 impl Object {
@@ -106,7 +114,19 @@ fn is_harmless(op: Op, position: usize) -> bool {
 /// The allocations that no direct use lets escape.
 fn candidates(graph: &Graph, shape: &Shape) -> Vec<Object> {
     let instructions = || shape.order.blocks.iter().flat_map(|&block| graph.instructions(block));
-    let mut objects: Vec<Object> = instructions().filter_map(|value| Object::of(graph, value)).collect();
+    let (mut objects, mut numbers) = (Vec::<Object>::new(), FxHashMap::<Value, usize>::default());
+    for value in instructions() {
+        let merged = || {
+            let is_phi = graph[value].op == Op::Phi && graph[value].ty == Type::Ref;
+            let first = *numbers.get(graph.args(value).first().filter(|_| is_phi)?)?;
+            let may_be_object = |&arg: &Value| matches!(graph[arg].op, Op::New(_) | Op::NewArray(_) | Op::Phi);
+            graph.args(value).iter().all(may_be_object).then_some(Object { allocation: value, ..objects[first] })
+        };
+        if let Some(object) = Object::of(graph, value).or_else(merged) {
+            numbers.insert(value, objects.len());
+            objects.push(object);
+        }
+    }
     if objects.is_empty() {
         return objects;
     }
@@ -115,9 +135,10 @@ fn candidates(graph: &Graph, shape: &Shape) -> Vec<Object> {
         let (op, args) = (graph[value].op, graph.args(value));
         for (position, &arg) in args.iter().enumerate() {
             // A base that is loaded may be an object that another one holds.
-            let may_be_removed = |base: Value| matches!(graph[base].op, Op::New(_) | Op::NewArray(_) | Op::Load(_));
+            let may_be_removed = |base: Value| matches!(graph[base].op, Op::Load(_)) || numbers.contains_key(&base);
             let is_published = matches!(op, Op::Store(_)) && position > 0 && !may_be_removed(graph.object_of(args[0]));
-            escapes[graph.object_of(arg)] |= is_published || !is_harmless(op, position);
+            let is_merged = op == Op::Phi && numbers.contains_key(&value);
+            escapes[graph.object_of(arg)] |= is_published || !is_harmless(op, position) && !is_merged;
         }
     }
     objects.retain(|object| !escapes[object.allocation]);

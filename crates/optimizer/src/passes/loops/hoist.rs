@@ -20,12 +20,13 @@ pub(in crate::passes) fn run(unit: &mut Unit) -> bool {
     let mut changed = false;
     for id in shape.loops.loops.keys() {
         let Some(region) = Region::new(graph, &shape, id) else { continue };
-        let hoister = Hoister { host, region, writes: &writes[id] };
+        let (hoister, size) = (Hoister { host, region, writes: &writes[id] }, graph[region.preheader].body.len());
         for block in region.own_blocks() {
             if region.runs(graph, block) > MIN_RUNS {
-                changed |= hoister.visit_block(graph, block);
+                hoister.visit_block(graph, block);
             }
         }
+        changed |= graph[region.preheader].body.len() > size;
     }
     changed
 }
@@ -37,9 +38,8 @@ struct Hoister<'a> {
 }
 
 impl Hoister<'_> {
-    fn visit_block(&self, graph: &mut Graph, block: Block) -> bool {
+    fn visit_block(&self, graph: &mut Graph, block: Block) {
         let mut body = std::mem::take(&mut graph[block].body);
-        let count = body.len();
         // An anchor that no guard or branch of the loop precedes stands for what the preheader knows too.
         let mut is_unconditional = block == self.region.header;
         body.retain(|&mut value| {
@@ -51,7 +51,6 @@ impl Hoister<'_> {
             !moves
         });
         graph[block].body = body;
-        graph[block].body.len() < count
     }
 
     /// Readies an instruction for the preheader, if it may go there.
@@ -68,17 +67,32 @@ impl Hoister<'_> {
                 })
             }
             Op::Load(access) => {
-                let moves = access.order == Order::Plain
-                    && !self.writes.changes(access.alias)
-                    && (is_unconditional || self.is_safe_behind_pins(graph, value, access));
-                if moves && !is_unconditional && access.alias == Alias::Element(Kind::Reference) {
+                let is_safe = is_unconditional || self.is_safe_behind_pins(graph, value, access);
+                if access.order != Order::Plain || !is_safe {
+                    return false;
+                }
+                if self.writes.changes(access.alias) {
+                    self.load_first_value(graph, value, access);
+                    return false;
+                }
+                if !is_unconditional && access.alias == Alias::Element(Kind::Reference) {
                     graph[value].facts = self.element_facts(graph, value);
                 }
-                moves
+                true
             }
             Op::Anchor | Op::Div | Op::Rem if is_unconditional => true,
             Op::Div => graph[value].ty.is_float(),
             op => op.has(Effects::NUMBERED) && !op.has(Effects::PINNED),
+        }
+    }
+
+    /// Copies the load of a field that the loop updates, so that the reuse of loads can keep the field in a phi.
+    fn load_first_value(&self, graph: &mut Graph, load: Value, access: Access) {
+        let (node, base) = (graph[load], graph.args(load)[0]);
+        if self.writes.carries(base, access.alias) && !access.indexed {
+            let copy = graph.add(node.op, node.ty, &[base]);
+            (graph[copy].pins, graph[copy].facts) = (node.pins, node.facts);
+            Cursor::at_end(graph, self.region.preheader).place(copy);
         }
     }
 

@@ -3,6 +3,7 @@
 //! The copies go in front of the loop, which stays to run the trips that are left. A main loop makes several trips
 //! for one test and one poll, as long as it is sure that all of them would pass the test. A loop of a few known trips
 //! is copied once for each. Either way only the original leads on to the code after it, whose uses stay as they are.
+//! So a copy that comes to another exit hands its trip over to the original, which starts that trip again.
 
 use cranelift_entity::packed_option::PackedOption;
 use rustc_hash::FxHashMap;
@@ -24,8 +25,21 @@ const MIN_MAIN_TRIPS: f32 = 6.0;
 const MIN_FREQUENCY: f32 = 2.0;
 
 type Values = SmallVec<[Value; 8]>;
+/// A block with no terminator yet, from which the original loop is to go on with these values of its phis.
+type Handover = (Block, Values);
 
+/// Gives main loops to the loops that make many trips.
 pub(in crate::passes) fn run(unit: &mut Unit) -> bool {
+    copy_loops(unit, |graph, candidate| candidate.unroll(graph))
+}
+
+/// Replaces the loops of a few known trips with straight code.
+pub(in crate::passes) fn flatten(unit: &mut Unit) -> bool {
+    copy_loops(unit, |graph, candidate| candidate.flatten(graph))
+}
+
+/// `copy` gives the number of copies that it has made, if it has changed the loop.
+fn copy_loops(unit: &mut Unit, copy: fn(&mut Graph, &Candidate) -> Option<usize>) -> bool {
     let shape = unit.shape();
     let graph = &mut *unit.graph;
     let regions = shape.loops.loops.keys().filter_map(|id| Region::new(graph, &shape, id));
@@ -35,7 +49,7 @@ pub(in crate::passes) fn run(unit: &mut Unit) -> bool {
     let mut total = 0;
     for candidate in &candidates {
         if total < MAX_TOTAL_SIZE {
-            total += candidate.size * candidate.unroll(graph);
+            total += copy(graph, candidate).map_or(0, |copies| candidate.size * copies.max(1));
         }
     }
     if total > 0 {
@@ -50,6 +64,9 @@ struct Candidate<'a> {
     counted: Counted,
     /// Instructions that make code.
     size: usize,
+    has_side_exits: bool,
+    /// It calls, allocates or locks, beside which a test and a poll cost nothing.
+    is_heavy: bool,
 }
 
 impl<'a> Candidate<'a> {
@@ -58,54 +75,51 @@ impl<'a> Candidate<'a> {
             return None;
         }
         let counted = Counted::find_fixed(graph, region)?;
-        let mut size = 0;
+        let mut this = Candidate { region, counted, size: 0, has_side_exits: false, is_heavy: false };
+        // Blocks are in reverse postorder, so this covers all that may run before in the same trip.
+        let mut has_had_effect = false;
         for &block in region.blocks() {
-            let leaves = graph.successors(block).any(|to| !region.contains(to));
-            if leaves && graph.terminator(block) != counted.exit {
-                return None;
-            }
             for &value in &graph[block].body {
-                match graph[value].op {
-                    Op::Anchor | Op::Jump | Op::Poll => {}
-                    op if op.has(Effects::SAFEPOINT) || matches!(op, Op::CallLeaf(_) | Op::Switch(_)) => return None,
-                    _ => size += 1,
+                let op = graph[value].op;
+                match op {
+                    Op::Anchor | Op::Jump | Op::Poll => continue,
+                    Op::Switch(_) | Op::Catch => return None,
+                    Op::Guard(..) | Op::Branch(_) => {}
+                    _ => has_had_effect |= op.has(Effects::REQUIRED),
                 }
+                this.is_heavy |= op.has(Effects::SAFEPOINT) || matches!(op, Op::CallLeaf(_));
+                this.size += 1;
+            }
+            if graph.successors(block).any(|to| !region.contains(to)) && graph.terminator(block) != counted.exit {
+                this.has_side_exits = (!has_had_effect).then_some(true)?;
             }
         }
-        Some(Candidate { region, counted, size })
+        Some(this)
     }
 
-    /// Gives the number of copies that it has made.
-    fn unroll(&self, graph: &mut Graph) -> usize {
-        let Candidate { region, counted, size } = *self;
-        let most = MAX_UNROLLED_SIZE / size;
-        let is_known = [counted.first, counted.limit].iter().all(|&end| graph.as_const(end).is_some())
-            && matches!(graph[counted.exit].op, Op::Branch(_));
-        if let Some(trips) = counted.max_trips(graph).filter(|&trips| is_known && trips <= most as i64) {
-            self.unroll_fully(graph, trips as usize);
-            return (trips as usize).max(1);
-        }
-        let trips = region.runs(graph, region.header);
-        let factor = most.min(MAX_FACTOR).min((trips / MIN_MAIN_TRIPS) as usize);
-        if factor < 2 {
-            return 0;
-        }
-        self.add_main_loop(graph, 1 << factor.ilog2(), trips);
-        factor
-    }
-
-    fn unroll_fully(&self, graph: &mut Graph, trips: usize) {
-        let (mut values, mut block) = (self.region.first_values(graph), self.region.divert(graph));
+    fn flatten(&self, graph: &mut Graph) -> Option<usize> {
+        let Candidate { region, counted, size, .. } = *self;
+        let is_known = [counted.first, counted.limit].iter().all(|&end| graph.as_const(end).is_some());
+        let (exit, leaving) = counted.exit_edge(graph, region).filter(|_| is_known && !self.has_side_exits)?;
+        let trips = counted.max_trips(graph).filter(|&trips| trips <= (MAX_UNROLLED_SIZE / size) as i64)?;
+        let (mut values, mut block) = (region.first_values(graph), region.divert(graph));
         for _ in 0..trips {
-            (block, values) = Copier::new(graph, self, false).copy_trip(block, &values);
+            (block, values) = Copier::new(graph, self, false, &mut Vec::new()).copy_trip(block, &values);
         }
-        self.region.enter_from(graph, block, &values);
-        let (block, leaving) =
-            self.counted.exit_edge(graph, self.region).expect("a loop of known trips ends at a branch");
-        graph[self.counted.exit].op = Op::Jump;
-        graph.set_args(self.counted.exit, &[]);
-        graph[block].succs.remove(1 - leaving);
-        graph[block].succs[0].probability = 1.0;
+        region.enter_from(graph, block, &values);
+        graph[counted.exit].op = Op::Jump;
+        graph.set_args(counted.exit, &[]);
+        graph[exit].succs.remove(1 - leaving);
+        graph[exit].succs[0].probability = 1.0;
+        Some(trips as usize)
+    }
+
+    fn unroll(&self, graph: &mut Graph) -> Option<usize> {
+        let trips = self.region.runs(graph, self.region.header);
+        let most = (MAX_UNROLLED_SIZE / self.size).min(MAX_FACTOR).min((trips / MIN_MAIN_TRIPS) as usize);
+        let factor = 1 << (most >= 2 && !self.is_heavy).then(|| most.ilog2())?;
+        self.add_main_loop(graph, factor, trips);
+        Some(factor)
     }
 
     fn add_main_loop(&self, graph: &mut Graph, factor: usize, trips: f32) {
@@ -133,19 +147,34 @@ impl<'a> Candidate<'a> {
         graph.add_edge(header, block, 1.0 - leaves);
         graph.add_edge(header, rest, leaves);
 
-        let mut values = phis.clone();
+        let (mut values, mut handovers) = (phis.clone(), vec![(rest, phis.clone())]);
         for copy in 1..=factor {
-            (block, values) = Copier::new(graph, self, copy == factor).copy_trip(block, &values);
+            (block, values) = Copier::new(graph, self, copy == factor, &mut handovers).copy_trip(block, &values);
         }
         graph.append(block, Op::Jump, Type::Void, &[]);
         graph.add_edge(block, header, 1.0);
         phis.iter().zip(values).for_each(|(&phi, value)| graph.push_arg(phi, value));
 
-        self.region.enter_from(graph, rest, &phis);
-        if counted.reaches_limit(graph) {
+        self.hand_over(graph, &handovers);
+        if counted.reaches_limit(graph) && !self.has_side_exits {
             polls::remove(graph, region);
         }
         counted.expect_trips(graph, region, (factor - 1) as f32 / 2.0);
+    }
+
+    /// Joins the ways out of the main loop, and goes on to the original.
+    fn hand_over(&self, graph: &mut Graph, handovers: &[Handover]) {
+        let merge = graph.add_block(0.0);
+        for &(block, _) in handovers {
+            graph.append(block, Op::Jump, Type::Void, &[]);
+            graph.add_edge(block, merge, 1.0);
+        }
+        let mut firsts = Values::new();
+        for position in 0..graph[self.region.header].phis.len() {
+            let inputs: Values = handovers.iter().map(|(_, values)| values[position]).collect();
+            firsts.push(graph.append(merge, Op::Phi, graph[inputs[0]].ty, &inputs));
+        }
+        self.region.enter_from(graph, merge, &firsts);
     }
 
     /// What the tested value must be strictly short of, for `factor` trips in a row to pass. It never wraps.
@@ -165,14 +194,28 @@ struct Copier<'a> {
     region: Region<'a>,
     exit: Value,
     keeps_polls: bool,
+    handovers: &'a mut Vec<Handover>,
     values: FxHashMap<Value, Value>,
     states: FxHashMap<StateId, StateId>,
 }
 
 impl<'a> Copier<'a> {
-    fn new(graph: &'a mut Graph, candidate: &Candidate<'a>, keeps_polls: bool) -> Self {
+    fn new(
+        graph: &'a mut Graph,
+        candidate: &Candidate<'a>,
+        keeps_polls: bool,
+        handovers: &'a mut Vec<Handover>,
+    ) -> Self {
         let (region, exit) = (candidate.region, candidate.counted.exit);
-        Copier { graph, region, exit, keeps_polls, values: FxHashMap::default(), states: FxHashMap::default() }
+        Copier {
+            graph,
+            region,
+            exit,
+            keeps_polls,
+            handovers,
+            values: FxHashMap::default(),
+            states: FxHashMap::default(),
+        }
     }
 
     /// Goes on in `start` with these values of the header's phis. Gives the block in which the trip ends, which has no
@@ -195,9 +238,16 @@ impl<'a> Copier<'a> {
             }
             let body = if block == latch { &data.body[..data.body.len() - 1] } else { &data.body };
             body.iter().for_each(|&value| self.copy_instruction(value, copy));
-            if block != latch {
-                let staying = data.succs.iter().filter_map(|edge| Some(Edge { to: copy_of(edge.to)?, ..*edge }));
-                self.graph[copy].succs = staying.collect();
+            for edge in data.succs.iter().filter(|_| block != latch) {
+                match copy_of(edge.to) {
+                    Some(to) => self.graph[copy].succs.push(Edge { to, ..*edge }),
+                    None if data.body.last() == Some(&self.exit) => {}
+                    None => {
+                        let outside = self.graph.add_block(0.0);
+                        self.graph.add_edge(copy, outside, edge.probability);
+                        self.handovers.push((outside, incoming.into()));
+                    }
+                }
             }
             if let [only] = &mut self.graph[copy].succs[..] {
                 only.probability = 1.0;

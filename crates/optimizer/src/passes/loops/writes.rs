@@ -9,36 +9,57 @@ use crate::passes::Shape;
 
 /// A loop that writes more classes of memory counts as writing all.
 const MAX_ALIASES: usize = 32;
+/// Each field that is carried around a loop takes a register.
+const MAX_CARRIED: usize = 4;
 
 /// Leaves out stores into objects that the loop itself allocates, since no address from before it leads to those.
 #[derive(Clone, Default)]
-pub struct Writes(SmallVec<[Alias; 4]>);
+pub struct Writes {
+    aliases: SmallVec<[Alias; 4]>,
+    /// Some of the fields that its own blocks store to, each with its base.
+    fields: SmallVec<[(Value, Alias); MAX_CARRIED]>,
+}
 
 impl Writes {
     pub(in crate::passes) fn of_loops(graph: &Graph, shape: &Shape) -> SecondaryMap<LoopId, Writes> {
         let mut writes = SecondaryMap::<LoopId, Writes>::new();
-        for &block in shape.order.blocks.iter().filter(|&&block| shape.loops.innermost(block).is_some()) {
+        for &block in &shape.order.blocks {
+            let Some(innermost) = shape.loops.innermost(block) else { continue };
             for &value in &graph[block].body {
                 let Some(alias) = graph[value].op.writes() else { continue };
                 let birth = allocation_written(graph, value).and_then(|object| graph[object].block.expand());
                 let is_older_than = |&id: &LoopId| birth.is_none_or(|birth| !shape.loops.contains(id, birth));
                 shape.loops.around(block).take_while(is_older_than).for_each(|id| writes[id].add(alias));
+                if let (Alias::Field(_), true) = (alias, is_older_than(&innermost)) {
+                    writes[innermost].add_field((graph.args(value)[0], alias));
+                }
             }
         }
         writes
     }
 
     fn add(&mut self, alias: Alias) {
-        if self.0.first() != Some(&Alias::Any) && !self.0.contains(&alias) {
-            self.0.push(alias);
+        if self.aliases.first() != Some(&Alias::Any) && !self.aliases.contains(&alias) {
+            self.aliases.push(alias);
         }
-        if alias == Alias::Any || self.0.len() > MAX_ALIASES {
-            self.0 = smallvec![Alias::Any];
+        if alias == Alias::Any || self.aliases.len() > MAX_ALIASES {
+            self.aliases = smallvec![Alias::Any];
         }
     }
 
+    fn add_field(&mut self, field: (Value, Alias)) {
+        if self.fields.len() < MAX_CARRIED && !self.fields.contains(&field) {
+            self.fields.push(field);
+        }
+    }
+
+    /// Whether the loop stores to this field of this base, and a trip is likely to know what the last one left there.
+    pub fn carries(&self, base: Value, alias: Alias) -> bool {
+        self.fields.contains(&(base, alias)) && !self.aliases.contains(&Alias::Any)
+    }
+
     pub fn changes(&self, alias: Alias) -> bool {
-        self.0.iter().any(|&written| alias.is_changed_by(written))
+        self.aliases.iter().any(|&written| alias.is_changed_by(written))
     }
 }
 

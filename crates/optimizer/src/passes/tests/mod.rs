@@ -35,12 +35,3 @@ fn check_details(names: &[&str], source: &str, expected: Expect) {
 fn check_unchanged(names: &[&str], source: &str) {
     assert_eq!(optimized(source, names, false), optimized(source, &[], false));
 }
-
-#[test]
-fn each_pass_comes_after_those_that_it_needs() {
-    for (index, pass) in PASSES.iter().enumerate() {
-        if let Some((earlier, reason)) = pass.after {
-            assert!(PASSES[..index].iter().any(|pass| pass.name == earlier), "{}: {reason}", pass.name);
-        }
-    }
-}

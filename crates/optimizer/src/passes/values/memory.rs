@@ -2,11 +2,13 @@
 
 use cranelift_entity::packed_option::PackedOption;
 use cranelift_entity::{EntitySet, SecondaryMap};
+use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use crate::analysis::LoopId;
-use crate::ir::{Access, Alias, Block, Card, Graph, Op, Order, Value};
+use crate::ir::{Access, Alias, Block, Card, Graph, Op, Order, Type, Value};
 use crate::passes::Shape;
+use crate::passes::edit::Cursor;
 use crate::passes::loops::writes::Writes;
 
 /// Bounds the work at each block and each store.
@@ -51,18 +53,21 @@ fn always_differ(graph: &Graph, one: Value, other: Value) -> bool {
 /// Oldest first. A narrow cell's value may still have to be narrowed.
 type Cells = Vec<(Cell, Value)>;
 
+#[derive(Default)]
 pub struct Memory {
     cells: Cells,
     at_end: SecondaryMap<Block, Cells>,
     loop_writes: SecondaryMap<LoopId, Writes>,
     /// Phis for cells that differ between paths. Their blocks list them once a load needs them.
     unlisted: EntitySet<Value>,
+    /// The phis for fields that loops update, with the value on entry. They get their arguments when the walk is over.
+    carried: FxHashMap<Value, (Cell, Value)>,
+    needed: Vec<Value>,
 }
 
 impl Memory {
     pub fn new(graph: &Graph, shape: &Shape) -> Memory {
-        let loop_writes = Writes::of_loops(graph, shape);
-        Memory { cells: Cells::new(), at_end: SecondaryMap::new(), loop_writes, unlisted: EntitySet::new() }
+        Memory { loop_writes: Writes::of_loops(graph, shape), ..Memory::default() }
     }
 
     pub fn enter(&mut self, graph: &mut Graph, shape: &Shape, block: Block) {
@@ -73,8 +78,7 @@ impl Memory {
             (&[pred], _) => self.cells.clone_from(&self.at_end[pred]),
             (_, Some(id)) => {
                 if let Some(preheader) = shape.loops.preheader(graph, id) {
-                    self.cells = std::mem::take(&mut self.at_end[preheader]);
-                    self.cells.retain(|(cell, _)| !self.loop_writes[id].changes(cell.access.alias));
+                    self.enter_loop(graph, id, preheader, block);
                 }
             }
             ([first, ..], None) if preds.len() <= MAX_MERGED_PATHS && !preds.iter().any(is_back) => {
@@ -83,6 +87,36 @@ impl Memory {
                 }
             }
             _ => {}
+        }
+    }
+
+    fn enter_loop(&mut self, graph: &mut Graph, id: LoopId, preheader: Block, header: Block) {
+        let writes = &self.loop_writes[id];
+        self.cells = std::mem::take(&mut self.at_end[preheader]);
+        self.cells.retain_mut(|(cell, held)| {
+            if !writes.carries(cell.base, cell.access.alias) || cell.access.indexed {
+                return !writes.changes(cell.access.alias);
+            }
+            let phi = graph.add(Op::Phi, graph[*held].ty, &[]);
+            graph[phi].block = header.into();
+            self.unlisted.insert(phi);
+            self.carried.insert(phi, (*cell, std::mem::replace(held, phi)));
+            true
+        });
+    }
+
+    /// Completes the loop phis that loads have needed. A back edge that does not know the field loads it.
+    pub fn finish(&mut self, graph: &mut Graph, shape: &Shape) {
+        while let Some(phi) = self.needed.pop() {
+            let ((cell, first), header) = (self.carried[&phi], graph[phi].block.expect("it names its block"));
+            for pred in graph[header].preds.clone() {
+                let is_back = shape.order.is_retreating(pred, header);
+                let known = if is_back { find(&self.at_end[pred], &cell) } else { Some(first) };
+                let input = known.unwrap_or_else(|| load_at_end(graph, pred, cell, graph[phi].ty));
+                self.list(graph, input);
+                graph.push_arg(phi, input);
+            }
+            graph[header].phis.push(phi);
         }
     }
 
@@ -124,10 +158,14 @@ impl Memory {
     fn list(&mut self, graph: &mut Graph, phi: Value) {
         let mut pending = vec![phi];
         while let Some(phi) = pending.pop() {
-            if self.unlisted.remove(phi) {
-                let block = graph[phi].block.expect("a merged cell's phi names its block");
-                graph[block].phis.push(phi);
-                pending.extend(graph.args(phi));
+            match self.unlisted.remove(phi) {
+                true if self.carried.contains_key(&phi) => self.needed.push(phi),
+                true => {
+                    let block = graph[phi].block.expect("a merged cell's phi names its block");
+                    graph[block].phis.push(phi);
+                    pending.extend(graph.args(phi));
+                }
+                false => {}
             }
         }
     }
@@ -157,6 +195,14 @@ impl Memory {
         }
         self.cells.push((cell, value));
     }
+}
+
+fn load_at_end(graph: &mut Graph, block: Block, cell: Cell, ty: Type) -> Value {
+    let (anchor, load) = (graph.add(Op::Anchor, Type::Void, &[]), graph.add(Op::Load(cell.access), ty, &[cell.base]));
+    graph[load].pins.bounds = anchor.into();
+    let mut out = Cursor::at_end(graph, block);
+    [anchor, load].into_iter().for_each(|value| out.place(value));
+    load
 }
 
 fn find(cells: &Cells, wanted: &Cell) -> Option<Value> {

@@ -66,6 +66,9 @@ pub(super) fn run(unit: &mut Unit) -> bool {
         has_cut_edges: false,
     };
     shape.dominators.preorder.iter().for_each(|&block| walk.visit_block(block));
+    if let Some(memory) = &mut walk.memory {
+        memory.finish(walk.graph, &shape);
+    }
     let Walk { has_replaced, has_cut_edges, .. } = walk;
     if has_cut_edges {
         unit.graph.remove_unreachable_blocks();

@@ -1,12 +1,14 @@
 //! Follows the fields of objects that are taken not to escape, and finds out which of them do.
 
+mod merges;
+
 use cranelift_entity::SecondaryMap;
 use cranelift_entity::packed_option::PackedOption;
 use dewar_classfile::Kind;
 use dewar_host::{Host, Symbol};
-use smallvec::SmallVec;
 
-use super::{Object, ObjectSet, is_harmless, members, narrowing};
+use self::merges::Carried;
+use super::{Object, ObjectSet, is_harmless, members, narrowing, set_of};
 use crate::ir::{Access, Alias, Block, Graph, Op, StateId, Type, Value, VirtualField};
 use crate::passes::Shape;
 
@@ -35,14 +37,6 @@ struct Slot {
 /// By slot. What is empty or past the end is zero.
 type Contents = Vec<PackedOption<Value>>;
 
-/// What a slot was taken to hold at a loop's header.
-struct Carried {
-    header: Block,
-    slot: usize,
-    /// A phi that still lacks its arguments, or else an object, which the loop had better not replace.
-    value: Value,
-}
-
 pub struct Simulation<'a> {
     graph: &'a mut Graph,
     host: &'a dyn Host,
@@ -60,10 +54,12 @@ pub struct Simulation<'a> {
     loaded: SecondaryMap<Value, PackedOption<Value>>,
     contents: Contents,
     at_end: SecondaryMap<Block, Contents>,
+    /// The objects that have flowed into a phi on some path to a block, and so must not be seen again.
+    merged: SecondaryMap<Block, ObjectSet>,
     /// The objects that were allocated before some loop that has been entered.
     looped: ObjectSet,
     carried: Vec<Carried>,
-    /// For each object, those that it has held.
+    /// For each object, those that escape with it: the ones that it has held, or has been merged with.
     holds: Vec<ObjectSet>,
     in_frames: SecondaryMap<StateId, Option<ObjectSet>>,
     edits: Vec<Edit>,
@@ -83,6 +79,7 @@ impl<'a> Simulation<'a> {
             loaded: SecondaryMap::new(),
             contents: Contents::new(),
             at_end: SecondaryMap::new(),
+            merged: SecondaryMap::new(),
             looped: 0,
             carried: Vec::new(),
             holds: vec![0; objects.len()],
@@ -114,11 +111,7 @@ impl<'a> Simulation<'a> {
             self.at_end[block] = std::mem::take(&mut self.contents);
         }
         self.close_loops();
-        for &block in &self.shape.order.blocks {
-            for position in 0..self.graph[block].phis.len() {
-                self.escape_arguments(self.graph[block].phis[position], |_| true);
-            }
-        }
+        self.shape.order.blocks.iter().for_each(|&block| self.check_phis(block));
         !self.is_spoiled || self.local == 0
     }
 
@@ -144,77 +137,38 @@ impl<'a> Simulation<'a> {
         self.graph.constant(Type::of(kind), 0)
     }
 
-    fn held_at_end(&mut self, block: Block, slot: usize) -> Value {
-        held(&self.at_end[block], slot).unwrap_or_else(|| self.zero(self.slots[slot].kind))
+    fn number(&self, slot: Slot) -> Option<usize> {
+        self.slots.iter().position(|&other| other == slot)
     }
 
-    fn incoming(&mut self, block: Block, slot: usize) -> SmallVec<[Value; 4]> {
-        (0..self.graph[block].preds.len()).map(|index| self.held_at_end(self.graph[block].preds[index], slot)).collect()
+    fn add_slot(&mut self, slot: Slot) -> usize {
+        self.number(slot).unwrap_or_else(|| {
+            // A loop that has been entered lacks the phi for it.
+            self.is_spoiled |= self.looped & 1 << slot.object != 0;
+            self.slots.push(slot);
+            self.slots.len() - 1
+        })
     }
 
-    fn new_phi(&mut self, block: Block, slot: usize, inputs: &[Value]) -> Value {
-        let phi = self.graph.add(Op::Phi, Type::of(self.slots[slot].kind), inputs);
-        self.graph[phi].block = block.into();
-        self.edits.push(Edit::List(phi));
-        phi
+    fn objects_among_args(&self, instruction: Value) -> ObjectSet {
+        set_of(self.graph.args(instruction).iter().filter_map(|&arg| self.object(arg)))
     }
 
-    fn enter(&mut self, block: Block) {
-        let (shape, preds) = (self.shape, &self.graph[block].preds);
-        let Some(&first) = preds.iter().find(|&&pred| !shape.order.is_retreating(pred, block)) else { return };
-        if preds.len() == 1 {
-            return self.contents.clone_from(&self.at_end[first]);
-        }
-        let is_header = shape.loops.headed_by(block).is_some();
-        let is_above = |home: Block| home != block && shape.dominators.dominates(home, block);
-        let exists = |&index: &usize| self.graph[self.objects[index].allocation].block.expand().is_some_and(is_above);
-        let existing = members(self.local).filter(exists).fold(0, |set: ObjectSet, index| set | 1 << index);
-        self.looped |= if is_header { existing } else { 0 };
-        self.contents.resize(self.slots.len(), None.into());
-        for slot in 0..self.slots.len() {
-            if existing & 1 << self.slots[slot].object != 0 {
-                let value = if is_header { self.carry(block, first, slot) } else { self.merge(block, slot) };
-                self.contents[slot] = value.into();
-            }
-        }
+    fn escape_all(&mut self, objects: ObjectSet) {
+        members(objects).for_each(|index| self.escape(self.objects[index].allocation));
     }
 
-    fn merge(&mut self, block: Block, slot: usize) -> Value {
-        let inputs = self.incoming(block, slot);
-        if inputs.iter().all(|&input| input == inputs[0]) {
-            return inputs[0];
-        }
-        inputs.iter().for_each(|&input| self.escape(input));
-        self.new_phi(block, slot, &inputs)
-    }
-
-    fn carry(&mut self, header: Block, entry: Block, slot: usize) -> Value {
-        let first = self.held_at_end(entry, slot);
-        let value = if self.object(first).is_some() { first } else { self.new_phi(header, slot, &[]) };
-        self.carried.push(Carried { header, slot, value });
-        value
-    }
-
-    fn close_loops(&mut self) {
-        for Carried { header, slot, value } in std::mem::take(&mut self.carried) {
-            let inputs = self.incoming(header, slot);
-            if self.object(value).is_none() {
-                self.graph.set_args(value, &inputs);
-            }
-            if inputs.iter().any(|&input| input != value) {
-                inputs.iter().for_each(|&input| self.escape(input));
-            }
-        }
+    /// Notes that an instruction can reach these objects.
+    fn see(&mut self, instruction: Value, objects: ObjectSet) {
+        let merged = self.graph[instruction].block.map(|block| self.merged[block]);
+        self.escape_all(objects & merged.unwrap_or_default());
     }
 
     fn visit(&mut self, value: Value) {
         let op = self.graph[value].op;
-        if let Some(index) = self.object(value) {
-            // In a loop, the slots still hold what the last trip's object did.
-            let own = self.contents.iter_mut().zip(&self.slots).filter(|(_, slot)| slot.object == index);
-            return own.for_each(|(held, _)| *held = None.into());
-        }
-        if self.graph.args(value).iter().any(|&arg| self.object(arg).is_some()) && self.visit_use(value, op) {
+        let used = self.objects_among_args(value);
+        self.see(value, used);
+        if self.object(value).is_some() || used != 0 && self.visit_use(value, op) {
             return;
         }
         if let Some(state) = self.graph[value].state.expand() {
@@ -266,8 +220,7 @@ impl<'a> Simulation<'a> {
             Alias::Length => self.graph.int(self.objects[object].elements?.1 as i32),
             _ => {
                 let slot = self.slot(load, access, object)?;
-                let known = self.slots.iter().position(|&other| other == slot);
-                known.and_then(|slot| held(&self.contents, slot)).unwrap_or_else(|| self.zero(access.kind))
+                self.number(slot).and_then(|slot| held(&self.contents, slot)).unwrap_or_else(|| self.zero(access.kind))
             }
         };
         if self.graph[result].ty != self.graph[load].ty {
@@ -286,12 +239,7 @@ impl<'a> Simulation<'a> {
         if self.graph[stored].ty != Type::of(slot.kind) {
             return None;
         }
-        let number = self.slots.iter().position(|&other| other == slot).unwrap_or_else(|| {
-            // A loop that has been entered lacks the phi for it.
-            self.is_spoiled |= self.looped & 1 << object != 0;
-            self.slots.push(slot);
-            self.slots.len() - 1
-        });
+        let number = self.add_slot(slot);
         self.contents.resize(self.slots.len(), None.into());
         self.contents[number] = stored.into();
         self.holds[object] |= self.object(stored).map_or(0, |held| 1 << held);
@@ -307,14 +255,14 @@ impl<'a> Simulation<'a> {
         }
         let callers = self.graph[frame].caller.map_or(0, |caller| self.objects_in_frames(caller));
         let own = self.graph.entries(frame).iter().filter_map(|entry| self.object(entry.value));
-        let all = own.fold(callers, |set, index| set | 1 << index);
+        let all = set_of(own) | callers;
         self.in_frames[frame] = Some(all);
         all
     }
 
     fn describe(&mut self, instruction: Value, state: StateId) {
         let earlier = self.graph.virtual_fields(state).iter().filter_map(|field| self.object(field.value));
-        let mut reached = earlier.fold(0, |set, index| set | 1 << index) | self.objects_in_frames(state);
+        let mut reached = set_of(earlier) | self.objects_in_frames(state);
         if reached == 0 {
             return;
         }
@@ -329,6 +277,7 @@ impl<'a> Simulation<'a> {
                 }
             }
         }
+        self.see(instruction, reached);
         self.edits.push(Edit::Describe(instruction, fields));
     }
 }
