@@ -51,11 +51,14 @@ impl Foundation {
     /// The record for a new index. `checked` is that of the index before it.
     pub fn record(&self, checked: Option<Record>) -> io::Result<Record> {
         let hash = checked.map_or_else(|| self.hash(), |record| Ok(record.hash))?;
-        let record = Record { stamp: stamp(&self.metadata), hash };
-        if record.stamp != stamp(&fs::metadata(&self.path)?) {
+        Ok(Record { stamp: stamp(&self.metadata), hash })
+    }
+
+    pub fn check_unchanged(&self) -> io::Result<()> {
+        if stamp(&self.metadata) != stamp(&fs::metadata(&self.path)?) {
             return Err(io::Error::other(format!("{} has changed during the run", self.path.display())));
         }
-        Ok(record)
+        Ok(())
     }
 
     fn hash(&self) -> io::Result<Key> {

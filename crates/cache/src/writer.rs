@@ -11,6 +11,7 @@ use rustc_hash::FxHashMap;
 
 use crate::background::PATIENCE;
 use crate::folder::FileKind;
+use crate::foundation::Record;
 use crate::index::{self, PackInfo, Slot};
 use crate::snapshot::Snapshot;
 use crate::{Cache, Key, eviction, pack};
@@ -57,6 +58,8 @@ impl Cache {
         fill: impl FnOnce(&mut Writer),
     ) -> io::Result<()> {
         let base = self.refresh();
+        // This may hash a large file, so it must not be left until time is short.
+        let foundation = self.foundation.record(base.map(|base| base.index.foundation()))?;
         let mut writer = Writer::new(self, base, deadline);
         // What a killed writer left may be what fills the disk.
         eviction::remove_leftovers(self, &writer.packs)?;
@@ -67,7 +70,7 @@ impl Cache {
         fill(&mut writer);
 
         let inherited = writer.packs[..writer.inherited_packs].to_vec();
-        let result = writer.publish(lock, base, program);
+        let result = writer.publish(lock, base, foundation, program);
         self.folder.check_lock(lock)?;
         eviction::remove_leftovers(self, result.as_ref().unwrap_or(&inherited))?;
         self.folder.share_all(self.identity)?;
@@ -198,7 +201,13 @@ impl<'a> Writer<'a> {
     }
 
     /// Gives the packs that the index now names.
-    fn publish(mut self, lock: &File, base: Option<&Snapshot>, program: &str) -> io::Result<Vec<PackInfo>> {
+    fn publish(
+        mut self,
+        lock: &File,
+        base: Option<&Snapshot>,
+        foundation: Record,
+        program: &str,
+    ) -> io::Result<Vec<PackInfo>> {
         let cache = self.cache;
         if self.entries_put == 0 && !cache.needs_new_index() {
             return Ok(self.packs);
@@ -207,7 +216,7 @@ impl<'a> Writer<'a> {
         self.close_pack();
         self.compact(base);
         self.failure.take().map_or(Ok(()), Err)?;
-        let foundation = cache.foundation.record(base.map(|base| base.index.foundation()))?;
+        cache.foundation.check_unchanged()?;
         cache.folder.check_lock(lock)?;
         let evicted = eviction::make_room(cache, &self.packs, index::estimate_len(self.slots.len()))?;
         self.retain_packs(|pack| !evicted.contains(&pack.id));
