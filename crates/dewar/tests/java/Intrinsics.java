@@ -149,6 +149,51 @@ public class Intrinsics {
         Check.that(TYPES[to].isAssignableFrom(TYPES[from]) == (to == from || widens));
     }
 
+    static void powers(int zero) {
+        Check.equal(Double.NaN, Math.pow(zero - 1, Double.NEGATIVE_INFINITY));
+        Check.equal(1.0, Math.pow(Double.NaN, zero));
+        Check.equal(-0.125, Math.pow(zero - 2, -3));
+        Check.equal(Double.NaN, Math.pow(zero - 2, 0.5));
+        Check.equal(Double.NaN, Math.log(zero - 1));
+        Check.equal(Double.NEGATIVE_INFINITY, Math.log(zero));
+        Check.equal(1.0, Math.exp(zero));
+        Check.equal(FIRST_RESULTS, manyPowers(zero));
+    }
+
+    static final long FIRST_RESULTS = manyPowers(0);
+
+    /** The last bit of a result is the VM's choice, but it must not change with the tier. */
+    static long manyPowers(int zero) {
+        long bits = 0;
+        for (int step = 1 + zero; step < 12; step++) {
+            bits += Double.doubleToRawLongBits(Math.pow(step * 1.7, 1.3 * step));
+            bits += Double.doubleToRawLongBits(Math.exp(step)) + Double.doubleToRawLongBits(Math.log(step));
+        }
+        return bits;
+    }
+
+    static void shortCopies(int round) {
+        byte[] bytes = {1, -2, 3, -4, 5};
+        System.arraycopy(bytes, round & 1, bytes, 1 - (round & 1), 4);
+        byte[] expected = round % 2 == 0 ? new byte[] {1, 1, -2, 3, -4} : new byte[] {-2, 3, -4, 5, 5};
+        Check.that(java.util.Arrays.equals(expected, bytes));
+        Check.equal(Thread.State.NEW, Thread.State.values()[round & Check.opaque(0)]);
+        String[][][] grid = new String[3][round % 4][];
+        Check.that(grid[0] != grid[2] && grid[2].getClass() == String[][].class);
+        Check.equal(round % 4, grid[1].length);
+    }
+
+    static void wideSearches(int length) {
+        String text = "\u4e16".repeat(length) + "ab\u0161ab";
+        Check.equal(length + 2, text.indexOf('\u0161'));
+        Check.equal(length + 3, text.indexOf("ab", length + 1));
+        Check.equal(length + 1, text.indexOf("b\u0161"));
+        Check.equal(-1, text.indexOf("ba"));
+        Check.equal(0x161 - 0x261, text.compareTo(text.replace('\u0161', '\u0261')));
+        Check.equal(-1, text.compareTo(text + "c"));
+        Check.equal(text, new String(text.toCharArray()));
+    }
+
     public static void main(String[] args) {
         for (int round = 0; round < Check.HOT; round++) {
             math(Check.opaque(0));
@@ -158,6 +203,9 @@ public class Intrinsics {
             searches(round % 70);
             equalities(1 + round % 25, round / 25);
             clones(round);
+            powers(Check.opaque(0));
+            shortCopies(round);
+            wideSearches(round % 40);
             remainders(Check.opaque(0));
             assignments(round % 5, round / 5 % 5);
         }

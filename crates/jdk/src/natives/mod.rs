@@ -10,6 +10,7 @@ mod table;
 mod unsafe_access;
 mod unsafe_memory;
 mod unsafe_vm;
+mod utf16;
 
 use std::ptr;
 use std::sync::LazyLock;
@@ -25,6 +26,7 @@ const TABLES: &[&[NativeClass]] = &[
     arraycopy::NATIVES,
     arrays::NATIVES,
     strings::NATIVES,
+    utf16::NATIVES,
     numbers::NATIVES,
     unsafe_memory::NATIVES,
     unsafe_vm::NATIVES,

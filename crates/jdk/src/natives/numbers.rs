@@ -1,4 +1,5 @@
-//! Arithmetic that has exactly one right result, and for which the machine has an instruction or two.
+//! Arithmetic for which the machine has an instruction or two, and the functions that the C library computes both
+//! faster and more exactly than `StrictMath`.
 
 use super::{NativeClass, natives};
 
@@ -12,6 +13,15 @@ macro_rules! leaves {
             })
         ),*})*}
     };
+}
+
+/// C has 1 for some powers of 1 and -1 where Java has NaN.
+fn power(base: f64, exponent: f64) -> f64 {
+    match exponent {
+        2.0 => base * base,
+        _ if !exponent.is_finite() && base.abs() == 1.0 => f64::NAN,
+        _ => base.powf(exponent),
+    }
 }
 
 pub const NATIVES: &[NativeClass] = leaves! {
@@ -40,6 +50,9 @@ pub const NATIVES: &[NativeClass] = leaves! {
         "floor" => |value: f64| -> f64 { value.floor() }
         "ceil" => |value: f64| -> f64 { value.ceil() }
         "rint" => |value: f64| -> f64 { value.round_ties_even() }
+        "exp" => |value: f64| -> f64 { value.exp() }
+        "log" => |value: f64| -> f64 { if value < 0.0 { f64::NAN } else { value.ln() } }
+        "pow" => |base: f64, exponent: f64| -> f64 { power(base, exponent) }
         "fma(FFF)" => |a: f32, b: f32, c: f32| -> f32 { a.mul_add(b, c) }
         "fma(DDD)" => |a: f64, b: f64, c: f64| -> f64 { a.mul_add(b, c) }
         "multiplyHigh" => |a: i64, b: i64| -> i64 { ((i128::from(a) * i128::from(b)) >> 64) as i64 }

@@ -3,6 +3,8 @@
 //! A string's `byte[]` holds Latin-1 bytes or UTF-16 units, so functions are generic in the array's own element type,
 //! `Stored`, apart from what they read it as.
 
+use std::arch::x86_64::*;
+
 use dewar_heap::ObjectRef;
 use dewar_runtime::{Attempt, mismatch};
 
@@ -44,37 +46,53 @@ fn in_blocks<const SIZE: usize>(length: usize, mut process: impl FnMut(usize) ->
     if process(last) { length } else { start }
 }
 
-/// Converts the elements up to the first that is above `limit`, which is one less than a power of two, and says how
-/// many. A block has no early exit, so it compiles to vector code.
-#[inline(always)]
-fn convert_up_to<S: Copy + Into<u16>, D>(from: &[S], to: &mut [D], limit: u16, convert: impl Fn(S) -> D) -> usize {
-    let length = from.len().min(to.len());
-    let (from, to) = (&from[..length], &mut to[..length]);
-    macro_rules! by {
-        ($size:literal) => {
-            in_blocks::<$size>(length, |start| {
-                let block: [S; $size] = std::array::from_fn(|index| from[start..start + $size][index]);
-                let fits = block.iter().fold(0, |all, element| all | (*element).into()) <= limit;
-                if fits {
-                    to[start..start + $size].iter_mut().zip(block).for_each(|(cell, element)| *cell = convert(element));
-                }
-                fits
-            })
-        };
-    }
-    let start = match length {
-        16.. => by!(16),
-        8.. => by!(8),
-        _ => by!(4),
+/// How many bytes at the start are ASCII.
+#[inline]
+fn count_ascii(bytes: &[u8]) -> usize {
+    let word = |start: usize| bytes[start..].first_chunk().map_or(0, |word| u64::from_ne_bytes(*word));
+    let is_ascii = |word: u64| word & 0x8080_8080_8080_8080 == 0;
+    let start = match bytes.len() {
+        32.. => in_blocks::<32>(bytes.len(), |at| is_ascii(word(at) | word(at + 8) | word(at + 16) | word(at + 24))),
+        length => in_blocks::<8>(length, |at| is_ascii(word(at))),
     };
-    let rest = from[start..].iter().take_while(|element| (**element).into() <= limit);
-    start + rest.zip(&mut to[start..]).map(|(element, cell)| *cell = convert(*element)).count()
+    start + bytes[start..].iter().take_while(|byte| byte.is_ascii()).count()
+}
+
+#[inline]
+fn widen(bytes: &[u8], units: &mut [u16]) {
+    // SAFETY: each block is within both slices, and every x86-64 has SSE2.
+    let start = in_blocks::<8>(bytes.len().min(units.len()), |at| unsafe {
+        let block = _mm_loadl_epi64(bytes.as_ptr().add(at).cast());
+        _mm_storeu_si128(units.as_mut_ptr().add(at).cast(), _mm_unpacklo_epi8(block, _mm_setzero_si128()));
+        true
+    });
+    units[start..].iter_mut().zip(&bytes[start..]).for_each(|(unit, byte)| *unit = (*byte).into());
+}
+
+/// Narrows the units up to the first that is above `limit`, which is one less than a power of two, and says how many.
+#[inline]
+fn narrow(units: &[u16], bytes: &mut [u8], limit: u16) -> usize {
+    // SAFETY: each block is within both slices, and every x86-64 has SSE2.
+    let start = in_blocks::<8>(units.len().min(bytes.len()), |at| unsafe {
+        let block = _mm_loadu_si128(units.as_ptr().add(at).cast());
+        let excess = _mm_and_si128(block, _mm_set1_epi16(!limit as i16));
+        let fits = _mm_movemask_epi8(_mm_cmpeq_epi8(excess, _mm_setzero_si128())) == 0xffff;
+        if fits {
+            _mm_storel_epi64(bytes.as_mut_ptr().add(at).cast(), _mm_packus_epi16(block, block));
+        }
+        fits
+    });
+    let rest = units[start..].iter().take_while(|unit| **unit <= limit).zip(&mut bytes[start..]);
+    rest.fold(start, |count, (unit, byte)| {
+        *byte = *unit as u8;
+        count + 1
+    })
 }
 
 /// # Safety
 /// As for [`view`], and the array is not otherwise borrowed.
 #[inline(always)]
-unsafe fn writable_part<'a, Stored, T>(array: ObjectRef, start: i32, length: i32) -> Option<&'a mut [T]> {
+pub unsafe fn writable_part<'a, Stored, T>(array: ObjectRef, start: i32, length: i32) -> Option<&'a mut [T]> {
     // SAFETY: the caller's promise; `part` checks the bounds.
     unsafe {
         let length = part(view::<Stored, T>(array)?, start, length)?.len();
@@ -119,8 +137,7 @@ unsafe extern "C" fn index_of(
 
 unsafe extern "C" fn count_positives(bytes: ObjectRef, from: i32, length: i32) -> Attempt {
     // SAFETY: the arguments have their Java types.
-    let bytes = unsafe { view::<u8, u8>(bytes) }.and_then(|bytes| part(bytes, from, length));
-    attempt(|| bytes.map(|bytes| convert_up_to(bytes, &mut vec![(); bytes.len()], 0x7f, drop) as i32))
+    attempt(|| Some(count_ascii(part(unsafe { view::<u8, u8>(bytes) }?, from, length)?) as i32))
 }
 
 unsafe extern "C" fn inflate<Stored>(
@@ -135,7 +152,7 @@ unsafe extern "C" fn inflate<Stored>(
         // SAFETY: the arguments have their Java types, and are distinct.
         let (bytes, units) =
             unsafe { (view::<u8, u8>(source)?, writable_part::<Stored, u16>(destination, to, length)?) };
-        convert_up_to(part(bytes, from, length)?, units, 0xff, u16::from);
+        widen(part(bytes, from, length)?, units);
         Some(0)
     })
 }
@@ -153,7 +170,7 @@ unsafe extern "C" fn compress<Stored, const LIMIT: u16>(
         // SAFETY: the arguments have their Java types, and are distinct.
         let (units, bytes) =
             unsafe { (view::<Stored, u16>(source)?, writable_part::<u8, u8>(destination, to, length)?) };
-        Some(convert_up_to(part(units, from, length)?, bytes, LIMIT, |unit| unit as u8) as i32)
+        Some(narrow(part(units, from, length)?, bytes, LIMIT) as i32)
     })
 }
 
@@ -166,9 +183,22 @@ mod tests {
                 let units: Vec<u16> =
                     (0..length).map(|index| if index == wide { 0x100 } else { 0xd0 + index }).collect();
                 let mut bytes = vec![0; length.into()];
-                assert_eq!(super::convert_up_to(&units, &mut bytes, 0xff, |unit| unit as u8), usize::from(wide));
+                assert_eq!(super::narrow(&units, &mut bytes, 0xff), usize::from(wide));
                 let expected = (0..length).map(|index| if index < wide { 0xd0 + index as u8 } else { 0 });
                 assert_eq!(bytes, expected.collect::<Vec<_>>());
+                let mut widened = vec![0; wide.into()];
+                super::widen(&bytes, &mut widened);
+                assert_eq!(widened, units[..wide.into()]);
+            }
+        }
+    }
+
+    #[test]
+    fn counts_up_to_the_first_negative_byte() {
+        for length in 0..80 {
+            for negative in 0..=length {
+                let bytes: Vec<u8> = (0..length).map(|index| if index == negative { 0x80 } else { 0x7f }).collect();
+                assert_eq!(super::count_ascii(&bytes), negative);
             }
         }
     }

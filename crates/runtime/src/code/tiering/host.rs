@@ -204,8 +204,10 @@ impl Host for Compilation<'_> {
         if has_directive(method, Directive::Inline) {
             hints |= MethodHints::FORCE_INLINE;
         }
-        let prefers_shortcut =
-            method.has_shortcut() && code.is_some_and(|code| code.bytecode.len() > MAX_INLINED_OVER_SHORTCUT);
+        // A shortcut may round differently from its bytecode, and a result must not depend on the tier.
+        let may_round = || method.descriptor().result().kind().is_float();
+        let is_long = code.is_some_and(|code| code.bytecode.len() > MAX_INLINED_OVER_SHORTCUT);
+        let prefers_shortcut = method.has_shortcut() && (is_long || may_round());
         if prefers_shortcut || has_directive(method, Directive::DontInline) || has_directive(method, Directive::Exclude)
         {
             hints = (hints | MethodHints::DONT_INLINE) - MethodHints::FORCE_INLINE;

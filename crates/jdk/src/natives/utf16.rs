@@ -1,0 +1,120 @@
+//! Shortcuts for strings that are not Latin-1, whose `byte[]` holds UTF-16 units. Each declines whatever would throw.
+
+use dewar_classfile::Kind;
+use dewar_heap::ObjectRef;
+use dewar_runtime::{Attempt, Class, Thread, mismatch};
+
+use super::arrays::{attempt, part, view};
+use super::strings::writable_part;
+use super::{NativeClass, natives};
+
+pub const NATIVES: &[NativeClass] = natives! {
+    "java/lang/StringUTF16" {
+        "compareTo([B[B)" => attempt(compare),
+        "indexOfChar" => attempt(index_of_char),
+        "indexOf([B[B)" => attempt(index_in_whole::<u16>),
+        "indexOf([BI[BII)" => attempt(index_of::<u16>),
+        "indexOfLatin1([B[B)" => attempt(index_in_whole::<u8>),
+        "indexOfLatin1([BI[BII)" => attempt(index_of::<u8>),
+        "getChars([BII[CI)" => attempt(get_chars),
+        "toBytes([CII)" => attempt(to_bytes),
+    }
+};
+
+/// The index of the first `wanted`. A block has no early exit, so it compiles to vector code.
+#[inline]
+fn find_unit(units: &[u16], wanted: u16) -> Option<usize> {
+    const BLOCK: usize = 16;
+    let lacks = |block: &&[u16; BLOCK]| !block.iter().fold(false, |found, unit| found | (*unit == wanted));
+    let start = BLOCK * units.as_chunks().0.iter().take_while(lacks).count();
+    units[start..].iter().position(|unit| *unit == wanted).map(|index| start + index)
+}
+
+fn find<T: Copy + Into<u16>>(text: &[u16], wanted: &[T]) -> Option<usize> {
+    let Some(&first) = wanted.first() else { return Some(0) };
+    let (mut start, last) = (0, text.len().checked_sub(wanted.len())?);
+    loop {
+        start += find_unit(&text[start..last + 1], first.into())?;
+        if text[start..].iter().zip(wanted).all(|(unit, other)| *unit == (*other).into()) {
+            return Some(start);
+        }
+        start += 1;
+    }
+}
+
+unsafe extern "C" fn compare(first: ObjectRef, second: ObjectRef) -> Attempt {
+    // SAFETY: the arguments have their Java types.
+    attempt(|| unsafe {
+        let (one, other) = (view::<u8, u16>(first)?, view::<u8, u16>(second)?);
+        Some(match mismatch(view::<u8, u8>(first)?, view::<u8, u8>(second)?) {
+            Some(byte) => i32::from(*one.get(byte / 2)?) - i32::from(*other.get(byte / 2)?),
+            None => one.len() as i32 - other.len() as i32,
+        })
+    })
+}
+
+unsafe extern "C" fn index_of_char(text: ObjectRef, wanted: i32, from: i32, to: i32) -> Attempt {
+    attempt(|| {
+        // SAFETY: the arguments have their Java types.
+        let text = part(unsafe { view::<u8, u16>(text) }?, from, to.checked_sub(from)?)?;
+        Some(find_unit(text, wanted.try_into().ok()?).map_or(-1, |index| from + index as i32))
+    })
+}
+
+unsafe extern "C" fn index_in_whole<T: Copy + Into<u16>>(text: ObjectRef, wanted: ObjectRef) -> Attempt {
+    // SAFETY: the arguments have their Java types.
+    attempt(|| unsafe { Some(find(view::<u8, u16>(text)?, view::<u8, T>(wanted)?).map_or(-1, |index| index as i32)) })
+}
+
+unsafe extern "C" fn index_of<T: Copy + Into<u16>>(
+    text: ObjectRef,
+    length: i32,
+    wanted: ObjectRef,
+    wanted_length: i32,
+    from: i32,
+) -> Attempt {
+    attempt(|| {
+        // SAFETY: the arguments have their Java types.
+        let (text, wanted) = unsafe { (view::<u8, u16>(text)?, view::<u8, T>(wanted)?) };
+        let (text, wanted) = (part(text, from, length.checked_sub(from)?)?, part(wanted, 0, wanted_length)?);
+        (!wanted.is_empty()).then(|| find(text, wanted).map_or(-1, |index| from + index as i32))
+    })
+}
+
+unsafe extern "C" fn get_chars(text: ObjectRef, from: i32, end: i32, chars: ObjectRef, to: i32) -> Attempt {
+    // SAFETY: the arguments have their Java types, which differ.
+    attempt(|| unsafe {
+        let length = end.checked_sub(from)?;
+        writable_part::<u16, u16>(chars, to, length)?.copy_from_slice(part(view::<u8, u16>(text)?, from, length)?);
+        Some(0)
+    })
+}
+
+unsafe extern "C" fn to_bytes(chars: ObjectRef, from: i32, length: i32) -> Attempt {
+    // SAFETY: the arguments have their Java types, and this is a leaf.
+    attempt(|| unsafe {
+        let units = part(view::<u16, u16>(chars)?, from, length)?;
+        let class = Class::primitive(Kind::Byte).existing_array_class()?;
+        let bytes = Thread::in_leaf().try_allocate(class, 2 * units.len())?;
+        writable_part::<u8, u16>(bytes, 0, length)?.copy_from_slice(units);
+        Some(bytes.0)
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::find;
+
+    #[test]
+    fn finds_the_first_whole_match() {
+        for start in 0..40 {
+            let mut text = vec![u16::from(b'a'); start + 2];
+            text.push(b'b'.into());
+            assert_eq!(find(&text, b"aab"), Some(start));
+            assert_eq!(find(&text, b"b"), Some(start + 2));
+            assert_eq!(find(&text, b"ba"), None);
+            assert_eq!(find(&text, &[0x162u16]), None);
+        }
+        assert_eq!(find(&[1], &[1u8, 1]), None);
+    }
+}
