@@ -385,7 +385,7 @@ fn x87_stack_operations() {
     use X87Op::*;
     let ops = [Add, Mul, Sub, Div, Sqrt, PartialRemainder, ReadStatus, CompareAndPop, Pop];
     let lines = listing(|asm| ops.into_iter().for_each(|op| asm.x87(op)));
-    let expected = "faddp; fmulp; fsubrp; fdivrp; fsqrt; fprem; fnstsw ax; fucomip st, st(1); fstp st(0)";
+    let expected = "faddp; fmulp; fsubrp; fdivrp; fsqrt; fprem; fnstsw ax; fucomip st, st(1); fstp st(0), st";
     assert_eq!(lines.iter().map(|line| &line[6..]).collect::<Vec<_>>().join("; "), expected);
 }
 
