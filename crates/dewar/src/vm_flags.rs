@@ -27,6 +27,7 @@ const FLAGS: &[(&str, Flag)] = &[
     ("WaitForCache", Switch(|s| &mut s.config.cache.wait)),
     ("SharedCache", Switch(|s| &mut s.config.cache.shared)),
     ("CacheSize", Value(|s, v| set(&mut s.config.cache.max_bytes, cache_size(v)?))),
+    ("UseLoadingShortcuts", Switch(|s| &mut s.config.flags.use_loading_shortcuts)),
     ("UseOptimizer", Switch(|s| &mut s.config.flags.use_optimizer)),
     ("BackgroundCompilation", Switch(|s| &mut s.config.flags.background_compilation)),
     ("CompileLimit", Value(|s, v| set(&mut s.config.flags.compile_limit, Some(number(v)?)))),

@@ -105,6 +105,8 @@ impl Assertions {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Flags {
     pub use_cache: bool,
+    /// Load classes and link lambdas with less of the JDK's Java code.
+    pub use_loading_shortcuts: bool,
     pub use_optimizer: bool,
     /// `-Xcomp`: optimize every method at its first call.
     pub optimize_at_first_call: bool,
@@ -136,6 +138,7 @@ impl Default for Flags {
     fn default() -> Flags {
         Flags {
             use_cache: true,
+            use_loading_shortcuts: true,
             use_optimizer: true,
             optimize_at_first_call: false,
             background_compilation: true,

@@ -3,6 +3,7 @@
 //! - `launch` and `boot`: the `java` command's work, from creating the VM to the process's exit.
 //! - `archive`: the boot image, which spares most runs the building of the module system.
 //! - `look_ahead`: loading classes and libraries on a second processor, before they are needed.
+//! - `loading` and `generated`: shortcuts through the JDK's class loaders, and past its generators of classes.
 //! - `jvm`: the native methods through which the class library sees classes, threads and stacks.
 //! - `natives`: binding native methods, and those that work on raw objects and memory.
 //! - `management`: the natives behind the management beans.
@@ -11,11 +12,13 @@
 mod archive;
 mod boot;
 pub mod config;
+mod generated;
 mod jni;
 mod jvm;
 mod launch;
 mod libraries;
 mod limits;
+mod loading;
 mod look_ahead;
 mod management;
 mod natives;

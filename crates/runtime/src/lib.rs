@@ -29,7 +29,7 @@ pub use commands::{CommandError, CompileCommand, Directive, Report, Reports};
 pub use dewar_host::MethodHints;
 pub use dewar_optimizer::optional_passes;
 pub use gc::{collect, find_objects, wait_for_pending_references, wake_reference_handler};
-pub use natives::{Attempt, Builtin, Crossing, Embedder, NativeBinding, Shortcut};
+pub use natives::{Attempt, Builtin, CallTarget, Crossing, Embedder, NativeBinding, Shortcut};
 pub use object::{
     FromValue, Global, Handle, JavaClass, JavaField, JavaMethod, Primitive, Result, Thrown, Value, Weak, classes,
     exceptions, fields, identity_hash,

@@ -1,7 +1,7 @@
 //! How native methods are supplied to the runtime.
 
 use crate::object::FromValue;
-use crate::{Method, Result, Thread, Value};
+use crate::{Class, Handle, Method, Result, Thread, Value};
 
 /// The convention of every crossing between Rust and Java. The result replaces `args[0]`, which exists even when
 /// `argc` is 0. On `false` the exception is pending in `globals`.
@@ -13,8 +13,19 @@ pub struct Embedder {
     pub bind_native: fn(&Thread, &'static Method) -> Result<NativeBinding>,
     /// Asked at the first call of each boot method that is native or an intrinsic candidate. Must not collect.
     pub shortcut: fn(&'static Method) -> Option<Shortcut>,
+    /// Asked at the first call of each boot method with bytecode: a function to run in its place, which may pass the
+    /// call on with [`Thread::run_wrapped`]. Stack traces do not show it. Must not collect.
+    pub wrapper: fn(&'static Method) -> Option<Crossing>,
+    /// May link a class's `InvokeDynamic` constant to the effect that its bootstrap method would have.
+    pub link_call_site: fn(&Thread, &'static Class, u16) -> Result<Option<CallTarget>>,
     /// What each thread's [`Thread::jni_env`] points to.
     pub jni_functions: usize,
+}
+
+/// A static method of an initialized class. It takes a call site's arguments, then `appendix` if there is one.
+pub struct CallTarget {
+    pub method: &'static Method,
+    pub appendix: Option<Handle>,
 }
 
 /// The arguments are the receiver, if any, then the parameters. References are handles, which live until the call

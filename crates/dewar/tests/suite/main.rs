@@ -1,8 +1,8 @@
 //! Runs the built executable as a user would.
 //!
 //! `programs` runs the self-checking Java programs in `tests/java` in each of the VM's modes, `launcher` tries the
-//! command line, `cache` follows programs from run to run, and `jdk` checks how Dewar fits the installed JDK.
-//! `crossings` alone runs a VM in this process.
+//! command line, `cache` follows programs from run to run, `loading` compares class loading with HotSpot's, and `jdk`
+//! checks how Dewar fits the installed JDK. `crossings` alone runs a VM in this process.
 
 mod branchless;
 mod cache;
@@ -11,5 +11,6 @@ mod harness;
 mod inspecting;
 mod jdk;
 mod launcher;
+mod loading;
 mod programs;
 mod uninterruptible;

@@ -39,7 +39,7 @@ java_classes! {
 }
 
 java_fields! {
-    CLASS_DATA: Handle = classes::CLASS, "classData";
+    pub CLASS_DATA: Handle = classes::CLASS, "classData";
     BUFFER_ADDRESS: i64 = BUFFER, "address";
     CLASSES: Handle = DIRECTIVES, "classes";
     CLASSES_ENABLED: Handle = DIRECTIVES, "classEnabled";
@@ -76,10 +76,12 @@ fn define_for_loader(
 ) -> Result<&'static Class> {
     let name = name.map(Handle::to_internal_name);
     let source = source.map(|text| to_string_lossy(&text.to_mutf8())).unwrap_or_default();
-    let is_from_file = source.starts_with("file:");
+    let loader = Loader::of(thread, loader);
+    // Other loaders may claim any code source.
+    let is_from_file = loader.is_built_in() && source.starts_with("file:");
     let how =
         Definition { name: name.as_deref(), protection_domain, source: &source, is_from_file, ..Definition::default() };
-    Loader::of(thread, loader).define_class(thread, bytes, how)
+    loader.define_class(thread, bytes, how)
 }
 
 #[expect(clippy::too_many_arguments, reason = "the JDK declares them")]

@@ -64,6 +64,6 @@ fn byte_array(thread: &Thread, bytes: Option<&[u8]>) -> Result<Option<Handle>> {
 }
 
 /// The elements of a reference array.
-fn elements(thread: &Thread, array: Handle) -> impl ExactSizeIterator<Item = Option<Handle>> {
+pub fn elements(thread: &Thread, array: Handle) -> impl ExactSizeIterator<Item = Option<Handle>> {
     (0..array.length()).map(move |index| array.element(thread, index))
 }

@@ -15,11 +15,11 @@ mod utf16;
 use std::ptr;
 use std::sync::LazyLock;
 
-use dewar_runtime::{Embedder, Method, NativeBinding, Result, Shortcut, Thread};
+use dewar_runtime::{Crossing, Embedder, Method, NativeBinding, Result, Shortcut, Thread};
 pub(crate) use table::natives;
 pub use table::{Implementation, NativeClass};
 
-use crate::{jni, jvm, management};
+use crate::{config, generated, jni, jvm, loading, management};
 
 const TABLES: &[&[NativeClass]] = &[
     object::NATIVES,
@@ -35,7 +35,9 @@ const TABLES: &[&[NativeClass]] = &[
 
 pub fn embedder() -> Embedder {
     management::start();
-    Embedder { bind_native, shortcut, jni_functions: ptr::from_ref(&jni::FUNCTIONS) as usize }
+    loading::note_start();
+    let jni_functions = ptr::from_ref(&jni::FUNCTIONS) as usize;
+    Embedder { bind_native, shortcut, wrapper, link_call_site: generated::link_call_site, jni_functions }
 }
 
 /// A builtin for a method with nothing to do.
@@ -57,6 +59,15 @@ fn bind_native(_: &Thread, method: &'static Method) -> Result<NativeBinding> {
         Implementation::Shortcut(_) => None,
     });
     Ok(builtin.unwrap_or_else(|| jni::bind(method)))
+}
+
+fn wrapper(method: &'static Method) -> Option<Crossing> {
+    static INDEX: LazyLock<table::Index> =
+        LazyLock::new(|| table::Index::new(loading::WRAPPERS.iter().chain(generated::WRAPPERS)));
+    match INDEX.rows_for(method).next()? {
+        Implementation::Builtin(function) if config().flags.use_loading_shortcuts => Some(function),
+        _ => None,
+    }
 }
 
 fn shortcut(method: &'static Method) -> Option<Shortcut> {

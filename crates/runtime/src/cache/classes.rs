@@ -188,6 +188,11 @@ impl Question {
 }
 
 impl Class {
+    /// Whether its bytes are a file's, or were the same in an earlier run.
+    pub fn is_known_to_cache(&self) -> bool {
+        self.keys().entry.may_save
+    }
+
     /// Where `text` starts, if it is a part of the class file's own bytes.
     pub(crate) fn position_in_file(&self, text: &[u8]) -> Option<u32> {
         let bytes = self.file()?.bytes().as_ptr_range();

@@ -36,7 +36,7 @@ pub struct Definition<'a> {
     pub nest_host: Option<&'static Class>,
     /// The JDK's annotations count in it, and it is not verified, as if it were a boot class.
     pub is_privileged: bool,
-    /// Its code source is a file. The cache believes that of the built-in loaders only.
+    /// Its bytes are known to be a file's, and not the work of this run.
     pub is_from_file: bool,
 }
 
@@ -49,12 +49,7 @@ impl Loader {
         self.define(thread, own.unwrap_or_else(|| LowSlice::copy_of(bytes).get()), how)
     }
 
-    pub(super) fn define(
-        &'static self,
-        thread: &Thread,
-        bytes: &'static [u8],
-        how: Definition<'_>,
-    ) -> Result<&'static Class> {
+    pub fn define(&'static self, thread: &Thread, bytes: &'static [u8], how: Definition<'_>) -> Result<&'static Class> {
         let entry = ClassEntry::find(bytes, self.origin(bytes, &how));
         let file = self.parse(thread, bytes, &how, self.trusts(bytes, &how) || entry.was_verified())?;
         let name = how.name.filter(|_| how.is_hidden).unwrap_or(file.name());
@@ -118,7 +113,7 @@ impl Loader {
     fn origin(&self, bytes: &[u8], how: &Definition<'_>) -> Origin {
         let is_lambda = || how.name.is_some_and(|name| name.ends_with(b"$$Lambda"));
         let has_lasting_host = how.nest_host.is_some_and(|host| host.keys.entry.may_save()) && is_lambda();
-        let is_in_file = (self.is_built_in() && how.is_from_file) || vm().image.offset_of(bytes).is_some();
+        let is_in_file = how.is_from_file || vm().image.offset_of(bytes).is_some();
         if self.is_boot() || is_in_file || has_lasting_host { Origin::Lasting } else { Origin::Unknown }
     }
 

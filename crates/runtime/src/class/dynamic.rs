@@ -12,7 +12,7 @@ use super::pool::{constant_cell, failing_consistently};
 use crate::code::ADAPTER_STUBS;
 use crate::fields::{MEMBER_NAME_METHOD, RESOLVED_METHOD_TARGET};
 use crate::low::{self, Low, LowSlice};
-use crate::{Class, Handle, Method, Result, Thread, Value, classes, exceptions, java_methods};
+use crate::{CallTarget, Class, Handle, Method, Result, Thread, Value, classes, exceptions, java_methods, vm};
 
 java_methods! {
     FIND_METHOD_HANDLE_TYPE = classes::METHOD_HANDLE_NATIVES, "findMethodHandleType",
@@ -160,7 +160,13 @@ impl Class {
             let [caller, bootstrap, name, site_type, arguments] = self.bootstrap_arguments(thread, index)?;
             LINK_CALL_SITE.call(thread, &[caller, bootstrap, name, site_type, arguments, appendix.into()])
         };
-        failing_consistently(thread, site, || as_linkage(thread, linked_call(thread, link)))
+        let link_either_way = || match (vm().embedder.link_call_site)(thread, self, index)? {
+            Some(CallTarget { method, appendix }) => {
+                Ok(LinkedCall { method: Low::new(method), appendix: constant_cell(Kind::Reference, appendix.into()) })
+            }
+            None => linked_call(thread, link),
+        };
+        failing_consistently(thread, site, || as_linkage(thread, link_either_way()))
     }
 
     /// Links an `invokevirtual` of a signature-polymorphic method.

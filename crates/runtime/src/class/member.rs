@@ -105,6 +105,14 @@ impl Method {
         })
     }
 
+    /// A copy through which to call code that its own entry cell does not lead to.
+    pub(crate) fn entering_at(&self, entry: usize, linkage: &'static Linkage) -> &'static Self {
+        let copy =
+            Self { entry: AtomicUsize::new(entry), linkage: AtomicLow::none(), extra: AtomicU32::new(0), ..*self };
+        copy.linkage.set(Some(linkage));
+        low::allocate(copy)
+    }
+
     #[inline]
     pub fn address(&self) -> u32 {
         low::address_of(self)

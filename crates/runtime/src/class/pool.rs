@@ -93,6 +93,12 @@ impl Class {
         Ok(unsafe { Self::from_address(address) })
     }
 
+    /// Settles what a class constant means, for a class of the VM's own making.
+    pub fn bind_class_constant(&self, index: u16, class: &'static Self) {
+        assert!(matches!(self.pool_file().constant(index), Constant::Class(_)));
+        self.remember(index, class.address());
+    }
+
     /// What a name means in this class's constants: a hidden class can name itself.
     fn load_named(&'static self, thread: &Thread, name: &[u8]) -> Result<&'static Self> {
         if self.is_hidden() && self.pool_file().name() == name {
@@ -217,7 +223,7 @@ impl Class {
     }
 
     /// A type that one of this class's descriptors names, with the access check.
-    pub(super) fn resolve_type(&'static self, thread: &Thread, field_type: FieldType<'_>) -> Result<&'static Self> {
+    pub fn resolve_type(&'static self, thread: &Thread, field_type: FieldType<'_>) -> Result<&'static Self> {
         let Some(name) = field_type.class_name() else { return Ok(Self::primitive(field_type.kind())) };
         let class = self.loader().load_class(thread, name)?;
         access::check_class(thread, self, class).map(|()| class)

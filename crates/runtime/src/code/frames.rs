@@ -242,6 +242,8 @@ impl Thread {
     #[inline]
     pub fn walk_java_frames(&self, mut visit: impl FnMut(JavaFrame) -> ControlFlow<()>) {
         let _ = self.walk(|activation| match activation {
+            // A wrapper is no frame of its own.
+            Activation::Native(method) if !method.flags().is_native() => ControlFlow::Continue(()),
             Activation::Native(method) => visit(JavaFrame::new(method, 0)),
             Activation::Compiled(frame, FrameKind::Baseline(linkage, code)) => {
                 visit(JavaFrame::new(linkage.method(), code.site_at(frame.pc()).bci))

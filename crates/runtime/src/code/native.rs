@@ -7,7 +7,7 @@ use dewar_heap::ObjectRef;
 use dewar_x64::Gpr;
 use smallvec::SmallVec;
 
-use super::stubs;
+use super::{Linkage, stubs};
 use crate::low::{self, AtomicLow, LowSlice};
 use crate::{Method, MethodHints, NativeBinding, Result, Shortcut, Thread, Thrown, Value, vm};
 
@@ -17,6 +17,8 @@ pub(super) struct Shortcuts {
     /// The entry to take when the attempt declines.
     pub fallback: AtomicUsize,
     binding: AtomicLow<NativeBinding>,
+    /// If `binding` is a wrapper: a copy of the method's record that leads to its bytecode.
+    wrapped: AtomicLow<Method>,
     arguments: LowSlice<Kind>,
     result: Kind,
 }
@@ -29,6 +31,7 @@ impl Method {
                 attempt: AtomicUsize::new(0),
                 fallback: AtomicUsize::new(0),
                 binding: AtomicLow::none(),
+                wrapped: AtomicLow::none(),
                 arguments: LowSlice::copy_of(&self.argument_kinds().collect::<SmallVec<[_; 16]>>()),
                 result: self.descriptor().result().kind(),
             });
@@ -49,14 +52,35 @@ impl Method {
         self.shortcuts().binding.get().map_or(0, |binding| binding.data)
     }
 
+    pub(super) fn is_wrapped(&self) -> bool {
+        self.has_shortcut() && self.shortcuts().binding.get().is_some()
+    }
+
     /// Whether Rust code stands in for its bytecode.
     pub(super) fn has_shortcut(&self) -> bool {
         !self.flags().is_native() && self.extra.load(Ordering::Relaxed) != 0
     }
 }
 
+impl Thread {
+    /// For a wrapper: runs the bytecode of the method that it stands in for.
+    pub fn run_wrapped(&self, arguments: &[Value]) -> Result<Value> {
+        let method = self.native_method();
+        let wrapped = method.shortcuts().wrapped.get_or_init(|| {
+            let linkage = Linkage::of(method);
+            method.entering_at(linkage.cold().start(), linkage)
+        });
+        wrapped.call(self, arguments)
+    }
+}
+
 /// What to put in a method's entry cell, given how to get its own code.
 pub(super) fn entry_with_shortcut(method: &'static Method, body: impl FnOnce() -> usize) -> usize {
+    let may_be_wrapped = !method.flags().is_native() && method.holder().loader().is_boot();
+    if let Some(function) = may_be_wrapped.then(|| (vm().embedder.wrapper)(method)).flatten() {
+        method.bind_native(Some(NativeBinding { function, data: 0 }));
+        return stubs().native_call;
+    }
     // Rust's arithmetic runs on SSE2, so the x87 unit takes a method's own bytecode.
     let needs_bytecode = || stubs().x87_leaf.is_some() && method.descriptor().result().kind().is_float();
     let is_candidate =

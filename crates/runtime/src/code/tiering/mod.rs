@@ -104,7 +104,7 @@ fn is_selected(method: &Method) -> bool {
 }
 
 pub(super) fn may_optimize(method: &Method) -> bool {
-    vm().options.compiler.use_optimizer && is_selected(method)
+    vm().options.compiler.use_optimizer && !method.is_wrapped() && is_selected(method)
 }
 
 impl Linkage {
