@@ -10,6 +10,7 @@ use crate::layout::*;
 use crate::nursery::{EDEN_START, Eden};
 use crate::pause::{History, Pause};
 use crate::policy::Policy;
+use crate::prefault::{self, Frontier};
 use crate::spaces::{PINNED_OBJECTS, Spaces, World};
 use crate::{
     HandleKind, HeapError, HeapOptions, ObjectRef, Outcome, Request, Roots, Slot, Statistics, Tlab, memory, verify,
@@ -18,6 +19,7 @@ use crate::{
 /// The Java heap. Its addresses are fixed, so a process has one at a time.
 pub struct Heap {
     eden: Eden,
+    eden_frontier: Frontier,
     strong_handles: HandleTable,
     weak_handles: HandleTable,
     /// The head of the list of pending references.
@@ -46,6 +48,7 @@ impl Heap {
         let (spaces, policy, history) = (Spaces::new(options.max_bytes)?, Policy::new(&options), History::new());
         Ok(Self {
             eden: Eden::new(policy.eden_capacity(0, 0)),
+            eden_frontier: Frontier::new(EDEN_START),
             strong_handles: HandleTable::new(STRONG_HANDLES_START..WEAK_HANDLES_START),
             weak_handles: HandleTable::new(WEAK_HANDLES_START..HANDLES_END),
             pending: AtomicU32::new(0),
@@ -60,9 +63,8 @@ impl Heap {
     /// # Safety
     /// The process has a heap.
     pub unsafe fn touch_nursery() {
-        // A fault, unlike `madvise`, does not hold up the other threads' calls of `mmap`.
-        // SAFETY: eden is mapped, and adding nothing changes no object that another thread has put there.
-        unsafe { std::arch::asm!("lock add byte ptr [{}], 0", in(reg) EDEN_START, options(nostack)) };
+        // SAFETY: the heap has mapped eden.
+        unsafe { prefault::touch(EDEN_START) }
     }
 
     /// Allocates `size` zeroed bytes, a multiple of 8. Before the next safepoint the caller writes the class word and
@@ -82,6 +84,8 @@ impl Heap {
         }
         let eden_capacity = self.eden.capacity();
         if !Policy::is_large(size, eden_capacity) {
+            // SAFETY: eden is mapped for as long as the heap lives.
+            unsafe { self.eden_frontier.advance(self.eden.addresses().end, EDEN_START + eden_capacity) };
             return self.eden.allocate(tlab, size);
         }
         let mut state = self.state.lock();

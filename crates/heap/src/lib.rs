@@ -30,6 +30,7 @@ mod nursery;
 mod object;
 mod pause;
 mod policy;
+pub mod prefault;
 mod references;
 mod scavenge;
 mod shape;

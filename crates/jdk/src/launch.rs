@@ -45,7 +45,7 @@ pub fn launch(config: Config) -> ! {
     };
     match std::thread::Builder::new().stack_size(stack_size).spawn(main) {
         Ok(main_thread) => {
-            look_ahead::prepare_process();
+            look_ahead::assist_main_thread();
             drop(main_thread.join());
         }
         Err(error) => {

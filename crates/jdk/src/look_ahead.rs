@@ -44,13 +44,18 @@ struct Route {
 static ROUTE: OnceLock<Route> = OnceLock::new();
 static MODULES_DEFINED: Once = Once::new();
 
-/// For the process's first thread, while the main thread creates the VM.
-pub fn prepare_process() {
+/// For the process's first thread, from when the main thread begins to create the VM. Returns if it can be of no use.
+pub fn assist_main_thread() {
+    if !limits::has_second_processor() {
+        return;
+    }
     Vm::touch_first_pages();
     libraries::open_early("libjava.so");
     // SAFETY: this only reads the locale's files, which the C library keeps for `libjava`'s call of `setlocale`.
     unsafe { libc::newlocale(libc::LC_ALL_MASK, c"".as_ptr(), std::ptr::null_mut()) };
     limits::processors();
+    // SAFETY: a VM keeps its heap.
+    unsafe { dewar_heap::prefault::serve() }
 }
 
 /// Starts to follow the program's route, if it has one.

@@ -7,11 +7,14 @@ use std::sync::LazyLock;
 use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering};
 use std::{io, ptr, slice};
 
+use dewar_heap::prefault;
+
 use crate::fatal;
 
 pub(crate) const ARENA: Range<usize> = 0x4000_0000..dewar_heap::layout::PINNED_START;
 
 static NEXT: AtomicUsize = AtomicUsize::new(ARENA.start);
+static FRONTIER: prefault::Frontier = prefault::Frontier::new(ARENA.start);
 
 /// Maps `range`, which nothing else may be using.
 pub(crate) fn map_fixed(range: Range<usize>, protection: i32, flags: i32) -> io::Result<()> {
@@ -34,8 +37,8 @@ pub(crate) fn reserve() -> Result<(), &'static io::Error> {
 
 pub(crate) fn touch_first_page() {
     if reserve().is_ok() {
-        // SAFETY: the arena is mapped, and adding nothing changes no record that another thread has put there.
-        unsafe { std::arch::asm!("lock add byte ptr [{}], 0", in(reg) ARENA.start, options(nostack)) };
+        // SAFETY: the arena is mapped.
+        unsafe { prefault::touch(ARENA.start) };
     }
 }
 
@@ -46,6 +49,8 @@ pub(crate) fn allocate_bytes(size: usize) -> usize {
     if start + size > ARENA.end {
         fatal(format_args!("out of class space: {} MB are in use", ARENA.len() >> 20));
     }
+    // SAFETY: the arena is never unmapped.
+    unsafe { FRONTIER.advance(start + size, ARENA.end) };
     start
 }
 
