@@ -21,8 +21,11 @@ const C_CONTROL_WORD: i32 = 0x037f;
 static CLASS: LazyLock<&Class> = LazyLock::new(|| {
     let mut config = Config { jdk_home: JDK.clone(), ..Config::default() };
     (config.flags.use_cache, config.flags.use_optimizer, config.flags.float_unit) = (false, false, FloatUnit::X87);
-    let thread =
-        Vm::create(dewar_jdk::vm_options(&config), Embedder { bind_native, shortcut, jni_functions: 0 }).unwrap();
+    let thread = Vm::create(
+        dewar_jdk::vm_options(&config),
+        Embedder { bind_native, shortcut, wrapper: |_| None, link_call_site: |_, _, _| Ok(None), jni_functions: 0 },
+    )
+    .unwrap();
     known::THROWABLE.get().package().export_to_everyone();
     let bytes = std::fs::read(classes().join("Crossings.class")).unwrap();
     let class = vm().boot_loader.define_class(thread, &bytes, Definition::default()).unwrap();
