@@ -29,6 +29,13 @@ apt_has() {
     [ -n "$(apt-cache show "$1" 2> /dev/null)" ]
 }
 
+# Installs the Debian package $2, or else $1, unless the command $1 is there.
+require_tool() {
+    local package="${2:-$1}"
+    have "$1" || { apt_has "$package" && as_root apt-get install -y --no-install-recommends "$package"; } ||
+        fail "Install $package."
+}
+
 require_rust() {
     have cargo || PATH="$PATH:$HOME/.cargo/bin"
     have cargo || fail "Dewar is built with Rust 1.95 or later. Install it with rustup, and run this script again."

@@ -141,6 +141,7 @@ fn the_graphs_print_as_text() {
     line(&ir, &["--- build"]);
     line(&ir, &["add.int", "@16 iadd (line 25)"]);
     line(&ir, &["--- registers"]);
+    assert!(ir.split("---").any(|stage| stage.matches("@16 iadd").count() == 10), "copies keep their bytecode: {ir}");
     assert!(!ir.contains("mul.") && !ir.contains("div.") && !ir.contains("B2"), "{ir}");
 }
 
@@ -235,7 +236,7 @@ fn the_perf_map_names_both_tiers_and_follows_no_link() {
     assert_eq!((fs::read_to_string(project.path("precious")).unwrap().as_str(), mode & 0o777), ("mine", 0o600));
     for (title, tier) in [("--- baseline code (Cold)", "[Cold]"), ("--- optimized code", "[Optimized")] {
         let (_, address) = line(&finished.stdout, &[title]).rsplit_once("0x").unwrap();
-        assert!(line(&map, &["Inspected.twice(int)", tier]).starts_with(&format!("{address} ")));
+        assert!(line(&map, &[" Inspected.twice(int) ", tier]).starts_with(&format!("{address} ")));
     }
     assert!(map.lines().all(|row| row.split(' ').take(2).all(|number| u64::from_str_radix(number, 16).is_ok())));
 }

@@ -75,7 +75,7 @@ impl<'a> Lister<'a> {
     pub fn allocated(&self, allocation: &Allocation, needless: &[bool]) {
         let listing = self.list("registers", Some(allocation), needless);
         let moves = listing.lines().filter(|line| line.style == Style::Move).count();
-        let summary = format!("{moves} moves, {} spill slots", allocation.slot_count);
+        let summary = format!("moves: {moves}, spill slots: {}", allocation.slot_count);
         self.trace.keep_lir(Listing { summary, ..listing }, true);
     }
 

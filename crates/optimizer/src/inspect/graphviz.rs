@@ -25,7 +25,12 @@ fn label(text: &str) -> String {
 }
 
 fn graph(out: &mut String, title: &str, listing: &Listing) -> Result {
-    writeln!(out, "digraph {{\n  label=<{}: {}>\n{STYLE}", label(title), label(&listing.title))?;
+    let stage = match listing.language {
+        "ssa" => "SSA after ",
+        "lir" => "LIR with ",
+        _ => "",
+    };
+    writeln!(out, "digraph {{\n  label=<{}: {stage}{}>\n{STYLE}", label(title), label(&listing.title))?;
     for section in listing.sections.iter().filter(|section| !section.label.is_empty()) {
         node(out, section)?;
         for edge in &section.edges {
@@ -49,7 +54,12 @@ fn node(out: &mut String, section: &Section) -> Result {
     let without_targets = |text: &str| text.rsplit_once("-> ").map_or(text, |(rest, _)| rest).trim_end().to_string();
     let caption = without_targets(&section.caption());
     write!(out, r##"  {} [label=<<table border="0" cellborder="1" cellspacing="0" color="#8c959f">"##, section.label)?;
-    write!(out, r#"<tr><td align="left" bgcolor="{fill}"><b>{}</b> {}</td></tr>"#, section.label, label(&caption))?;
+    write!(
+        out,
+        r#"<tr><td align="left" bgcolor="{fill}"><b>{}</b>&nbsp;{}</td></tr>"#,
+        section.label,
+        label(&caption)
+    )?;
     write!(out, r#"<tr><td align="left" balign="left">"#)?;
     for line in &section.lines {
         let colour = match line.style {

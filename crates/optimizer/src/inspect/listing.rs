@@ -110,7 +110,7 @@ impl Section {
     /// The heading with the frequency.
     pub fn caption(&self) -> String {
         let frequency = self.frequency.map(|runs| match runs {
-            100.0.. => format!("×{runs:.0}"),
+            9.5.. => format!("×{runs:.0}"),
             0.0095.. => format!("×{}", format!("{runs:.2}").trim_end_matches('0').trim_end_matches('.')),
             _ => "rare".into(),
         });

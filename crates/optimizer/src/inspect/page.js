@@ -10,13 +10,13 @@ const NAME = String.raw`(?<name>(?<![\w.$<])(?:[vtbB]|trap|slow)\d+(?![\w$#@]))`
 const REGISTER = String.raw`(?<register>(?<![\w.$<])(?:[re](?:[abcd]x|[sd]i|[sb]p)|[abcd]l|[sd]il|r\d+[dwbl]?|xmm\d+|slot\d+)\b)`;
 const NUMBER = String.raw`(?<number>(?<![\w$#@.])-?(?:0x[\da-f]+|\d+(?:\.\d+)?[Lf]?)\b)`;
 const STRING = '(?<string>".*"|<[^>]+>)';
-const OPERATION = String.raw`(?<operation>(?:^|(?<== ))[a-z][a-z_\d.]{2,}(?![\w:]| [=<]|,)|^j[a-z]+|^or\b)`;
+const OPERATION = String.raw`(?<operation>(?:^|(?<== ))[a-z][a-z_\d.]{2,}(?![\w:]| =| <-|,)|^j[a-z]+|^or\b)`;
 const KEYWORD = String.raw`(?<operation>\b(?:boolean|break|byte|case|catch|char|continue|default|do|double|else|final|finally|float|for|if|instanceof|int|long|new|null|private|protected|public|return|short|static|switch|synchronized|this|throw|try|var|void|while)\b)`;
 /** @type {Record<string, RegExp>} */
 const SYNTAX = {
   source: pattern('(?<comment>//.*)|(?<string>"[^"]*")', KEYWORD, NUMBER),
   bytecode: pattern(STRING, OPERATION, NUMBER),
-  calls: pattern(NUMBER),
+  calls: pattern(String.raw`(?<package>\S+\.(?=\S*::))`, NUMBER),
   ssa: pattern(NAME, OPERATION, NUMBER),
   lir: pattern(NAME, REGISTER, OPERATION, NUMBER),
   code: pattern(STRING, NAME, REGISTER, OPERATION, NUMBER),
@@ -96,7 +96,7 @@ function drawEdges(column) {
   column.style.setProperty("--margin", `${width}px`);
 }
 
-/** A column is coloured when it is first opened, which keeps the page of a large method quick. */
+/** A column is coloured when it is first opened. */
 const prepared = new Set();
 
 /** @param {HTMLElement} column */
@@ -150,7 +150,8 @@ function selection() {
 
 /** @param {string} key */
 function describe(key) {
-  if (key.includes(":")) return `bytecode ${key.replaceAll(/(?<!\d)0:/g, "").replaceAll("65535", "entry")}`;
+  if (key.includes(",")) return `${key.split(",").length} bytecodes`;
+  if (key.includes(":")) return key.endsWith(":65535") ? "entry" : `bytecode ${key.split(":")[1]}`;
   const lines = all(".ssa p").filter((line) => line.dataset.values === key);
   const fate = lines.at(-1)?.querySelector("del")?.textContent;
   const born = lines[0]?.closest("article")?.querySelector("h2")?.firstChild?.textContent?.trim();
@@ -164,6 +165,8 @@ function light(still) {
     lit.classList.remove("user");
   }
   const keys = selection();
+  /** @type {Map<HTMLElement, HTMLElement | undefined>} */
+  const firsts = new Map();
   footer.replaceChildren();
   for (const [index, key] of keys.entries()) {
     const { isOwn, isUser } = meaning(key);
@@ -180,10 +183,11 @@ function light(still) {
       const heading = all(`[data-block="${CSS.escape(key)}"] > h3`, column)[0];
       if (heading) mark(heading);
       if (own.length > 0 || heading) mark(column);
-      if (index === keys.length - 1 && (column !== still || heading)) reveal(column, heading ?? own[0]);
+      if (column !== still || heading) firsts.set(column, heading ?? own[0] ?? all(".user", column)[0]);
     }
     mark(footer.appendChild(make("b", "", describe(key))));
   }
+  for (const [column, line] of firsts) reveal(column, line);
   footer.append("Click a value, a block or a line to follow it. Shift adds another, Esc clears. A title folds its column.");
 }
 
@@ -217,7 +221,6 @@ document.addEventListener("click", (event) => {
 // Shift would otherwise select the text between two clicks.
 document.addEventListener("mousedown", (event) => event.shiftKey && event.preventDefault());
 document.addEventListener("keydown", (event) => event.key === "Escape" && select([], null));
-all("#details")[0].addEventListener("change", () => openColumns().forEach(drawEdges));
 addEventListener("popstate", () => light(null));
 
 /** Opens every stage between bytecode and machine code, or only the last graph. @param {boolean} areAllOpen */
@@ -229,5 +232,12 @@ function arrange(areAllOpen) {
   light(null);
 }
 
-all("#passes")[0].addEventListener("change", () => arrange(all("#passes:checked").length > 0));
-arrange(all("#passes:checked").length > 0);
+/** The class of the body follows the checkbox. @param {string} id @param {(isOn: boolean) => void} apply */
+function setting(id, apply) {
+  const update = () => apply(document.body.classList.toggle(id, all(`#${id}:checked`).length > 0));
+  all(`#${id}`)[0].addEventListener("change", update);
+  update();
+}
+
+setting("passes", arrange);
+setting("details", () => openColumns().forEach(drawEdges));

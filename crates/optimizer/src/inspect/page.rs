@@ -37,8 +37,16 @@ fn page<'a>(out: &mut String, title: Escaped, summary: Escaped, listings: impl I
 
 fn column(out: &mut String, listing: &Listing) -> Result {
     let (language, width) = (listing.language, listing.gutter_width());
-    let state = if listing.is_empty() { "empty" } else { "open" };
-    writeln!(out, r#"<article class="{language} {state}" style="--gutter: {width}ch">"#)?;
+    // The script opens the others as they are wanted, which keeps the page of a large method quick.
+    let is_open = matches!(language, "source" | "bytecode" | "code");
+    let state = if listing.is_empty() {
+        " empty"
+    } else if is_open {
+        " open"
+    } else {
+        ""
+    };
+    writeln!(out, r#"<article class="{language}{state}" style="--gutter: {width}ch">"#)?;
     writeln!(out, "<h2>{} <small>{}</small></h2><div>", Escaped(&listing.title), Escaped(&listing.summary))?;
     listing.sections.iter().try_for_each(|it| section(out, it))?;
     writeln!(out, "</div></article>")

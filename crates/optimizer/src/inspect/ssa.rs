@@ -31,7 +31,8 @@ pub(super) fn infer_origins(record: &mut Record, graph: &Graph) {
         }
     };
     graph.copies.iter().flatten().for_each(|&(copy, original)| inherit(record, copy, original));
-    graph.nodes.keys().for_each(|old| inherit(record, graph.resolve(old), old));
+    // Phis are older than what flows into them, and say less.
+    graph.nodes.keys().rev().for_each(|old| inherit(record, graph.resolve(old), old));
 
     let position = |value: Value| {
         let frames = graph.frames(graph[value].state.expand()?);

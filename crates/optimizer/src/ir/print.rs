@@ -7,7 +7,8 @@
 use std::fmt::{Result, Write};
 
 use cranelift_entity::{EntityRef, SecondaryMap};
-use dewar_host::{ClassId, Home, Host, MethodId, Symbol};
+use dewar_host::{ClassId, Home, Host, MethodId, ObjectId, Symbol};
+use rustc_hash::FxHashMap;
 
 use super::{Access, Alias, Block, Card, Graph, Op, Order, StateId, Throws, Type, Value};
 use crate::analysis::BlockOrder;
@@ -21,7 +22,8 @@ pub fn print(graph: &Graph, host: &dyn Host, details: bool) -> String {
     for (number, value) in order.blocks.iter().flat_map(|&block| graph.instructions(block)).filter(named).enumerate() {
         numbers[value] = Some(number);
     }
-    let mut printer = Printer { graph, host, details, order: &order, numbers, out: String::new() };
+    let mut printer =
+        Printer { graph, host, details, order: &order, numbers, objects: FxHashMap::default(), out: String::new() };
     order.blocks.iter().try_for_each(|&block| printer.block(block)).expect("writing to a string cannot fail");
     printer.out
 }
@@ -52,16 +54,22 @@ pub(crate) struct Printer<'a> {
     details: bool,
     order: &'a BlockOrder,
     numbers: SecondaryMap<Value, Option<usize>>,
+    /// Short numbers for constant objects, whose ids may be addresses.
+    objects: FxHashMap<ObjectId, u32>,
     out: String,
 }
 
 impl<'a> Printer<'a> {
     pub fn with_stable_names(graph: &'a Graph, host: &'a dyn Host, order: &'a BlockOrder) -> Printer<'a> {
-        let mut numbers = SecondaryMap::new();
+        let (mut numbers, mut objects) = (SecondaryMap::new(), FxHashMap::default());
         for (value, node) in graph.nodes.iter() {
+            if let Op::Object(object) | Op::Symbol(Symbol::ObjectCell(object)) = node.op {
+                let next = objects.len() as u32 + 1;
+                objects.entry(object).or_insert(next);
+            }
             numbers[value] = (node.ty != Type::Void || is_pin(node.op)).then_some(value.index());
         }
-        Printer { graph, host, details: true, order, numbers, out: String::new() }
+        Printer { graph, host, details: true, order, numbers, objects, out: String::new() }
     }
 
     /// The instruction, and then a line for each part of its frame state.
@@ -199,7 +207,9 @@ impl<'a> Printer<'a> {
 
     pub fn symbol(&self, symbol: Symbol) -> String {
         match symbol {
-            Symbol::ObjectCell(object) => format!("{}#{}", self.class(self.host.class_of(object)), object.0),
+            Symbol::ObjectCell(object) => {
+                format!("{}#{}", self.class(self.host.class_of(object)), self.objects.get(&object).unwrap_or(&object.0))
+            }
             Symbol::Class(class) => self.class(class),
             Symbol::Method(method) => self.method(method),
             Symbol::Static(field) => {

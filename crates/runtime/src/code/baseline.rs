@@ -47,8 +47,7 @@ impl Baseline {
             let code = compiled.unwrap_or_else(|error| fatal(format_args!("cannot compile {method}: {error}")));
             (Self::install(&code), method.code().map_or(0, |code| code.bytecode.len()), code.bytes.len())
         });
-        space::announce(code.start(), code.bytes.len(), format_args!("{method} [{variant:?}]"));
-        tiering::report::compiled_baseline(method, variant, code.start());
+        tiering::report::installed_baseline(method, variant, &code.bytes);
         code
     }
 
@@ -62,8 +61,7 @@ impl Baseline {
             method.holder().note_compiled(method);
             return Self::compile(method, Variant::Cold);
         };
-        space::announce(saved.start(), saved.bytes.len(), format_args!("{method} [Cold]"));
-        tiering::report::compiled_baseline(method, Variant::Cold, saved.start());
+        tiering::report::installed_baseline(method, Variant::Cold, &saved.bytes);
         low::allocate(saved)
     }
 

@@ -6,7 +6,7 @@ use std::sync::{LazyLock, OnceLock};
 use dewar_host::{Assumption, CompiledCode, DeoptState, Place, Safepoint, Symbol};
 use memmap2::{MmapOptions, MmapRaw};
 
-use super::space::{self, OPTIMIZED};
+use super::space::OPTIMIZED;
 use crate::low::{self, AtomicLow, identity_equality};
 use crate::{Field, Global, Method, fatal};
 
@@ -92,7 +92,7 @@ impl Optimized {
             _objects: objects,
         });
         (start..=start + length).step_by(OPTIMIZED.alignment).for_each(|address| owner(address).set(Some(installed)));
-        space::announce(start, length, format_args!("{method} [Optimized #{id}]"));
+        super::tiering::report::announce_method(start, length, method, format_args!("Optimized #{id}"));
         Some(installed)
     }
 

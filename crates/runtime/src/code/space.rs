@@ -6,7 +6,6 @@ use std::sync::atomic::{AtomicPtr, Ordering};
 
 use parking_lot::Mutex;
 
-pub(super) use super::tiering::report::announce;
 use crate::{cache, fatal, low};
 
 pub(super) const ALL: Range<usize> = cache::WINDOW.end..low::ARENA.start;

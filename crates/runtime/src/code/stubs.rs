@@ -489,7 +489,11 @@ fn generate() -> Stubs {
     let address = |label| start + generator.asm.label_offset(label).expect("every label is bound") as usize;
     let routines = dewar_baseline::routines();
     let routines_start = space::BASELINE.install(&routines.bytes);
-    space::announce(start, routines_start + routines.bytes.len() - start, format_args!("[stubs and routines]"));
+    super::tiering::report::announce(
+        start,
+        routines_start + routines.bytes.len() - start,
+        format_args!("[stubs and routines]"),
+    );
 
     let mut entry_points = [0; ENTRY_POINT_COUNT];
     let mut set = |offset: i32, address| entry_points[(offset - abi::thread::HELPERS) as usize / 8] = address;

@@ -11,9 +11,11 @@ use crate::code::baseline::Baseline;
 use crate::code::tiering::{directive_for, is_selected};
 use crate::{Directive, Method, Report, vm};
 
-/// The flag alone would list every method that ever runs, so it keeps to those that the optimizer may take.
 #[inline]
-pub(crate) fn compiled(method: &Method, variant: Variant, start: usize) {
+pub(crate) fn installed_baseline(method: &Method, variant: Variant, code: &[u8]) {
+    let start = code.as_ptr() as usize;
+    super::announce_method(start, code.len(), method, format_args!("{variant:?}"));
+    // Every method that runs gets such code, so the flag keeps to those that the optimizer may take.
     let is_wanted = || vm().options.compiler.reports[Report::Assembly] && is_selected(method);
     if directive_for(method, Directive::Print(Report::Assembly)).unwrap_or_else(is_wanted) {
         print(method, variant, start);

@@ -12,8 +12,8 @@ use std::sync::atomic::Ordering;
 use dewar_host::TrapReason;
 use dewar_optimizer::inspect::{Dump, Trace, describe_bytecode, printable};
 
-pub(crate) use baseline::compiled as compiled_baseline;
-pub(crate) use perf::announce;
+pub(crate) use baseline::installed_baseline;
+pub(crate) use perf::{announce, announce_method};
 pub(crate) use times::{BASELINE_TIMES, OPTIMIZER_TIMES};
 pub use times::{before_exit, compilation_time};
 

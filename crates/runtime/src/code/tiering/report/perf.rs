@@ -8,13 +8,22 @@ use std::sync::LazyLock;
 
 use dewar_optimizer::inspect::printable;
 
-use crate::vm;
+use crate::{Method, vm};
 
 /// Names code, under `-XX:+PerfMap`.
 #[inline]
 pub(crate) fn announce(start: usize, length: usize, name: Arguments<'_>) {
     if vm().options.compiler.perf_map {
         append(start, length, name);
+    }
+}
+
+/// The name starts with the class, since reports and flame graphs cut it short.
+#[inline]
+pub(crate) fn announce_method(start: usize, length: usize, method: &Method, tier: Arguments<'_>) {
+    if vm().options.compiler.perf_map {
+        let signature = method.to_string();
+        append(start, length, format_args!("{} [{tier}]", signature.split_once(' ').unwrap_or_default().1));
     }
 }
 
