@@ -43,6 +43,7 @@ pub enum HeapError {
 #[repr(C)]
 pub struct Tlab {
     pub top: usize,
+    /// Its bits below the alignment of objects are the heap's own. They never decide whether an object fits.
     pub end: usize,
 }
 

@@ -17,6 +17,8 @@ const EDEN_END: usize = EDEN_START + MAX_EDEN_BYTES;
 
 /// Small enough that what was just zeroed is still in the first-level cache when it is initialized.
 pub const TLAB_BYTES: usize = 32 << 10;
+/// The bits of [`Tlab::end`] that count the buffers which follow it and belong to the same thread.
+const SPARE_BUFFERS: usize = OBJECT_ALIGNMENT - 1;
 /// A larger object that misses the buffer is allocated beside it, which bounds what a refill wastes.
 const LARGEST_REFILLING_OBJECT: usize = TLAB_BYTES / 8;
 
@@ -50,26 +52,37 @@ impl Eden {
     /// Allocates an object for which `tlab` has no room.
     pub fn allocate(&self, tlab: &mut Tlab, size: usize) -> Option<ObjectRef> {
         if size > LARGEST_REFILLING_OBJECT {
-            return self.claim(size, size).map(|claimed| ObjectRef::from_address(claimed.start));
+            return self.claim(size, size).map(|claimed| ObjectRef::from_address(self.zero(claimed).start));
         }
-        let claimed = self.claim(size, TLAB_BYTES)?;
-        // A thread that allocates alone just extends its buffer.
-        if tlab.end != claimed.start {
-            tlab.top = claimed.start;
+        if tlab.end & SPARE_BUFFERS == 0 {
+            // A thread that has filled a buffer will fill more. Compiled code prefetches the next, which should be its own.
+            let buffers = if tlab.end == 0 { 1 } else { (self.capacity() >> 20).clamp(1, SPARE_BUFFERS + 1) };
+            let claimed = self.claim(size, buffers * TLAB_BYTES)?;
+            // A thread that allocates alone just extends its buffer.
+            if tlab.end != claimed.start {
+                tlab.top = claimed.start;
+            }
+            let spare = (claimed.len() / TLAB_BYTES).saturating_sub(1);
+            tlab.end = self.zero(claimed.start..claimed.end - spare * TLAB_BYTES).end | spare;
+        } else {
+            let (start, spare) = (tlab.end & !SPARE_BUFFERS, tlab.end & SPARE_BUFFERS);
+            tlab.end = self.zero(start..start + TLAB_BYTES).end | (spare - 1);
         }
-        tlab.end = claimed.end;
         tlab.bump(size)
     }
 
-    /// Takes between `least` and `most` bytes, zeroed.
+    /// Takes between `least` and `most` bytes.
     fn claim(&self, least: usize, most: usize) -> Option<Range<usize>> {
         let end = self.end.load(Relaxed);
         let new_top = |top: usize| end.min(top + most);
         let start = self.top.fetch_update(Relaxed, Relaxed, |top| (least <= end - top).then(|| new_top(top))).ok()?;
-        let claimed = start..new_top(start);
-        // SAFETY: the addresses are in eden, and were just claimed by this thread.
+        Some(start..new_top(start))
+    }
+
+    fn zero(&self, claimed: Range<usize>) -> Range<usize> {
+        // SAFETY: the callers pass unused addresses in eden that this thread has claimed.
         unsafe { memory::fill(HighWater(self.high_water.load(Relaxed)).stale_part(claimed.clone()), 0) };
-        Some(claimed)
+        claimed
     }
 
     /// Empties eden, and returns its pages beyond the first `resident` bytes to the system.

@@ -96,7 +96,7 @@ pub mod object {
 pub mod thread {
     /// `rsp` below this word means: call the runtime. It is the stack limit, or all ones when a safepoint is wanted.
     pub const POLL: i32 = 0;
-    /// The allocation buffer, as addresses. Its memory is already zeroed.
+    /// The allocation buffer, as addresses. Its memory is already zeroed. The end may be up to 7 too high.
     pub const TLAB_TOP: i32 = 8;
     pub const TLAB_END: i32 = 16;
     pub const STACK_LIMIT: i32 = 24;

@@ -83,6 +83,9 @@ pub fn check_large_frame(asm: &mut Assembler, frame_size: u32) {
     }
 }
 
+/// One allocation buffer, so that the next is in the cache by the time that it is zeroed.
+const PREFETCH_DISTANCE: i32 = 32 << 10;
+
 /// What to allocate. Registers are only read.
 #[derive(Clone, Copy, Debug)]
 pub enum Allocation {
@@ -142,6 +145,7 @@ pub fn allocate(
     asm.alu(AluOp::Cmp, Size::Qword, temp, thread_field(thread::TLAB_END));
     asm.jcc(Cond::Above, slow);
     asm.store(Size::Qword, thread_field(thread::TLAB_TOP), temp);
+    asm.prefetchw(Mem::base(temp, PREFETCH_DISTANCE));
 
     let class_field = Mem::base(dst, object::CLASS);
     let relocation = match class {

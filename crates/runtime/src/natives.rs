@@ -58,6 +58,7 @@ impl Attempt {
     pub const DECLINED: Self = Self { value: 0, done: 0 };
 
     /// `value` is the result's bits; a reference is zero-extended.
+    #[inline]
     pub fn done(value: u64) -> Self {
         Self { value, done: 1 }
     }

@@ -115,6 +115,25 @@ public class Exceptions {
         Check.equal(-3882.5, progress(array, 0, 1, array));
     }
 
+    static synchronized int lockedQuotient(int[] array, int index) {
+        return 14 / (array[index & 1] - (index & 2) * 7 / 2);
+    }
+
+    /** Only the handler that reads its exception needs a real one. */
+    static int partlyIgnored(int[] array, int index) {
+        try {
+            try {
+                return lockedQuotient(index == 4 ? null : array, index);
+            } catch (ArithmeticException read) {
+                return read.getMessage().length();
+            } catch (NullPointerException ignored) {
+            }
+        } catch (RuntimeException ignored) {
+            return Thread.holdsLock(Exceptions.class) ? 0 : -1;
+        }
+        return -2;
+    }
+
     public static void main(String[] args) throws Throwable {
         int[] array = {7};
         for (int round = 0; round < Check.HOT; round++) {
@@ -123,6 +142,7 @@ public class Exceptions {
             Check.equal(2, finallyOverrides());
             Check.equal(23, finallyInLoop());
             monitorsAreReleased();
+            Check.equal(new int[] {2, -1, 9, -1, -2}[round % 5], partlyIgnored(array, round % 5));
         }
         Check.equal(Check.HOT, finallies);
         for (int round = 0; round < Check.HOT / 2; round++) implicitExceptions(array);

@@ -104,12 +104,45 @@ unsafe extern "C" fn vectorized_mismatch(
 /// `31 * hash + element` over the elements, taken four at a time so that the multiplications overlap.
 #[inline]
 fn polynomial_hash<T: Copy + Into<i32>>(initial: i32, elements: &[T]) -> i32 {
+    let (initial, elements) = match elements.as_chunks() {
+        // SAFETY: the processor has AVX2.
+        (rows @ [_, ..], rest) if is_x86_feature_detected!("avx2") => (unsafe { hash_rows(initial, rows) }, rest),
+        _ => (initial, elements),
+    };
     let step = |hash: i32, element: &T| hash.wrapping_mul(31).wrapping_add((*element).into());
     let (blocks, tail) = elements.as_chunks::<4>();
     let hash = blocks
         .iter()
         .fold(initial, |hash, block| hash.wrapping_mul(31i32.pow(4)).wrapping_add(block.iter().fold(0, step)));
     tail.iter().fold(hash, step)
+}
+
+const HASH_LANES: usize = 32;
+
+/// Keeps a hash of each column, and weighs the columns at the end.
+#[target_feature(enable = "avx2")]
+fn hash_rows<T: Copy + Into<i32>>(initial: i32, rows: &[[T; HASH_LANES]]) -> i32 {
+    const ROW_WEIGHT: i32 = 31i32.wrapping_pow(HASH_LANES as u32);
+    const COLUMN_WEIGHTS: [i32; HASH_LANES] = {
+        let (mut weights, mut column) = ([1i32; HASH_LANES], HASH_LANES - 1);
+        while column > 0 {
+            weights[column - 1] = weights[column].wrapping_mul(31);
+            column -= 1;
+        }
+        weights
+    };
+    let mut columns = [0i32; HASH_LANES];
+    columns[HASH_LANES - 1] = initial;
+    for row in rows {
+        for lane in 0..HASH_LANES {
+            columns[lane] = columns[lane].wrapping_mul(ROW_WEIGHT).wrapping_add(row[lane].into());
+        }
+    }
+    let mut hash = 0i32;
+    for lane in 0..HASH_LANES {
+        hash = hash.wrapping_add(columns[lane].wrapping_mul(COLUMN_WEIGHTS[lane]));
+    }
+    hash
 }
 
 /// `basic_type` is an operand of `newarray`, with `boolean` standing for unsigned bytes.
@@ -142,5 +175,11 @@ mod tests {
     fn hashes_as_java_does() {
         assert_eq!(polynomial_hash(0, b"hello world"), 1_794_106_052);
         assert_eq!(polynomial_hash(1, &[-1i8, 2, -3, 4, -5]), 27_762_448);
+        let bytes: Vec<i8> = (0..100).map(|index| (index * 37) as i8).collect();
+        for length in 0..bytes.len() {
+            let expected =
+                bytes[..length].iter().fold(5i32, |hash, byte| hash.wrapping_mul(31).wrapping_add((*byte).into()));
+            assert_eq!(polynomial_hash(5, &bytes[..length]), expected);
+        }
     }
 }

@@ -384,30 +384,31 @@ fn allocation_keeps_references_in_registers_and_lists_every_copy() {
     let code = method.check(
         &[],
         expect![[r#"
-          mov [rbp-0x10], edi
-          mov eax, 0
-          call qword ptr [rax]
-          mov eax, [rbp-0x10]
-          mov [rax*8+8], eax
-          mov rbx, [r15+8]
-          lea r8, [rbx+0x10]
-          cmp r8, [r15+0x10]
-          ja 0x4c
-          mov [r15+8], r8
-          mov dword ptr [rbx], 0
-          shr rbx, 3
-        0x3c:
-          mov [rbx*8+8], eax
-          mov eax, 0
-          call qword ptr [rax]
-          leave
-          ret
-        0x4c:
-          push 0
-          call qword ptr [r15+0x60]
-          pop rbx
-          jmp 0x3c
-    "#]],
+              mov [rbp-0x10], edi
+              mov eax, 0
+              call qword ptr [rax]
+              mov eax, [rbp-0x10]
+              mov [rax*8+8], eax
+              mov rbx, [r15+8]
+              lea r8, [rbx+0x10]
+              cmp r8, [r15+0x10]
+              ja 0x54
+              mov [r15+8], r8
+              prefetchw [r8+0x8000]
+              mov dword ptr [rbx], 0
+              shr rbx, 3
+            0x44:
+              mov [rbx*8+8], eax
+              mov eax, 0
+              call qword ptr [rax]
+              leave
+              ret
+            0x54:
+              push 0
+              call qword ptr [r15+0x60]
+              pop rbx
+              jmp 0x44
+        "#]],
     );
     assert!(matches!(roots(&code, 2)[..], [Root { place: Place::Stack(-16), .. }, Root { place: Place::Gpr(_), .. }]));
 }

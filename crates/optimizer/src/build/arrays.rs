@@ -10,6 +10,8 @@ use super::{Builder, Step};
 use crate::fold::Test;
 use crate::ir::{Alias, Cond, Facts, Op, Pins, Type, Value};
 
+const MAX_UNROLLED_ROWS: i64 = 6;
+
 impl Builder<'_> {
     /// The element kind and component type that `facts` imply.
     pub(super) fn elements(&self, facts: Facts) -> Option<(Kind, ClassId)> {
@@ -34,6 +36,17 @@ impl Builder<'_> {
 
     pub(super) fn new_multi_array(&mut self, class: ClassId, dimensions: u8) -> Step<Value> {
         let mut args = (0..dimensions).map(|_| self.flow.pop(Kind::Int)).collect::<Step<SmallVec<[Value; 6]>>>()?;
+        if let [columns, rows] = args[..]
+            && let Some(count @ 1..=MAX_UNROLLED_ROWS) = self.graph.as_const(rows)
+            && let Some((_, row_class)) = self.host.class(class).element
+        {
+            let array = self.new_array_of(class, rows)?;
+            for index in 0..count {
+                let (row, index) = (self.new_array_of(row_class, columns)?, self.graph.int(index as i32));
+                self.store(Cell::element(array, Kind::Reference, index), row);
+            }
+            return Ok(array);
+        }
         args.extend([self.graph.int(dimensions.into()), self.record(class)]);
         args.reverse();
         let array = self.call_helper(Helper::NewMultiArray, Type::Ref, &args)?;

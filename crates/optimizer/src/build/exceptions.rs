@@ -2,7 +2,7 @@
 
 use dewar_classfile::Kind;
 use dewar_host::abi::Helper;
-use dewar_host::{KnownClass, TrapReason};
+use dewar_host::{ClassId, KnownClass, TrapReason};
 
 use super::flow::{Flow, Path, UNBALANCED};
 use super::{Builder, Step, Stop, survives};
@@ -14,6 +14,17 @@ const THROW_PROBABILITY: f32 = 0.05;
 const CATCH_PROBABILITY: f32 = 0.8;
 /// More exceptions than this from one inlined call share a search for their handler.
 const MAX_SEPARATE_THROWS: usize = 3;
+
+fn thrown_by(helper: Helper) -> Option<KnownClass> {
+    Some(match helper {
+        Helper::ThrowNullPointer => KnownClass::NullPointerException,
+        Helper::ThrowDivisionByZero => KnownClass::ArithmeticException,
+        Helper::ThrowIndexOutOfBounds => KnownClass::ArrayIndexOutOfBoundsException,
+        Helper::ThrowClassCast => KnownClass::ClassCastException,
+        Helper::ThrowArrayStore => KnownClass::ArrayStoreException,
+        _ => return None,
+    })
+}
 
 impl Builder<'_> {
     /// An instruction in `span` whose exceptions, if this frame must see them, deoptimize.
@@ -44,12 +55,38 @@ impl Builder<'_> {
 
     /// Calls a helper that always throws.
     pub(super) fn throw_by(&mut self, helper: Helper, args: &[Value]) -> Step<()> {
+        // Nobody will see the message or the stack trace, so a blank object will do, which then proves dead.
+        if let Some(class) = thrown_by(helper).filter(|_| self.is_protected(self.scope.span))
+            && let class = self.host.known_class(class)
+            && self.is_caught_and_dropped(class)
+        {
+            self.initialize(class)?;
+            let blank = self.allocate(Op::New(class), &[]);
+            self.graph[blank].facts = Facts { class: Some(class), exact: true, non_null: true };
+            return self.throw(blank);
+        }
         let state = self.state_before();
         let call = self.append_with_state(Op::CallHelper(helper), Type::Void, args, state);
         if self.is_protected(self.scope.span) {
             self.land(call, 1.0)?;
         }
         self.terminate(Op::Unreachable, &[])
+    }
+
+    /// Whether an exception of just this class, thrown here, goes to a compiled handler that never looks at it.
+    fn is_caught_and_dropped(&self, class: ClassId) -> bool {
+        for scope in self.scopes() {
+            for handler in scope.code.handlers().filter(|handler| (handler.start..handler.end).contains(&scope.bci)) {
+                let matches =
+                    || Some(self.host.is_subtype(class, self.host.resolved_class(scope.method, handler.catch_type)?));
+                match if handler.catch_type == 0 { Some(true) } else { matches() } {
+                    Some(true) => return scope.drops_exception_at(handler.handler),
+                    Some(false) => {}
+                    None => return false,
+                }
+            }
+        }
+        false
     }
 
     fn land(&mut self, call: Value, probability: f32) -> Step<()> {

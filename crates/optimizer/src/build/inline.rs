@@ -16,6 +16,8 @@ const TRIVIAL_SIZE: usize = 12;
 const SMALL_SIZE: usize = 40;
 /// For a callee that gets an object allocated in this compilation, which may then need no allocation.
 const SEES_ALLOCATION_SIZE: usize = 100;
+/// A method that calls itself and does little else is unfolded once more than others.
+const SHORT_RECURSION_SIZE: usize = 64;
 const HOT_SIZE: usize = 325;
 /// A bigger callee with this much machine code of its own is called instead.
 const MAX_OPTIMIZED_BYTES: u32 = 2500;
@@ -67,7 +69,9 @@ impl<'a> Builder<'a> {
             is_known(first) && same_methods().all(|scope| scope.receiver != Some(first) && !info.flags.is_static())
         });
         let is_form = info.hints.contains(MethodHints::LAMBDA_FORM);
-        let limit = if is_chain || is_form { MAX_CHAINED_RECEIVERS } else { MAX_RECURSION };
+        let is_short_recursion = method == self.scope.method && size <= SHORT_RECURSION_SIZE;
+        let limit =
+            if is_chain || is_form { MAX_CHAINED_RECEIVERS } else { MAX_RECURSION + usize::from(is_short_recursion) };
         refuse_if(same_methods().count() > limit, "recursive")?;
 
         let heat = self.frequency() / (self.peak_frequency / TRIPS_PER_CALL).max(1.0);

@@ -2,14 +2,14 @@
 
 use std::rc::Rc;
 
-use dewar_classfile::Code;
+use dewar_classfile::{Code, Instruction, StackOp};
 use dewar_host::{Home, MethodId, MethodInfo};
 use rustc_hash::FxHashMap;
 
 use super::Builder;
 use super::control::OpenLoop;
 use super::flow::{Flow, Path};
-use super::outline::Outline;
+use super::outline::{Outline, instruction_at};
 use crate::ir::{Block, StateEntry, StateId, Value};
 
 /// The compiled method, or one inlined call.
@@ -75,6 +75,19 @@ impl<'a> Scope<'a> {
     /// Whether a local or a stack slot below the top matters at `bci`.
     pub fn is_live(&self, span: Block, bci: u16, slot: usize) -> bool {
         slot >= self.locals() || self.outline.liveness.at(span, bci).contains(slot)
+    }
+
+    /// Whether this handler of the current instruction pops its exception, or stores it where nothing reads it.
+    pub fn drops_exception_at(&self, handler: u16) -> bool {
+        match instruction_at(&self.code, handler) {
+            Ok((Instruction::Stack(StackOp::Pop), _)) => true,
+            Ok((Instruction::Store { local, .. }, next)) => {
+                let span = self.outline.target(self.span, handler);
+                let span = if next > self.outline.spans[span].last { self.outline.target(span, next) } else { span };
+                !self.is_live(span, next, local.into())
+            }
+            _ => false,
+        }
     }
 }
 

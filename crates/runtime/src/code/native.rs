@@ -56,6 +56,11 @@ impl Method {
         self.has_shortcut() && self.shortcuts().binding.get().is_some()
     }
 
+    /// Whether calls try Rust code first, which is then worth more than its bytecode, however short.
+    pub(super) fn has_attempt(&self) -> bool {
+        self.entry.load(Ordering::Relaxed) == stubs().attempt
+    }
+
     /// Whether Rust code stands in for its bytecode.
     pub(super) fn has_shortcut(&self) -> bool {
         !self.flags().is_native() && self.extra.load(Ordering::Relaxed) != 0

@@ -68,7 +68,11 @@ impl Thread {
     }
 
     pub fn new_string(&self, text: &str) -> Result<Handle> {
-        self.new_utf16_string(text.encode_utf16())
+        if text.is_ascii() {
+            self.new_coded_string(LATIN1, text.as_bytes())
+        } else {
+            self.new_utf16_string(text.encode_utf16())
+        }
     }
 
     /// From modified UTF-8.

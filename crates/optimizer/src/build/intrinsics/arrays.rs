@@ -11,6 +11,7 @@ use crate::fold::{Emit, Test};
 use crate::ir::{Cond, Facts, Op, Type, Value};
 
 const MAX_DIMENSIONS: usize = 255;
+const MAX_UNROLLED_COPY: i64 = 6;
 
 fn element_kind(builder: &Builder, array: Value) -> Option<Kind> {
     builder.elements(builder.facts(array)).map(|(kind, _)| kind)
@@ -29,7 +30,22 @@ pub fn byte_count(builder: &mut Builder, kind: Kind, count: Value) -> Value {
 
 /// Each end is an array and an index. Everything has been checked.
 fn copy_elements(builder: &mut Builder, kind: Kind, from: [Value; 2], to: [Value; 2], count: Value) {
-    if builder.graph.as_const(count) != Some(0) {
+    // An x87 move would change some NaNs.
+    if let Some(count @ 0..=MAX_UNROLLED_COPY) = builder.graph.as_const(count).filter(|_| !kind.is_float()) {
+        let cell = |builder: &mut Builder, [array, start]: [Value; 2], offset: i64| {
+            Cell::element(array, kind, builder.with_int(Op::Add, start, offset as i32))
+        };
+        let load = |offset| {
+            let cell = cell(builder, from, offset);
+            builder.load_here(Type::of(kind), cell)
+        };
+        // The ranges may overlap.
+        let elements: Vec<Value> = (0..count).map(load).collect();
+        for (offset, element) in (0..).zip(elements) {
+            let cell = cell(builder, to, offset);
+            builder.store(cell, element);
+        }
+    } else {
         let bytes = byte_count(builder, kind, count);
         let [to, from] = [to, from].map(|[array, index]| address_of(builder, Cell::element(array, kind, index)));
         let leaf = if kind.is_reference() { Leaf::CopyReferences } else { Leaf::CopyBytes };

@@ -147,7 +147,7 @@ fn a_branch_on_an_inlined_test_is_taken_by_each_path() {
 }
 
 #[test]
-fn recursion_is_inlined_once() {
+fn a_short_recursion_is_inlined_twice() {
     check(
         "
         class T
@@ -159,8 +159,9 @@ fn recursion_is_inlined_once() {
               poll
               v1 = add.int v0, -1
               v2 = add.int v0, -2
-              v3 = call.int T.f, v2
-              return v3
+              v3 = add.int v0, -3
+              v4 = call.int T.f, v3
+              return v4
         "#]],
     );
 }
@@ -240,6 +241,46 @@ fn unboxing_a_box_gives_its_value() {
               poll
               v1 = call.ref Integer.valueOf, v0
               return v0
+        "#]],
+    );
+}
+
+#[test]
+fn three_receivers_that_all_inline_leave_no_call() {
+    check(
+        "
+        interface Shape
+        method abstract size ()I
+        class Square implements Shape
+        method size ()I
+            iconst_4; ireturn
+        class Triangle implements Shape
+        method size ()I
+            iconst_3; ireturn
+        class Line implements Shape
+        method size ()I
+            iconst_1; ireturn
+        class T
+        method static f (LShape;)I
+            aload_0; invokeinterface Shape.size @ Square=35 Triangle=33 Line=32; ireturn",
+        expect![[r#"
+            b0:
+              v0 = parameter.ref 0
+              guard ne v0, null else null_check
+              v1 = load.record v0.class
+              branch eq v1, Square -> b1, b2
+            b1:
+              jump -> b5
+            b2:
+              branch eq v1, Triangle -> b3, b4
+            b3:
+              jump -> b5
+            b4:
+              guard eq v1, Line else type_guess
+              jump -> b5
+            b5: from b1, b3, b4
+              v2 = phi.int 4, 3, 1
+              return v2
         "#]],
     );
 }

@@ -160,3 +160,44 @@ fn unbalanced_locking_bails_out() {
         assert_eq!(bailout(&format!("class T; method f ()V; aload_0; {code}; return"), None), "unbalanced locking");
     }
 }
+
+#[test]
+fn an_implicit_exception_is_made_only_for_a_handler_that_reads_it() {
+    check(
+        "
+        class java/lang/ArithmeticException extends java/lang/Throwable
+        class T
+        method static f (II)Ljava/lang/Object;
+          first: iload_0; iload_0; idiv !DivisionByZero; pop
+          second: iload_1; iload_1; idiv !DivisionByZero; pop
+          end: aconst_null; areturn
+          drops: astore_2; aconst_null; areturn
+          reads: astore_2; aload_2; areturn
+            catch first second drops java/lang/Throwable
+            catch second end reads java/lang/Throwable",
+        expect![[r#"
+            b0:
+              v0 = parameter.int 0
+              v1 = parameter.int 1
+              branch eq v0, 0 -> b1, b2
+            b1:
+              v2 = new.ref ArithmeticException (exception deoptimizes)
+              return null
+            b2:
+              v3 = div.int v0, v0
+              branch eq v1, 0 -> b3, b6
+            b3:
+              call_helper throw_division_by_zero
+              catch -> b4, b5
+            b4:
+              unreachable
+            b5:
+              v4 = exception.ref
+              v5 = load.record v4.class
+              return v4
+            b6:
+              v6 = div.int v1, v1
+              return null
+        "#]],
+    );
+}

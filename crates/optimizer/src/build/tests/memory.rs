@@ -285,3 +285,26 @@ fn an_array_of_interfaces_is_checked_before_it_is_trusted() {
         "#]],
     );
 }
+
+#[test]
+fn a_volatile_store_needs_no_fence_until_its_object_is_shared() {
+    check(
+        "
+        class T
+        field volatile x I
+        field static shared LT;
+        method static f (I)V
+            new T; dup; iload_0; putfield T.x
+            dup; putstatic T.shared
+            iload_0; putfield T.x; return",
+        expect![[r#"
+            b0:
+              v0 = parameter.int 0
+              v1 = new.ref T
+              store v1.x, v0
+              store T.shared (card), v1
+              store volatile v1.x, v0
+              return
+        "#]],
+    );
+}

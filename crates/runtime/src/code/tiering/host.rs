@@ -206,7 +206,7 @@ impl Host for Compilation<'_> {
         }
         // A shortcut may round differently from its bytecode, and a result must not depend on the tier.
         let may_round = || method.descriptor().result().kind().is_float();
-        let is_long = code.is_some_and(|code| code.bytecode.len() > MAX_INLINED_OVER_SHORTCUT);
+        let is_long = method.has_attempt() || code.is_some_and(|code| code.bytecode.len() > MAX_INLINED_OVER_SHORTCUT);
         let prefers_shortcut = method.has_shortcut() && (is_long || may_round() || method.is_wrapped());
         if prefers_shortcut || has_directive(method, Directive::DontInline) || has_directive(method, Directive::Exclude)
         {
