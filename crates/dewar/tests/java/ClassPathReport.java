@@ -7,7 +7,7 @@ import java.util.List;
 
 /**
  * Loads the named classes, and prints all that can be told of where each came from. They come from the class path, or
- * from a URLClassLoader over the property "urls", which the argument "close" closes.
+ * from URLClassLoaders over the property "urls". The argument "close" closes the last of them.
  */
 public class ClassPathReport {
     static final List<ProtectionDomain> DOMAINS = new ArrayList<>();
@@ -19,7 +19,9 @@ public class ClassPathReport {
             for (String path : paths.split(":")) {
                 urls.add(Path.of(path).toUri().toURL());
             }
-            loader = new URLClassLoader("custom", urls.toArray(URL[]::new), loader);
+            // The first URL gets a loader of its own, so that the other has one to delegate to.
+            loader = new URLClassLoader("parent", new URL[] {urls.removeFirst()}, loader);
+            loader = new URLClassLoader("child", urls.toArray(URL[]::new), loader);
         }
         for (String name : names) {
             if (!name.equals("close")) {

@@ -40,6 +40,9 @@ public class GeneratedReport {
         lambdas(args.length, 1L << 40, 0.5f, 0.25, (byte) -1, 'x', true, "text");
         handles(new Apple(3), Apple.class, "seeds");
         handles(new Pear("anjou"), Pear.class, "name");
+        MethodHandle fma = MethodHandles.lookup().findStatic(Math.class, "fma",
+                MethodType.methodType(float.class, float.class, float.class, float.class));
+        System.out.println((float) MethodHandles.insertArguments(fma, 0, 2f, 3f, 4f).invokeExact());
         for (Object value : List.of(new Apple(1), new Pear("bosc"), "word", 7)) {
             System.out.println(switch (value) {
                 case Apple apple -> "apple " + apple.seeds() + ' ' + 1.5f * apple.seeds();

@@ -17,6 +17,7 @@ import java.util.zip.CRC32;
 /** Writes the jars and folders that {@link ClassPathReport} is tried on. Each class has a constant, FROM. */
 public class MakeClassPath {
     public static void main(String[] args) throws IOException {
+        jar("base.jar", "", "r/A", "r/B");
         jar("first.jar", "Implementation-Version: 1\n", "p/A", "p/B", "p/C", "Plain", "Other");
         jar("second.jar", "Implementation-Version: 2\n", "p/A", "p/B", "p/C", "p/D", "p/E", "q/A", "q/B");
         jar("sealed.jar", "Sealed: true\n", "p/S", "p/T", "p/U");

@@ -45,7 +45,7 @@ impl Place {
     /// Runs a program without the shortcuts, then with them `runs` times. Returns the last run.
     #[track_caller]
     fn agrees_with_hotspot(&self, runs: usize, arguments: &[&str]) -> Finished {
-        let expected = run(tool("java").current_dir(&self.0).args(arguments));
+        let expected = run(tool("java").current_dir(&self.0).arg("-Xint").args(arguments));
         let plain = self.dewar(&[&["-XX:-UseLoadingShortcuts", "-XX:-UseCache"], arguments].concat());
         let check = |finished: Finished| {
             assert_eq!(finished.success(), expected.success(), "{arguments:?}");
@@ -59,7 +59,7 @@ impl Place {
     fn load(&self, path: &str, names: &str) -> Finished {
         let own = classes().display().to_string();
         let report: Vec<_> = ["ClassPathReport"].into_iter().chain(names.split(' ')).collect();
-        self.agrees_with_hotspot(2, &[&["-cp", &own, &format!("-Durls={path}")], &report[..]].concat());
+        self.agrees_with_hotspot(2, &[&["-cp", &own, &format!("-Durls=base.jar:{path}")], &report[..]].concat());
         self.agrees_with_hotspot(1, &[&["-cp", &format!("{own}:{path}")], &report[..]].concat())
     }
 
@@ -77,7 +77,7 @@ impl Place {
 #[test]
 fn the_order_of_the_class_path_decides() {
     let place = Place::with_jars();
-    let names = "p.A p.B p.C p.D p.E p.F p.G p.Grüße q.A q.B Plain Other p.Absent p/A p..A close p.Late";
+    let names = "p.A p.B p.C p.D p.E p.F p.G p.Grüße q.A q.B r.A r.B Plain Other p.Absent p/A p..A close p.Late";
     let warm = place.load("first.jar:second.jar:folder", names);
     assert!(!warm.mentions("p.C: first.jar").stderr.contains("miss: inflated"));
     place.load("folder:second.jar:first.jar", names).mentions("p.B: folder").mentions("p.C: second.jar");

@@ -5,15 +5,16 @@ use std::io::ErrorKind;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
-use dewar_runtime::{Handle, Result, Thread, java_classes, java_fields, java_methods};
+use dewar_runtime::{Handle, Result, Thread, Value, java_classes, java_fields, java_methods};
 
 use super::holding;
-use super::jar::{self, Packed};
+use super::jar::{self, EntryName, Packed};
 
 java_classes! {
     CLASS_PATH = "jdk/internal/loader/URLClassPath";
     SOURCE = "jdk/internal/loader/URLClassPath$Loader";
     JAR_SOURCE = "jdk/internal/loader/URLClassPath$JarLoader";
+    JAR_RESOURCE = "jdk/internal/loader/URLClassPath$JarLoader$1";
     ARRAY_LIST = "java/util/ArrayList";
     FILE = "java/io/File";
     FOLDER_SOURCE = "jdk/internal/loader/URLClassPath$FileLoader";
@@ -25,6 +26,8 @@ java_fields! {
     ELEMENTS: Handle = ARRAY_LIST, "elementData";
     JAR: Handle = JAR_SOURCE, "jar";
     JAR_URL: Handle = JAR_SOURCE, "csu";
+    RESOURCE_SOURCE: Handle = JAR_RESOURCE, "this$0";
+    RESOURCE_NAME: Handle = JAR_RESOURCE, "val$name";
     FOLDER: Handle = FOLDER_SOURCE, "dir";
     FOLDER_URL: Handle = SOURCE, "base";
     PATH: Handle = FILE, "path";
@@ -65,7 +68,7 @@ enum Content {
 }
 
 /// Reads the file only if its index `is_wanted`.
-pub fn search(thread: &Thread, path: Handle, name: &[u8], is_wanted: impl Fn(usize) -> bool) -> Result<Search> {
+pub fn search(thread: &Thread, path: Handle, name: &EntryName, is_wanted: impl Fn(usize) -> bool) -> Result<Search> {
     // The class path's monitor keeps its jars from being closed.
     let (index, url, probe) = holding(thread, path, || {
         let mut index = 0;
@@ -87,6 +90,20 @@ pub fn search(thread: &Thread, path: Handle, name: &[u8], is_wanted: impl Fn(usi
     })
 }
 
+/// `Resource.getBytes` for a jar's entry, which is how Java code reads a class.
+pub fn resource_bytes(thread: &Thread, resource: Handle) -> Result<Value> {
+    let name = RESOURCE_NAME.get(thread, resource).map(Handle::to_mutf8);
+    let name = name.filter(|name| name.is_ascii() && name.ends_with(b".class")).map(EntryName::new);
+    let jar = RESOURCE_SOURCE.get(thread, resource).and_then(|source| JAR.get(thread, source));
+    if let Some((name, jar)) = name.zip(jar)
+        && let Probe::Present(Some(packed)) = holding(thread, jar, || Ok(jar::probe(thread, jar, &name, || true)))?
+        && let Some((bytes, _)) = packed.unpack()
+    {
+        return thread.new_primitive_array(bytes).map(Value::from);
+    }
+    thread.run_wrapped(&[resource.into()])
+}
+
 fn source_at(thread: &Thread, path: Handle, index: usize) -> Result<Option<Handle>> {
     let opened = OPENED.get(thread, path).and_then(|list| ELEMENTS.get(thread, list));
     match opened.filter(|array| index < array.length() && !IS_CLOSED.get(path)) {
@@ -96,7 +113,12 @@ fn source_at(thread: &Thread, path: Handle, index: usize) -> Result<Option<Handl
 }
 
 /// Also gives the source's URL. Classes are told by name, so that a kind that is not in use is not loaded.
-fn probe(thread: &Thread, source: Handle, name: &[u8], wants: impl Fn() -> bool) -> (Option<Handle>, Probe<Content>) {
+fn probe(
+    thread: &Thread,
+    source: Handle,
+    name: &EntryName,
+    wants: impl Fn() -> bool,
+) -> (Option<Handle>, Probe<Content>) {
     let kind = source.class().name();
     if kind == JAR_SOURCE.name().as_bytes() {
         let probe = JAR.get(thread, source).map_or(Probe::Doubtful, |jar| jar::probe(thread, jar, name, wants));
@@ -107,7 +129,7 @@ fn probe(thread: &Thread, source: Handle, name: &[u8], wants: impl Fn() -> bool)
         };
         (JAR_URL.get(thread, source), probe)
     } else if kind == FOLDER_SOURCE.name().as_bytes() {
-        (FOLDER_URL.get(thread, source), probe_folder(thread, source, name, wants()))
+        (FOLDER_URL.get(thread, source), probe_folder(thread, source, &name.bytes, wants()))
     } else {
         (None, Probe::Doubtful)
     }

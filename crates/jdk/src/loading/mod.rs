@@ -8,14 +8,16 @@
 mod class_path;
 mod jar;
 
+use std::ops::ControlFlow;
 use std::sync::LazyLock;
 
 use class_path::{Search, search};
 use dewar_runtime::fields::CLASS_PROTECTION_DOMAIN;
 use dewar_runtime::{
-    Class, Definition, Handle, Loader, Package, Result, Thread, Value, classes, java_classes, java_fields,
+    Class, Definition, Handle, Loader, Package, Result, Thread, Value, classes, exceptions, java_classes, java_fields,
     java_methods, vm,
 };
+use jar::EntryName;
 pub use jar::note_start;
 use parking_lot::RwLock;
 use rustc_hash::FxHashMap;
@@ -24,7 +26,11 @@ use crate::config;
 use crate::natives::{NativeClass, natives};
 
 pub const WRAPPERS: &[NativeClass] = natives! {
-    "jdk/internal/loader/BuiltinClassLoader" { "loadClassOrNull(Ljava/lang/String;Z)" => builtin(load_built_in) }
+    "jdk/internal/loader/BuiltinClassLoader" {
+        "loadClass(Ljava/lang/String;Z)" => builtin(load_or_throw),
+        "loadClassOrNull(Ljava/lang/String;Z)" => builtin(load_or_null),
+    }
+    "jdk/internal/loader/URLClassPath$JarLoader$1" { "getBytes(" => builtin(class_path::resource_bytes) }
     "java/net/URLClassLoader" { "findClass(" => builtin(find_by_url) }
 };
 
@@ -54,6 +60,7 @@ java_fields! {
 
 java_methods! {
     LOADING_LOCK = classes::CLASS_LOADER, "getClassLoadingLock", "(Ljava/lang/String;)Ljava/lang/Object;";
+    DELEGATE = classes::CLASS_LOADER, "loadClass", "(Ljava/lang/String;Z)Ljava/lang/Class;";
     URL_TEXT = URL, "toString", "()Ljava/lang/String;";
 }
 
@@ -77,7 +84,7 @@ struct Request<'a> {
 }
 
 /// `BuiltinClassLoader.loadClassOrNull`
-fn load_built_in(thread: &Thread, this: Handle, name: Option<Handle>, resolve: bool) -> Result<Value> {
+fn load_or_null(thread: &Thread, this: Handle, name: Option<Handle>, resolve: bool) -> Result<Value> {
     let arguments = [this.into(), name.into(), resolve.into()];
     match Request::new(thread, &arguments, name).filter(|_| INIT_LEVEL.get(None) >= MODULE_SYSTEM_READY) {
         Some(request) => request.load_built_in(Loader::of(thread, Some(this))).map(Value::from),
@@ -85,14 +92,33 @@ fn load_built_in(thread: &Thread, this: Handle, name: Option<Handle>, resolve: b
     }
 }
 
+/// `BuiltinClassLoader.loadClass`
+fn load_or_throw(thread: &Thread, this: Handle, name: Option<Handle>, resolve: bool) -> Result<Value> {
+    let arguments = [this.into(), name.into(), resolve.into()];
+    match Request::new(thread, &arguments, name).filter(|_| INIT_LEVEL.get(None) >= MODULE_SYSTEM_READY) {
+        Some(request) => request.or_throw(request.load_built_in(Loader::of(thread, Some(this)))?, 1),
+        None => thread.run_wrapped(&arguments),
+    }
+}
+
 /// `URLClassLoader.findClass`
 fn find_by_url(thread: &Thread, this: Handle, name: Option<Handle>) -> Result<Value> {
     let arguments = [this.into(), name.into()];
-    let found = match Request::new(thread, &arguments, name).zip(URL_PATH.get(thread, this)) {
-        Some((request, path)) => request.find_on_path(Loader::of(thread, Some(this)), path)?,
-        None => None,
-    };
-    found.map_or_else(|| thread.run_wrapped(&arguments), |class| Ok(class.into()))
+    match Request::new(thread, &arguments, name).zip(URL_PATH.get(thread, this)) {
+        Some((request, path)) => request.or_throw(request.find_on_path(Loader::of(thread, Some(this)), path)?, 2),
+        None => thread.run_wrapped(&arguments),
+    }
+}
+
+/// Whether the newest `depth` frames are all `ClassLoader.loadClass`.
+fn is_delegating(thread: &Thread, depth: usize) -> bool {
+    let mut count = 0;
+    thread.walk_java_frames(|frame| {
+        let is_delegation = frame.method == DELEGATE.method();
+        count += usize::from(is_delegation);
+        if is_delegation && count < depth { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+    });
+    count == depth
 }
 
 fn holding<T>(thread: &Thread, monitor: Handle, body: impl FnOnce() -> Result<T>) -> Result<T> {
@@ -123,6 +149,19 @@ impl<'a> Request<'a> {
 
     fn leave_to_java(&self) -> Result<Option<&'static Class>> {
         Ok(self.thread.run_wrapped(self.arguments)?.object().map(Handle::mirrored_class))
+    }
+
+    /// `ClassLoader.loadClass` drops what its parent throws, so that exception needs no message or stack trace. `depth`
+    /// is how many of its frames are on top when the wrapped method works for a parent.
+    fn or_throw(&self, class: Option<&'static Class>, depth: usize) -> Result<Value> {
+        let thread = self.thread;
+        match class {
+            Some(class) => Ok(class.into()),
+            None if is_delegating(thread, depth) => {
+                thread.throw_object(thread.new_instance(exceptions::CLASS_NOT_FOUND.get())?)
+            }
+            None => thread.run_wrapped(self.arguments),
+        }
     }
 
     fn load_built_in(&self, loader: &'static Loader) -> Result<Option<&'static Class>> {
@@ -168,7 +207,7 @@ impl<'a> Request<'a> {
     /// `None` if the class is not there.
     fn find_on_path(&self, loader: &'static Loader, path: Handle) -> Result<Option<&'static Class>> {
         let is_wanted = |index| self.precedent(loader, Place::ClassPath(index)).is_some();
-        match search(self.thread, path, &[&self.name[..], b".class"].concat(), is_wanted)? {
+        match search(self.thread, path, &EntryName::new([&self.name[..], b".class"].concat()), is_wanted)? {
             Search::Absent => Ok(None),
             Search::Doubtful => self.leave_to_java(),
             Search::Located { index, url } => {
