@@ -19,6 +19,13 @@ pub struct VirtualObject {
     pub length: u32,
 }
 
+impl VirtualObject {
+    /// Two offsets in the header, at which a state may list fields. If the `int` at the second is not zero, the
+    /// reference at the first takes the object's place: some paths have a real object, or null, where others had this.
+    pub const STAND_IN: u32 = 0;
+    pub const HAS_STAND_IN: u32 = 4;
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct StateValue {
     /// The frame, 0 being the innermost; for [`Home::Field`], the virtual object.

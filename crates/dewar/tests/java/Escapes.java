@@ -90,6 +90,30 @@ public class Escapes {
         return box + 1;
     }
 
+    record Pair(int left, int right) {}
+
+    static int replacedOnEachTrip(int trips, int publishAt) {
+        Pair pair = new Pair(0, 1);
+        for (int i = 0; i < trips; i++) {
+            if (i == publishAt) published = pair;
+            pair = new Pair(pair.right, pair.left + pair.right);
+        }
+        return pair.left;
+    }
+
+    static int newOrGiven(Pair given, boolean makeNew, boolean publish) {
+        Pair pair = makeNew ? new Pair(1, 2) : given;
+        if (publish) published = pair;
+        return 1;
+    }
+
+    /** Like the last, but compiled apart from it. */
+    static int newOrNull(Pair given, boolean makeNew, boolean publish) {
+        Pair pair = makeNew ? new Pair(1, 2) : given;
+        if (publish) published = pair;
+        return 2;
+    }
+
     public static void main(String[] args) {
         Object outer = new Object(), inner = new Object();
         List<Integer> list = List.of(4, 5, 6);
@@ -102,6 +126,8 @@ public class Escapes {
             Check.that(locked(outer, inner, false));
             Check.equal(6, thrownOver(list, 1));
             Check.equal(i % 300 + 1, boxed(i % 300, false));
+            Check.equal(8, replacedOnEachTrip(6, -1));
+            Check.equal(3, newOrGiven(null, i % 2 == 0, false) + newOrNull(null, i % 2 == 0, false));
         }
 
         fieldsOfEveryKind(3, true);
@@ -124,6 +150,12 @@ public class Escapes {
         Check.equal(-1, thrownOver(list, 3));
         boxed(100, true);
         Check.that(published == Integer.valueOf(100));
+        Check.equal(55, replacedOnEachTrip(10, 7));
+        Check.equal(new Pair(13, 21), published);
+        newOrGiven(null, true, true);
+        Check.equal(new Pair(1, 2), published);
+        newOrNull(null, false, true);
+        Check.that(published == null);
         Check.done();
     }
 }

@@ -112,7 +112,10 @@ impl Builder<'_> {
             return Ok(());
         };
         let total = total_objects(profile);
-        let may_guess = total >= profile::MATURE_COUNT && self.may_trap(TrapReason::TypeGuess);
+        // A method that is hot for its loops has been called only a few times, and there one receiver must do. A call
+        // left beside the inlined one would make an iterator that either gives escape.
+        let is_before_loop = rows.len() == 1 && self.callers.is_empty() && self.scope.outline.has_loop();
+        let may_guess = (total >= profile::MATURE_COUNT || is_before_loop) && self.may_trap(TrapReason::TypeGuess);
         let is_complete = may_guess && profile.others == 0;
 
         // One test of the vtable covers all the classes that inherit the same method.

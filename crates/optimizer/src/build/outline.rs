@@ -97,6 +97,10 @@ impl Outline {
         Ok(outline)
     }
 
+    pub fn has_loop(&self) -> bool {
+        self.blocks().iter().any(|&block| self.spans[block].header.is_some())
+    }
+
     /// The blocks that have bytecode, in reverse postorder.
     pub fn blocks(&self) -> &[Block] {
         &self.order.blocks[1..]

@@ -1,11 +1,15 @@
-//! Joins each block to its only successor, if it is that block's only predecessor.
+//! Joins each block to its only successor, if it is that block's only predecessor. A branch with an arm that only
+//! deoptimizes first becomes a guard.
 
 use super::Unit;
-use crate::ir::{Block, Graph, Op};
+use crate::ir::{Block, BlockData, Graph, Op, Type};
 
 pub(super) fn run(unit: &mut Unit) -> bool {
     let graph = &mut *unit.graph;
     let (mut joined, mut had_phis) = (false, false);
+    for block in graph.blocks.keys() {
+        joined |= guard_for_branch(graph, block).is_some();
+    }
     for block in graph.blocks.keys() {
         while let Some(next) = sole_follower(graph, block) {
             had_phis |= !graph[next].phis.is_empty();
@@ -20,6 +24,23 @@ pub(super) fn run(unit: &mut Unit) -> bool {
         unit.edges_changed();
     }
     had_phis
+}
+
+fn guard_for_branch(graph: &mut Graph, block: Block) -> Option<()> {
+    let branch = *graph[block].body.last()?;
+    let test = graph.test_of(branch)?;
+    let (way, reason, state) = graph.successors(block).enumerate().find_map(|(way, arm)| {
+        // An anchor that nothing follows pins nothing.
+        let first = graph.instructions(arm).find(|&value| graph[value].op != Op::Anchor)?;
+        if let Op::Deoptimize(reason) = graph[first].op { Some((way, reason, graph[first].state)) } else { None }
+    })?;
+    let arm = graph[block].succs.remove(way).to;
+    graph[arm] = BlockData::default();
+    graph[block].succs[0].probability = 1.0;
+    let cond = if way == 0 { test.cond.negated() } else { test.cond };
+    (graph[branch].op, graph[branch].state) = (Op::Guard(cond, reason), state);
+    graph.append(block, Op::Jump, Type::Void, &[]);
+    Some(())
 }
 
 fn sole_follower(graph: &Graph, block: Block) -> Option<Block> {

@@ -1,7 +1,10 @@
 //! Small queries and edits that several passes share.
 
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
 use crate::fold::{self, Emit, Test};
-use crate::ir::{Block, Graph, Op, Type, Value};
+use crate::ir::{Access, Block, Graph, Op, StateEntry, StateId, Type, Value, VirtualField};
 
 impl Graph {
     /// The test in a branch, guard or select.
@@ -42,6 +45,28 @@ impl Graph {
     }
 }
 
+/// A state that holds the mapped `values` in place of the originals. `copies` lets copies share their callers.
+pub(super) fn copy_state(
+    graph: &mut Graph,
+    state: StateId,
+    values: &FxHashMap<Value, Value>,
+    copies: &mut FxHashMap<StateId, StateId>,
+) -> StateId {
+    if let Some(&copy) = copies.get(&state) {
+        return copy;
+    }
+    let caller = graph[state].caller.map(|caller| copy_state(graph, caller, values, copies));
+    let mapped = |value| values.get(&value).copied().unwrap_or(value);
+    let entries: SmallVec<[StateEntry; 16]> =
+        graph.entries(state).iter().map(|entry| StateEntry { value: mapped(entry.value), ..*entry }).collect();
+    let fields = graph.virtual_fields(state).iter();
+    let fields: Vec<_> = fields.map(|field| VirtualField { value: mapped(field.value), ..*field }).collect();
+    let copy = graph.add_state(graph[state].method, graph[state].bci, caller, entries);
+    graph.set_virtual_fields(copy, fields);
+    copies.insert(state, copy);
+    copy
+}
+
 /// Emits folded instructions one after the other, in the middle of a block.
 pub(super) struct Cursor<'a> {
     pub graph: &'a mut Graph,
@@ -60,6 +85,15 @@ impl<'a> Cursor<'a> {
     pub fn place(&mut self, value: Value) {
         self.graph.insert(self.block, self.position, value);
         self.position += 1;
+    }
+
+    /// A load with no index, which relies on everything before it.
+    pub fn load_here(&mut self, access: Access, ty: Type, base: Value) -> Value {
+        let (anchor, load) =
+            (self.graph.add(Op::Anchor, Type::Void, &[]), self.graph.add(Op::Load(access), ty, &[base]));
+        self.graph[load].pins.bounds = anchor.into();
+        [anchor, load].into_iter().for_each(|value| self.place(value));
+        load
     }
 
     pub fn binary(&mut self, op: Op, a: Value, b: Value) -> Value {

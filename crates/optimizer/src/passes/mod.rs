@@ -12,6 +12,7 @@ mod loops;
 mod phis;
 mod selects;
 mod sink;
+mod split;
 #[cfg(test)]
 mod tests;
 mod threading;
@@ -26,55 +27,49 @@ use crate::analysis::{BlockOrder, Dominators, Loops, update_frequencies};
 use crate::ir::Graph;
 use crate::{Bailout, Options};
 
+/// Runs before each pass that asks for a clean graph, unless nothing has changed since the last time.
+const CLEAN_UP: &[Pass] = &[
+    Pass::optional("phis", phis::run),
+    Pass::optional("values", values::run).after("phis", "a redundant phi hides that two values are one"),
+    Pass::optional("blocks", blocks::run).after("values", "that cuts edges"),
+    Pass::optional("dead", dead::run),
+];
+
 const PASSES: &[Pass] = &[
-    Pass::cleanup("phis", phis::run),
-    Pass::cleanup("values", values::run).after("phis", "a redundant phi hides that two values are one"),
-    Pass::cleanup("blocks", blocks::run),
-    Pass::cleanup("dead", dead::run),
-    Pass::optional("threading", threading::run).after("dead", "only a block with nothing but a branch is skipped"),
-    Pass::optional("flatten", loops::unroll::flatten).after("values", "the number of trips must be a constant"),
-    Pass::cleanup("phis", phis::run),
-    Pass::cleanup("values", values::run),
-    Pass::cleanup("blocks", blocks::run),
-    Pass::cleanup("dead", dead::run),
-    Pass::optional("escape", escape::run).after("flatten", "an array with a variable index escapes"),
+    Pass::on_clean("split", split::run),
+    Pass::on_clean("threading", threading::run).after("split", "only a merge with nothing but a branch is skipped"),
+    Pass::optional("flatten", loops::unroll::flatten),
+    Pass::on_clean("split", split::run).after("threading", "a phi that has moved may be loaded from at once"),
+    Pass::on_clean("threading", threading::run),
+    Pass::on_clean("escape", escape::run).after("flatten", "an array with a variable index escapes"),
     Pass::optional("locks", locks::run).after("escape", "a removed allocation leaves no frame state between two locks"),
-    Pass::cleanup("phis", phis::run),
-    Pass::cleanup("values", values::run),
-    Pass::cleanup("blocks", blocks::run),
-    Pass::cleanup("dead", dead::run),
-    Pass::optional("hoist", loops::hoist::run).after("escape", "a removed object's fields may be invariant"),
-    Pass::optional("ranges", loops::ranges::run).after("hoist", "limits and lengths must be invariant"),
+    Pass::on_clean("hoist", loops::hoist::run).after("escape", "a removed object's fields may be invariant"),
+    Pass::on_clean("ranges", loops::ranges::run).after("hoist", "limits and lengths must be invariant"),
     Pass::optional("selects", selects::run).after("ranges", "an arm with a check stays a branch"),
     Pass::optional("vectorize", loops::vectorize::run).after("selects", "it takes only loops with one path"),
     Pass::optional("unroll", loops::unroll::run).after("selects", "it copies only small loops"),
     Pass::optional("polls", loops::polls::run),
-    Pass::cleanup("phis", phis::run),
-    Pass::cleanup("values", values::run),
-    Pass::cleanup("blocks", blocks::run),
-    Pass::optional("entries", loops::drop_entries).after("ranges", "predicates take their state from a loop's entry"),
-    Pass::optional("dead", dead::run),
+    Pass::on_clean("entries", loops::drop_entries).after("ranges", "predicates take their state from a loop's entry"),
     Pass::optional("sink", sink::run).after("entries", "a loop entry's state counts as a use"),
     Pass::optional("fresh", fresh::run).after("polls", "a safepoint ages every object"),
 ];
 
 struct Pass {
     name: &'static str,
-    /// Tells whether it changed anything that may give the clean-up passes more to do.
+    /// Tells whether it changed anything that may give the clean-up more to do.
     run: fn(&mut Unit) -> bool,
-    /// Skipped if the graph has not changed since it last ran.
-    is_cleanup: bool,
-    /// A pass that must come earlier, and why.
+    wants_clean_graph: bool,
+    /// A pass that must come earlier in its table, and why.
     after: Option<(&'static str, &'static str)>,
 }
 
 impl Pass {
     const fn optional(name: &'static str, run: fn(&mut Unit) -> bool) -> Pass {
-        Pass { name, run, is_cleanup: false, after: None }
+        Pass { name, run, wants_clean_graph: false, after: None }
     }
 
-    const fn cleanup(name: &'static str, run: fn(&mut Unit) -> bool) -> Pass {
-        Pass { is_cleanup: true, ..Pass::optional(name, run) }
+    const fn on_clean(name: &'static str, run: fn(&mut Unit) -> bool) -> Pass {
+        Pass { wants_clean_graph: true, ..Pass::optional(name, run) }
     }
 
     const fn after(self, earlier: &'static str, reason: &'static str) -> Pass {
@@ -115,26 +110,28 @@ impl Unit<'_> {
     }
 }
 
-/// Those of the passes, and of the parts of `values` that can be switched off alone.
+/// Those of the passes, and of the parts of `values` and `escape` that can be switched off alone.
 pub fn names() -> impl Iterator<Item = &'static str> {
-    PASSES.iter().map(|pass| pass.name).chain(["loads", "conditions"])
+    CLEAN_UP.iter().chain(PASSES).map(|pass| pass.name).chain(["loads", "conditions", "stand-ins"])
 }
 
 pub fn run(graph: &mut Graph, host: &dyn Host, options: &Options) -> Result<(), Bailout> {
-    let mut unit = Unit { graph, host, options, shape: None };
-    let mut since_change = Vec::with_capacity(PASSES.len());
-    for (index, pass) in PASSES.iter().enumerate() {
+    run_table(&mut Unit { graph, host, options, shape: None }, PASSES, true).map(drop)
+}
+
+/// Tells whether the graph needs a clean-up afterwards.
+fn run_table(unit: &mut Unit, table: &[Pass], mut is_dirty: bool) -> Result<bool, Bailout> {
+    for (index, pass) in table.iter().enumerate() {
         if let Some((earlier, reason)) = pass.after {
-            debug_assert!(PASSES[..index].iter().any(|pass| pass.name == earlier), "{}: {reason}", pass.name);
+            debug_assert!(table[..index].iter().any(|pass| pass.name == earlier), "{}: {reason}", pass.name);
         }
-        if !options.is_enabled(pass.name) || pass.is_cleanup && since_change.contains(&pass.name) {
-            continue;
+        if pass.wants_clean_graph && is_dirty {
+            is_dirty = run_table(unit, CLEAN_UP, false)?;
         }
-        if (pass.run)(&mut unit) {
-            since_change.clear();
+        if unit.options.is_enabled(pass.name) {
+            is_dirty |= (pass.run)(unit);
+            unit.options.checkpoint(pass.name, unit.graph, unit.host)?;
         }
-        since_change.push(pass.name);
-        options.checkpoint(pass.name, unit.graph, host)?;
     }
-    Ok(())
+    Ok(is_dirty)
 }

@@ -2,9 +2,9 @@
 
 use smallvec::SmallVec;
 
-use super::{Unit, blocks};
+use super::{Shape, Unit, blocks};
 use crate::fold::Test;
-use crate::ir::{Block, Cond, Effects, Graph, Op, Type, Value};
+use crate::ir::{Block, Cond, Edge, Effects, Graph, Op, Type, Value};
 
 /// A branch that goes its rarer way less often than this is left to the predictor.
 const MIN_RARE_PROBABILITY: f32 = 0.12;
@@ -17,6 +17,9 @@ pub(super) fn run(unit: &mut Unit) -> bool {
     let shape = unit.shape();
     let graph = &mut *unit.graph;
     let mut changed = false;
+    for &block in &shape.order.blocks {
+        changed |= skip_empty_merge(graph, &shape, block);
+    }
     // Inner diamonds come first this way.
     for &block in shape.order.blocks.iter().rev() {
         changed |= return_extremum(graph, block).is_some();
@@ -54,6 +57,26 @@ fn return_extremum(graph: &mut Graph, top: Block) -> Option<()> {
         let select = graph.append(top, Op::Select(test.cond), graph[yes].ty, &[test.a, test.b, yes, no]);
         graph.append(top, Op::Return, Type::Void, &[select]);
     })
+}
+
+/// Leads the paths into a merge that does nothing straight to the merge after it, which may complete a diamond.
+fn skip_empty_merge(graph: &mut Graph, shape: &Shape, block: Block) -> bool {
+    let data = &graph[block];
+    let (&[_], &[Edge { to, .. }], &[]) = (&data.body[..], &data.succs[..], &data.phis[..]) else { return false };
+    let closes_cycle = |block: Block| graph[block].preds.iter().any(|&pred| shape.order.is_retreating(pred, block));
+    if data.preds.len() < 2 || graph[to].preds.len() < 2 || closes_cycle(block) || closes_cycle(to) {
+        return false;
+    }
+    let index = graph.pred_index(block, to);
+    for pred in std::mem::take(&mut graph[block]).preds {
+        graph[pred].succs[0].to = to;
+        graph[to].preds.push(pred);
+        for phi in graph[to].phis.clone() {
+            graph.push_arg(phi, graph.args(phi)[index]);
+        }
+    }
+    graph.remove_pred(to, index);
+    true
 }
 
 struct Diamond {
@@ -123,7 +146,7 @@ impl Diamond {
         }
         graph.append(top, Op::Jump, Type::Void, &[]);
         graph[top].succs.truncate(1);
-        graph[top].succs[0] = crate::ir::Edge { to: merge, probability: 1.0 };
+        graph[top].succs[0] = Edge { to: merge, probability: 1.0 };
         graph[merge].preds[kept] = top;
         graph.remove_pred(merge, dropped);
         if graph[merge].preds.len() == 1 {

@@ -68,22 +68,34 @@ fn run_round(unit: &mut Unit) -> bool {
 }
 
 fn ways(graph: &mut Graph, host: &dyn Host, shape: &Shape, block: Block) -> Option<Ways> {
-    let (data, mut ways) = (&graph[block], Ways::new());
+    let data = &graph[block];
     let &[branch] = &data.body[..] else { return None };
     if data.preds.len() < 2 || data.preds.iter().any(|&pred| shape.order.is_retreating(pred, block)) {
         return None;
     }
-    let Test { cond, a, b } = graph.test_of(branch)?;
-    for index in 0..graph[block].preds.len() {
+    let outcomes = outcomes(graph, host, shape, block, graph.test_of(branch)?);
+    let ways: Ways = outcomes.iter().map(|holds| holds.map(|holds| usize::from(!holds))).collect();
+    ways.iter().any(Option::is_some).then_some(ways)
+}
+
+/// For each predecessor of a merge, whether a test on the merge's phis and on earlier values is known to hold.
+pub(super) fn outcomes(
+    graph: &mut Graph,
+    host: &dyn Host,
+    shape: &Shape,
+    block: Block,
+    test: Test,
+) -> SmallVec<[Option<bool>; 4]> {
+    let count = graph[block].preds.len();
+    let outcome = |index: usize| {
         let incoming = |value: Value| if graph[value].block == block.into() { graph.args(value)[index] } else { value };
-        let test = Test::new(cond, incoming(a), incoming(b));
-        let holds = match fold::condition(graph, host, test) {
+        let test = Test::new(test.cond, incoming(test.a), incoming(test.b));
+        match fold::condition(graph, host, test) {
             Outcome::Known(holds) => Some(holds),
             Outcome::Open(test) => outcome_after(graph, host, shape, graph[block].preds[index], test),
-        };
-        ways.push(holds.map(|holds| usize::from(!holds)));
-    }
-    ways.iter().any(Option::is_some).then_some(ways)
+        }
+    };
+    (0..count).map(outcome).collect()
 }
 
 /// What the guards and branches shortly before the end of `block` say about `test`.

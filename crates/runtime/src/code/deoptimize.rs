@@ -6,7 +6,9 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use dewar_classfile::Kind;
 use dewar_heap::{ObjectRef, Slot};
 use dewar_host::baseline::{FrameLayout, METADATA};
-use dewar_host::{DeoptState, Home, OnException, Place, Safepoint, SafepointKind, StateValue, TrapReason};
+use dewar_host::{
+    DeoptState, Home, OnException, Place, Safepoint, SafepointKind, StateValue, TrapReason, VirtualObject,
+};
 use dewar_host::{osr_primitive, osr_reference};
 use dewar_x64::Gpr;
 
@@ -68,9 +70,14 @@ impl Values {
         values
     }
 
+    fn field(&self, object: u32, offset: u32) -> Option<Value> {
+        let is_wanted = |described: &StateValue| described.owner == object && described.home == Home::Field(offset);
+        self.state.values.iter().position(is_wanted).map(|index| self.values[index])
+    }
+
     /// Allocates the objects that the optimizer removed, and takes the locks that it removed.
     fn materialize(&mut self, thread: &Thread) {
-        let allocate = |object: &dewar_host::VirtualObject| {
+        let allocate = |object: &VirtualObject| {
             // SAFETY: a class's id is its address.
             let class = unsafe { Class::from_address(object.class.0) };
             let made = if class.is_array() {
@@ -81,12 +88,19 @@ impl Values {
             made.unwrap_or_else(|_| fatal("out of memory while leaving optimized code"))
         };
         let objects: Vec<Handle> = self.state.objects.iter().map(allocate).collect();
+        let mut references: Vec<Value> = objects.iter().map(|&object| object.into()).collect();
+        for (index, reference) in (0..).zip(&mut references) {
+            if self.field(index, VirtualObject::HAS_STAND_IN).is_some_and(|flag| flag.int() != 0) {
+                *reference = self.field(index, VirtualObject::STAND_IN).unwrap_or_else(|| None::<Handle>.into());
+            }
+        }
         let mut elided = Vec::new();
         for (described, value) in self.state.values.iter().zip(&mut self.values) {
             if let Place::Virtual(index) = described.place {
-                *value = objects[index as usize].into();
+                *value = references[index as usize];
             }
             match described.home {
+                Home::Field(VirtualObject::STAND_IN | VirtualObject::HAS_STAND_IN) => {}
                 // SAFETY: the state says that the object has a field of this kind there.
                 Home::Field(offset) => unsafe {
                     value.store(described.kind, objects[described.owner as usize].raw().address() + offset as usize);

@@ -2,6 +2,8 @@
 //! locking goes, and frame states describe it so that deoptimization can make it after all.
 //!
 //! A phi of objects of one class is an object too, provided that nothing else refers to its inputs after the merge.
+//! If only frame states use it, some inputs may be references of any other kind, such as boxes from a cache. They
+//! become its [stand-in](dewar_host::VirtualObject::STAND_IN).
 //!
 //! A quick scan rules out most allocations. A [`Simulation`] then follows the fields of the others through the graph,
 //! and is run again without those that turn out to escape. The edits of the last run are carried out.
@@ -14,7 +16,7 @@ use dewar_host::{ClassId, Home, Host, abi};
 use rustc_hash::FxHashMap;
 
 use self::simulation::{Edit, Simulation};
-use super::{Shape, Unit};
+use super::{Shape, Unit, dead};
 use crate::ir::{Access, Alias, Cond, Graph, Op, Type, Value};
 
 /// Every frame state that holds an array lists its elements.
@@ -31,6 +33,8 @@ struct Object {
     class: ClassId,
     /// An array's element kind and length.
     elements: Option<(Kind, u32)>,
+    /// A phi of which nothing but frame states makes use.
+    may_have_stand_in: bool,
 }
 
 /// What a load of this kind does to the `Int` that was stored.
@@ -39,9 +43,19 @@ pub(super) fn narrowing(kind: Kind) -> Option<Op> {
 }
 
 pub(super) fn run(unit: &mut Unit) -> bool {
+    // A phi that lets an object escape may be there only for the frame state of an allocation that has just gone.
+    let changed = remove_objects(unit);
+    if changed {
+        dead::run(unit);
+        remove_objects(unit);
+    }
+    changed
+}
+
+fn remove_objects(unit: &mut Unit) -> bool {
     let shape = unit.shape();
     let (graph, host) = (&mut *unit.graph, unit.host);
-    let objects = candidates(graph, &shape);
+    let objects = candidates(graph, &shape, unit.options.is_enabled("stand-ins"));
     if objects.is_empty() || shape.loops.has_irreducible {
         return false;
     }
@@ -72,11 +86,16 @@ fn set_of(objects: impl Iterator<Item = usize>) -> ObjectSet {
 impl Object {
     fn of(graph: &Graph, allocation: Value) -> Option<Object> {
         match (graph[allocation].op, graph.args(allocation)) {
-            (Op::New(class), _) => Some(Object { allocation, class, elements: None }),
+            (Op::New(class), _) => Some(Object { allocation, class, elements: None, may_have_stand_in: false }),
             (Op::NewArray(kind), &[record, length]) => {
                 let length = graph.as_const(length).filter(|length| (0..=MAX_ELEMENTS).contains(length))?;
                 let kind = if kind == Kind::Boolean { Kind::Byte } else { kind };
-                Some(Object { allocation, class: graph.as_class(record)?, elements: Some((kind, length as u32)) })
+                Some(Object {
+                    allocation,
+                    class: graph.as_class(record)?,
+                    elements: Some((kind, length as u32)),
+                    may_have_stand_in: false,
+                })
             }
             _ => None,
         }
@@ -112,15 +131,14 @@ fn is_harmless(op: Op, position: usize) -> bool {
 }
 
 /// The allocations that no direct use lets escape.
-fn candidates(graph: &Graph, shape: &Shape) -> Vec<Object> {
+fn candidates(graph: &Graph, shape: &Shape, allows_stand_ins: bool) -> Vec<Object> {
     let instructions = || shape.order.blocks.iter().flat_map(|&block| graph.instructions(block));
     let (mut objects, mut numbers) = (Vec::<Object>::new(), FxHashMap::<Value, usize>::default());
     for value in instructions() {
         let merged = || {
             let is_phi = graph[value].op == Op::Phi && graph[value].ty == Type::Ref;
-            let first = *numbers.get(graph.args(value).first().filter(|_| is_phi)?)?;
-            let may_be_object = |&arg: &Value| matches!(graph[arg].op, Op::New(_) | Op::NewArray(_) | Op::Phi);
-            graph.args(value).iter().all(may_be_object).then_some(Object { allocation: value, ..objects[first] })
+            let first = *graph.args(value).iter().take_while(|_| is_phi).find_map(|arg| numbers.get(arg))?;
+            Some(Object { allocation: value, ..objects[first] })
         };
         if let Some(object) = Object::of(graph, value).or_else(merged) {
             numbers.insert(value, objects.len());
@@ -131,9 +149,11 @@ fn candidates(graph: &Graph, shape: &Shape) -> Vec<Object> {
         return objects;
     }
     let mut escapes = SecondaryMap::<Value, bool>::with_capacity(graph.nodes.len());
+    let mut is_argument = SecondaryMap::<Value, bool>::with_capacity(graph.nodes.len());
     for value in instructions() {
         let (op, args) = (graph[value].op, graph.args(value));
         for (position, &arg) in args.iter().enumerate() {
+            is_argument[arg] = true;
             // A base that is loaded may be an object that another one holds.
             let may_be_removed = |base: Value| matches!(graph[base].op, Op::Load(_)) || numbers.contains_key(&base);
             let is_published = matches!(op, Op::Store(_)) && position > 0 && !may_be_removed(graph.object_of(args[0]));
@@ -141,7 +161,18 @@ fn candidates(graph: &Graph, shape: &Shape) -> Vec<Object> {
             escapes[graph.object_of(arg)] |= is_published || !is_harmless(op, position) && !is_merged;
         }
     }
-    objects.retain(|object| !escapes[object.allocation]);
+    for object in &mut objects {
+        let value = object.allocation;
+        object.may_have_stand_in = allows_stand_ins && graph[value].op == Op::Phi && !is_argument[value];
+        let is_foreign = |arg: &Value| !numbers.contains_key(arg);
+        escapes[value] |=
+            graph[value].op == Op::Phi && !object.may_have_stand_in && graph.args(value).iter().any(is_foreign);
+    }
+    // A phi is of no use without an input to remove.
+    let is_useful = |value: Value| {
+        graph[value].op != Op::Phi || graph.args(value).iter().any(|&arg| numbers.contains_key(&arg) && !escapes[arg])
+    };
+    objects.retain(|object| !escapes[object.allocation] && is_useful(object.allocation));
     objects.truncate(ObjectSet::BITS as usize);
     objects
 }
@@ -176,7 +207,7 @@ fn apply(graph: &mut Graph, edit: Edit) {
 }
 
 fn make_virtual<'a>(graph: &mut Graph, objects: impl Iterator<Item = &'a Object>) {
-    for &Object { allocation, class, elements } in objects {
+    for &Object { allocation, class, elements, .. } in objects {
         let identity =
             graph.add(Op::Virtual { class, length: elements.map_or(0, |(_, length)| length) }, Type::Ref, &[]);
         graph.replace(allocation, identity);

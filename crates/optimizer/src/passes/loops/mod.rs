@@ -31,8 +31,11 @@ pub(super) fn entry_state(graph: &Graph, preheader: Block) -> Option<StateId> {
 /// Lets go of the values that only loop entries keep alive.
 pub(super) fn drop_entries(unit: &mut Unit) -> bool {
     let Graph { blocks, nodes, .. } = &mut *unit.graph;
+    if !nodes.values().any(|node| node.op == Op::LoopEntry) {
+        return false;
+    }
     blocks.values_mut().for_each(|data| data.body.retain(|value| nodes[*value].op != Op::LoopEntry));
-    false
+    super::dead::run(unit)
 }
 
 /// A loop that has a preheader.

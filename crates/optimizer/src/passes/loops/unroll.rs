@@ -11,9 +11,9 @@ use smallvec::SmallVec;
 
 use super::counted::Counted;
 use super::{Region, polls};
-use crate::ir::{Block, Cond, Edge, Effects, Graph, Op, Pins, StateEntry, StateId, Type, Value, VirtualField};
+use crate::ir::{Block, Cond, Edge, Effects, Graph, Op, Pins, StateId, Type, Value};
 use crate::passes::Unit;
-use crate::passes::edit::Cursor;
+use crate::passes::edit::{Cursor, copy_state};
 
 /// The most instructions in all the copies of one loop, and of all loops.
 const MAX_UNROLLED_SIZE: usize = 72;
@@ -284,26 +284,4 @@ impl<'a> Copier<'a> {
         self.values.insert(value, copy);
         self.graph.copies.iter_mut().for_each(|copies| copies.push((copy, value)));
     }
-}
-
-/// A state that holds the mapped `values` in place of the originals. `copies` lets copies share their callers.
-pub(super) fn copy_state(
-    graph: &mut Graph,
-    state: StateId,
-    values: &FxHashMap<Value, Value>,
-    copies: &mut FxHashMap<StateId, StateId>,
-) -> StateId {
-    if let Some(&copy) = copies.get(&state) {
-        return copy;
-    }
-    let caller = graph[state].caller.map(|caller| copy_state(graph, caller, values, copies));
-    let mapped = |value| values.get(&value).copied().unwrap_or(value);
-    let entries: SmallVec<[StateEntry; 16]> =
-        graph.entries(state).iter().map(|entry| StateEntry { value: mapped(entry.value), ..*entry }).collect();
-    let fields = graph.virtual_fields(state).iter();
-    let fields: Vec<_> = fields.map(|field| VirtualField { value: mapped(field.value), ..*field }).collect();
-    let copy = graph.add_state(graph[state].method, graph[state].bci, caller, entries);
-    graph.set_virtual_fields(copy, fields);
-    copies.insert(state, copy);
-    copy
 }

@@ -165,3 +165,22 @@ fn a_value_sinks_to_its_cold_use() {
         "#]],
     );
 }
+
+#[test]
+fn a_guard_on_a_merged_truth_becomes_a_guard_on_its_cause() {
+    check(
+        &["split"],
+        "
+        class T
+        method static f (I)I
+            iconst_0; istore_1; iload_0; ifle test; iconst_1; istore_1
+          test: iload_1; ifeq never @ 0 900; iload_0; ireturn
+          never: iconst_0; ireturn",
+        expect![[r#"
+            b0:
+              v0 = parameter.int 0
+              guard gt v0, 0 else unreached
+              return v0
+        "#]],
+    );
+}

@@ -22,22 +22,23 @@ fn invariant_loads_follow_their_checks_out_of_the_loop() {
               v0 = parameter.ref 0
               v1 = parameter.int 1
               v2 = parameter.int 2
-              v3 = load.ref v0.data
-              guard ne v3, null else loop_predicate
-              v4 = load.int v3.length
-              guard below v2, v4 else loop_predicate
-              v5 = decode.address v3
-              v6 = load.int int v5[v2]
-              v7 = convert.long v6
+              v3 = load.long v0.total
+              v4 = load.ref v0.data
+              guard ne v4, null else loop_predicate
+              v5 = load.int v4.length
+              guard below v2, v5 else loop_predicate
+              v6 = decode.address v4
+              v7 = load.int int v6[v2]
+              v8 = convert.long v7
               jump -> b1
             b1: from b0, b2
-              v8 = phi.int v1, v11
-              branch gt v8, 0 -> b2, b3
+              v9 = phi.int v1, v12
+              v10 = phi.long v3, v11
+              branch gt v9, 0 -> b2, b3
             b2:
-              v9 = load.long v0.total
-              v10 = add.long v9, v7
-              store v0.total, v10
-              v11 = add.int v8, -1
+              v11 = add.long v10, v8
+              store v0.total, v11
+              v12 = add.int v9, -1
               poll
               jump -> b1
             b3:
@@ -274,7 +275,7 @@ fn a_main_loop_makes_several_trips_for_one_poll() {
 #[test]
 fn a_loop_of_a_few_known_trips_disappears() {
     check(
-        &["unroll"],
+        &["flatten"],
         "
         class T
         method static f (I)I
@@ -321,6 +322,66 @@ fn a_short_loop_does_not_poll() {
               jump -> b1
             b3:
               return v2
+        "#]],
+    );
+}
+
+#[test]
+fn a_copy_that_leaves_early_hands_its_trip_to_the_original() {
+    check(
+        &["unroll"],
+        "
+        class T
+        method static f (II)I
+          head: iload_0; iload_1; if_icmpge done @ 500 15000
+            iload_0; iload_0; imul; iload_1; if_icmpeq done @ 500 14500; iinc 0 1; goto head
+          done: iload_0; ireturn",
+        expect![[r#"
+            b0:
+              v0 = parameter.int 0
+              v1 = parameter.int 1
+              v2 = max.int v1, -2147483647
+              v3 = add.int v2, -1
+              jump -> b1
+            b1: from b0, b4
+              v4 = phi.int v0, v8
+              branch lt v4, v3 -> b2, b7
+            b2:
+              v5 = mul.int v4, v4
+              branch ne v5, v1 -> b3, b6
+            b3:
+              v6 = add.int v4, 1
+              v7 = mul.int v6, v6
+              branch ne v7, v1 -> b4, b5
+            b4:
+              v8 = add.int v4, 2
+              poll
+              jump -> b1
+            b5:
+              jump -> b8
+            b6:
+              jump -> b8
+            b7:
+              jump -> b8
+            b8: from b7, b6, b5
+              v9 = phi.int v4, v4, v6
+              jump -> b9
+            b9: from b8, b11
+              v10 = phi.int v9, v12
+              branch lt v10, v1 -> b10, b13
+            b10:
+              v11 = mul.int v10, v10
+              branch ne v11, v1 -> b11, b12
+            b11:
+              v12 = add.int v10, 1
+              poll
+              jump -> b9
+            b12:
+              jump -> b14
+            b13:
+              jump -> b14
+            b14: from b13, b12
+              return v10
         "#]],
     );
 }

@@ -16,7 +16,7 @@ use crate::testing::{MockHost, graph};
 /// `T.f` after the clean-up passes and those named.
 fn optimized(source: &str, names: &[&str], details: bool) -> String {
     let host = MockHost::new(source);
-    let others = PASSES.iter().filter(|pass| !pass.is_cleanup && !["dead", "entries"].contains(&pass.name));
+    let others = PASSES.iter().filter(|pass| pass.name != "entries");
     let disabled = others.filter(|pass| !names.contains(&pass.name)).map(|pass| pass.name.into()).collect();
     let mut graph = graph(&host, "T.f");
     super::run(&mut graph, &host, &Options { disabled, verify: true, ..Options::default() }).unwrap();

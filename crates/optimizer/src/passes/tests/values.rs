@@ -275,3 +275,63 @@ fn a_card_is_dirtied_once_between_safepoints_and_zeros_are_not_written_twice() {
         "#]],
     );
 }
+
+#[test]
+fn a_mask_below_the_length_needs_no_range_check() {
+    check(
+        &[],
+        "
+        class T
+        method static f ([II)I
+            aload_0; arraylength; ifle empty
+            aload_0; aload_0; arraylength; iconst_1; isub; iload_1; iand; iaload; ireturn
+          empty: iconst_0; ireturn",
+        expect![[r#"
+            b0:
+              v0 = parameter.ref 0
+              v1 = parameter.int 1
+              guard ne v0, null else null_check
+              v2 = load.int v0.length
+              branch gt v2, 0 -> b1, b2
+            b1:
+              v3 = add.int v2, -1
+              v4 = and.int v3, v1
+              anchor
+              v5 = decode.address v0
+              v6 = load.int int v5[v4]
+              return v6
+            b2:
+              return 0
+        "#]],
+    );
+}
+
+#[test]
+fn an_index_between_two_checked_ones_needs_none() {
+    check(
+        &[],
+        "
+        class T
+        method static f ([BI)V
+            aload_0; iload_1; iconst_0; bastore; aload_0; iload_1; iconst_2; iadd; iconst_0; bastore
+            aload_0; iload_1; iconst_1; iadd; iconst_0; bastore; aload_0; iload_1; iconst_3; iadd; iconst_0; bastore; return",
+        expect![[r#"
+            b0:
+              v0 = parameter.ref 0
+              v1 = parameter.int 1
+              guard ne v0, null else null_check
+              v2 = load.int v0.length
+              guard below v1, v2 else range_check
+              store byte v0[v1], 0
+              v3 = add.int v1, 2
+              guard below v3, v2 else range_check
+              store byte v0[v3], 0
+              v4 = add.int v1, 1
+              store byte v0[v4], 0
+              v5 = add.int v1, 3
+              guard below v5, v2 else range_check
+              store byte v0[v5], 0
+              return
+        "#]],
+    );
+}

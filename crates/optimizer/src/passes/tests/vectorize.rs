@@ -26,7 +26,10 @@ fn check_stays_scalar(source: &str) {
 #[test]
 fn a_map_runs_in_strips_unless_its_arrays_overlap_closely() {
     let body = "aload_0; iload_3; aload_1; iload_3; iload_2; iadd; iaload; iload_2; iadd; iastore";
-    check(PASSES, &counted("([I[II)V", body, "return"), expect![[r#"
+    check(
+        PASSES,
+        &counted("([I[II)V", body, "return"),
+        expect![[r#"
         b0:
           v0 = parameter.ref 0
           v1 = parameter.ref 1
@@ -93,13 +96,17 @@ fn a_map_runs_in_strips_unless_its_arrays_overlap_closely() {
           jump -> b4
         b6:
           return
-    "#]]);
+    "#]],
+    );
 }
 
 #[test]
 fn each_lane_gathers_its_share_of_a_reduction() {
     let body = "lload_1; aload_0; iload_3; iaload; i2l; ladd; lstore_1";
-    check(PASSES, &counted("([IJ)J", body, "lload_1; lreturn"), expect![[r#"
+    check(
+        PASSES,
+        &counted("([IJ)J", body, "lload_1; lreturn"),
+        expect![[r#"
         b0:
           v0 = parameter.ref 0
           v1 = parameter.long 1
@@ -155,13 +162,17 @@ fn each_lane_gathers_its_share_of_a_reduction() {
           jump -> b4
         b6:
           return v18
-    "#]]);
+    "#]],
+    );
 }
 
 #[test]
 fn a_float_sum_keeps_its_order() {
     let body = "dload_1; aload_0; iload_3; daload; dup2; dup2; dmul; dup2; dadd; ddiv; dneg; dadd; dstore_1";
-    check(PASSES, &counted("([DD)D", body, "dload_1; dreturn"), expect![[r#"
+    check(
+        PASSES,
+        &counted("([DD)D", body, "dload_1; dreturn"),
+        expect![[r#"
         b0:
           v0 = parameter.ref 0
           v1 = parameter.double 1
@@ -225,7 +236,8 @@ fn a_float_sum_keeps_its_order() {
           jump -> b4
         b6:
           return v17
-    "#]]);
+    "#]],
+    );
     check_stays_scalar(&counted("([DD)D", "dload_1; aload_0; iload_3; daload; dadd; dstore_1", "dload_1; dreturn"));
 }
 

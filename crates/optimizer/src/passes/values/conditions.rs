@@ -21,11 +21,12 @@ pub enum Reason {
     Above(Block),
 }
 
-/// A test that holds, filed under its first argument.
+/// A test that holds, filed under its first argument less any constant that is added to it.
 pub struct Fact {
     pub test: Test,
     pub block: Block,
     guard: Option<Value>,
+    subject: Value,
     older: Option<u32>,
 }
 
@@ -56,7 +57,7 @@ impl Conditions {
     /// Moves on to the next block in the dominator tree's preorder.
     pub fn enter(&mut self, graph: &Graph, shape: &Shape, block: Block) {
         while let Some(fact) = self.facts.pop_if(|fact| !shape.dominators.dominates(fact.block, block)) {
-            self.newest[fact.test.a] = fact.older;
+            self.newest[fact.subject] = fact.older;
         }
         if let Some(Test { cond, a, b }) = self.monotonic[block] {
             self.learn(graph, Test::new(cond, graph.resolve(a), graph.resolve(b)), block, None);
@@ -69,22 +70,24 @@ impl Conditions {
     pub fn learn(&mut self, graph: &Graph, test @ Test { cond, a, b }: Test, block: Block, guard: Option<Value>) {
         let swapped = cond.swapped().map(|cond| Test::new(cond, b, a));
         for test in [Some(test), swapped].into_iter().flatten() {
-            if self.is_enabled && graph.as_const(test.a).is_none() {
-                let older = self.newest[test.a].replace(self.facts.len() as u32);
-                self.facts.push(Fact { test, block, guard, older });
+            if let (true, (Some(subject), _)) = (self.is_enabled, graph.split_offset(test.a)) {
+                let older = self.newest[subject].replace(self.facts.len() as u32);
+                self.facts.push(Fact { test, block, guard, subject, older });
             }
         }
     }
 
-    /// Newest first, each with its index, which grows along the dominator path.
-    pub fn about(&self, value: Value) -> impl Iterator<Item = (u32, &Fact)> {
-        let indices = std::iter::successors(self.newest[value], |&index| self.facts[index as usize].older);
+    /// The facts on values that differ from this one by a constant at most. Newest first, each with its index, which
+    /// grows along the dominator path.
+    pub fn about(&self, graph: &Graph, value: Value) -> impl Iterator<Item = (u32, &Fact)> + use<'_> {
+        let newest = graph.split_offset(value).0.and_then(|subject| self.newest[subject]);
+        let indices = std::iter::successors(newest, |&index| self.facts[index as usize].older);
         indices.take(MAX_FACTS_SEARCHED).map(|index| (index, &self.facts[index as usize]))
     }
 
     /// For a test in canonical form.
     pub fn decide(&self, graph: &Graph, host: &dyn Host, test: Test) -> Option<(bool, Reason)> {
-        for (_, fact) in self.about(test.a) {
+        for (_, fact) in self.about(graph, test.a) {
             if let Some(holds) = follows(graph, host, fact.test, test) {
                 return Some((holds, fact.guard.map_or(Reason::Above(fact.block), Reason::Guard)));
             }

@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use crate::analysis::LoopId;
-use crate::ir::{Access, Alias, Block, Card, Graph, Op, Order, Type, Value};
+use crate::ir::{Access, Alias, Block, Card, Graph, Op, Order, Value};
 use crate::passes::Shape;
 use crate::passes::edit::Cursor;
 use crate::passes::loops::writes::Writes;
@@ -112,7 +112,8 @@ impl Memory {
             for pred in graph[header].preds.clone() {
                 let is_back = shape.order.is_retreating(pred, header);
                 let known = if is_back { find(&self.at_end[pred], &cell) } else { Some(first) };
-                let input = known.unwrap_or_else(|| load_at_end(graph, pred, cell, graph[phi].ty));
+                let ty = graph[phi].ty;
+                let input = known.unwrap_or_else(|| Cursor::at_end(graph, pred).load_here(cell.access, ty, cell.base));
                 self.list(graph, input);
                 graph.push_arg(phi, input);
             }
@@ -195,14 +196,6 @@ impl Memory {
         }
         self.cells.push((cell, value));
     }
-}
-
-fn load_at_end(graph: &mut Graph, block: Block, cell: Cell, ty: Type) -> Value {
-    let (anchor, load) = (graph.add(Op::Anchor, Type::Void, &[]), graph.add(Op::Load(cell.access), ty, &[cell.base]));
-    graph[load].pins.bounds = anchor.into();
-    let mut out = Cursor::at_end(graph, block);
-    [anchor, load].into_iter().for_each(|value| out.place(value));
-    load
 }
 
 fn find(cells: &Cells, wanted: &Cell) -> Option<Value> {

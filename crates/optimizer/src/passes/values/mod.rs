@@ -21,6 +21,9 @@ use super::{Shape, Unit};
 use crate::fold::{self, Emit, Outcome, Test};
 use crate::ir::{Access, Alias, Block, Edge, Effects, Facts, Graph, Op, Order, Throws, Type, Value};
 
+/// Each is compared with all before it.
+const MAX_PHIS_COMPARED: usize = 24;
+
 #[derive(PartialEq, Eq, Hash)]
 struct Expression(Op, Type, [PackedOption<Value>; 4]);
 
@@ -69,6 +72,7 @@ pub(super) fn run(unit: &mut Unit) -> bool {
     if let Some(memory) = &mut walk.memory {
         memory.finish(walk.graph, &shape);
     }
+    shape.order.blocks.iter().for_each(|&block| walk.number_phis(block));
     let Walk { has_replaced, has_cut_edges, .. } = walk;
     if has_cut_edges {
         unit.graph.remove_unreachable_blocks();
@@ -139,6 +143,19 @@ impl Walk<'_> {
         let sole = inputs.next().filter(|&first| inputs.all(|arg| arg == first));
         if let Some(sole) = sole.filter(|&sole| graph[sole].block.expand().is_none_or(is_above)) {
             self.replace(phi, sole);
+        }
+    }
+
+    /// Once the walk has seen every argument, and has added its own phis.
+    fn number_phis(&mut self, block: Block) {
+        for position in 1..self.graph[block].phis.len().min(MAX_PHIS_COMPARED) {
+            let (graph, phis) = (&*self.graph, &self.graph[block].phis);
+            let inputs = |phi: Value| graph.args(phi).iter().map(|&arg| graph.resolve(arg));
+            let (phi, stays) = (phis[position], |phi: Value| graph.resolve(phi) == phi && !self.is_dead[block]);
+            let twin = phis[..position].iter().find(|&&other| stays(other) && inputs(other).eq(inputs(phi)));
+            if let Some(&twin) = twin.filter(|_| stays(phi)) {
+                self.replace(phi, twin);
+            }
         }
     }
 

@@ -1,6 +1,6 @@
 //! Proves inequalities between `Int`s, by a short search through known tests and sums with constants.
 
-use super::conditions::Conditions;
+use super::conditions::{Conditions, Fact};
 use crate::fold::{self, Range, Test};
 use crate::ir::{Cond, Graph, Op, Value};
 
@@ -27,7 +27,8 @@ impl<'a> Prover<'a> {
 
     pub fn decide(&mut self, test: Test) -> Option<(bool, Proof)> {
         let has_leads = |value: Value| {
-            self.conditions.about(value).next().is_some() || matches!(self.graph[value].op, Op::Add | Op::Min | Op::Max)
+            matches!(self.graph[value].op, Op::Add | Op::And | Op::Min | Op::Max)
+                || self.conditions.about(self.graph, value).next().is_some()
         };
         if !has_leads(test.a) && !has_leads(test.b) {
             return None;
@@ -74,27 +75,46 @@ impl<'a> Prover<'a> {
         by_low.or_else(|| self.by_lower_bound(low, high?, slack, depth))
     }
 
+    /// What is added to `from` to get `to`, for two values that differ by a constant.
+    fn difference(&self, to: Value, from: Value) -> i64 {
+        self.graph.split_offset(to).1 - self.graph.split_offset(from).1
+    }
+
+    /// Proves that `base + addend` is at least the least `int`, so that the sum as computed is no greater.
+    fn stays_above_min(&mut self, base: Value, addend: i64, depth: u32) -> Option<Proof> {
+        if addend >= 0 { Some(None) } else { self.at_most(None, Some(base), addend - i64::from(i32::MIN), depth) }
+    }
+
+    /// Proves that `base + addend` is at most the greatest `int`, so that the sum as computed is no less.
+    fn stays_below_max(&mut self, base: Value, addend: i64, depth: u32) -> Option<Proof> {
+        if addend <= 0 { Some(None) } else { self.at_most(Some(base), None, i64::from(i32::MAX) - addend, depth) }
+    }
+
     /// Through something that `low` does not exceed.
     fn by_upper_bound(&mut self, low: Value, high: Term, slack: i64, depth: u32) -> Option<Proof> {
         let (graph, conditions) = (self.graph, self.conditions);
-        let is_natural = |value: Value| fold::range(graph, value).min >= 0;
-        let by_fact = conditions.about(low).find_map(|(index, fact)| {
-            let gap = match fact.test.cond {
+        let by_fact = conditions.about(graph, low).find_map(|(index, &Fact { test: Test { cond, a, b }, .. })| {
+            let gap = match cond {
                 Cond::Lt => 1,
                 Cond::Le | Cond::Eq => 0,
-                Cond::Below if is_natural(fact.test.b) => 1,
-                Cond::BelowEq if is_natural(fact.test.b) => 0,
+                Cond::Below if fold::range(graph, b).min >= 0 => 1,
+                Cond::BelowEq if fold::range(graph, b).min >= 0 => 0,
                 _ => return None,
             };
-            Some(self.at_most(Some(fact.test.b), high, slack + gap, depth)?.max(Some(index)))
+            let addend = self.difference(low, a);
+            let bounded = self.at_most(Some(b), high, slack + gap - addend, depth)?;
+            Some(bounded.max(self.stays_above_min(a, addend, depth)?).max(Some(index)))
         });
         by_fact.or_else(|| match (graph[low].op, graph.args(low)) {
             (Op::Add, &[base, addend]) => {
-                // A sum that wraps is smaller for a positive addend, but larger for a negative one.
                 let addend = graph.as_const(addend)?;
                 let bounded = self.at_most(Some(base), high, slack - addend, depth)?;
-                Some(bounded.max(self.at_most(None, Some(base), addend - i64::from(i32::MIN), depth)?))
+                Some(bounded.max(self.stays_above_min(base, addend, depth)?))
             }
+            (Op::And, args) => args.iter().find_map(|&mask| {
+                let bounded = self.at_most(Some(mask), high, slack, depth)?;
+                Some(bounded.max(self.at_most(None, Some(mask), 0, depth)?))
+            }),
             (Op::Min, args) => args.iter().find_map(|&arg| self.at_most(Some(arg), high, slack, depth)),
             _ => None,
         })
@@ -104,22 +124,28 @@ impl<'a> Prover<'a> {
     fn by_lower_bound(&mut self, low: Term, high: Value, slack: i64, depth: u32) -> Option<Proof> {
         let (graph, conditions) = (self.graph, self.conditions);
         // A fact between two values is found from its lower end.
-        let by_fact = conditions.about(high).filter(|_| low.is_none()).find_map(|(index, fact)| {
-            let (bound, gap) = match fact.test.cond {
-                Cond::Gt => (Some(fact.test.b), 1),
-                Cond::Ge | Cond::Eq => (Some(fact.test.b), 0),
-                Cond::Below | Cond::BelowEq if fold::range(graph, fact.test.b).min >= 0 => (None, 0),
-                Cond::Above if fold::range(graph, high).min >= 0 => (None, 1),
-                Cond::Ne if graph.as_const(fact.test.b) == Some(0) && fold::range(graph, high).min >= 0 => (None, 1),
+        let mut facts = conditions.about(graph, high).take_while(|_| low.is_none());
+        let by_fact = facts.find_map(|(index, &Fact { test: Test { cond, a, b }, .. })| {
+            let (bound, gap) = match cond {
+                Cond::Gt => (Some(b), 1),
+                Cond::Ge | Cond::Eq => (Some(b), 0),
+                Cond::Below | Cond::BelowEq if fold::range(graph, b).min >= 0 => (None, 0),
+                Cond::Above if fold::range(graph, a).min >= 0 => (None, 1),
+                Cond::Ne if graph.as_const(b) == Some(0) && fold::range(graph, a).min >= 0 => (None, 1),
                 _ => return None,
             };
-            Some(self.at_most(low, bound, slack + gap, depth)?.max(Some(index)))
+            let addend = self.difference(high, a);
+            let bounded = self.at_most(low, bound, slack + gap + addend, depth)?;
+            Some(bounded.max(self.stays_below_max(a, addend, depth)?).max(Some(index)))
         });
         by_fact.or_else(|| match (graph[high].op, graph.args(high)) {
             (Op::Add, &[base, addend]) => {
                 let addend = graph.as_const(addend)?;
                 let bounded = self.at_most(low, Some(base), slack + addend, depth)?;
-                Some(bounded.max(self.at_most(Some(base), None, i64::from(i32::MAX) - addend, depth)?))
+                Some(bounded.max(self.stays_below_max(base, addend, depth)?))
+            }
+            (Op::And, args) if low.is_none() && slack >= 0 => {
+                args.iter().find_map(|&mask| self.at_most(None, Some(mask), 0, depth))
             }
             (Op::Max, args) => args.iter().find_map(|&arg| self.at_most(low, Some(arg), slack, depth)),
             _ => None,

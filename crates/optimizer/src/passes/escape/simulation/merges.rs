@@ -1,5 +1,7 @@
 //! Where paths meet: phis for the fields that differ, and phis that are objects themselves.
 
+use dewar_classfile::Kind;
+use dewar_host::VirtualObject;
 use smallvec::SmallVec;
 
 use super::{Edit, Simulation, Slot, held};
@@ -58,6 +60,10 @@ impl Simulation<'_> {
     /// Gives a phi the slots of its inputs, and gives the inputs.
     fn adopt_inputs(&mut self, phi: Value, object: usize) -> ObjectSet {
         let inputs = self.objects_among_args(phi);
+        if self.objects[object].may_have_stand_in {
+            self.add_slot(Slot { object, offset: VirtualObject::HAS_STAND_IN, kind: Kind::Int });
+            self.add_slot(Slot { object, offset: VirtualObject::STAND_IN, kind: Kind::Reference });
+        }
         for number in 0..self.slots.len() {
             if inputs & 1 << self.slots[number].object != 0 {
                 self.add_slot(Slot { object, ..self.slots[number] });
@@ -70,9 +76,13 @@ impl Simulation<'_> {
     fn arriving(&mut self, block: Block, index: usize, number: usize) -> Value {
         let slot = self.slots[number];
         let owner = self.objects[slot.object].allocation;
-        let source = match self.graph[owner].block == block.into() {
-            true => self.object(self.graph.args(owner)[index]).and_then(|object| self.number(Slot { object, ..slot })),
-            false => Some(number),
+        let input = (self.graph[owner].block == block.into()).then(|| self.graph.args(owner)[index]);
+        let source = match input.map(|input| (input, self.object(input))) {
+            None => Some(number),
+            Some((_, Some(object))) => self.number(Slot { object, ..slot }),
+            Some((input, None)) if slot.offset == VirtualObject::STAND_IN => return input,
+            Some(_) if slot.offset == VirtualObject::HAS_STAND_IN => return self.graph.int(1),
+            Some(_) => None,
         };
         let contents = &self.at_end[self.graph[block].preds[index]];
         source.and_then(|source| held(contents, source)).unwrap_or_else(|| self.zero(slot.kind))
@@ -125,10 +135,11 @@ impl Simulation<'_> {
             for position in 0..self.graph[block].phis.len() {
                 let phi = self.graph[block].phis[position];
                 let input = self.graph.args(phi)[index];
-                match self.object(phi).zip(self.object(input)) {
-                    Some((object, source)) if merged & 1 << source == 0 && self.link(object, source) => {
+                match (self.object(phi), self.object(input)) {
+                    (Some(object), Some(source)) if merged & 1 << source == 0 && self.link(object, source) => {
                         merged |= 1 << source;
                     }
+                    (Some(object), None) if self.objects[object].may_have_stand_in => {}
                     _ => [phi, input].into_iter().for_each(|value| self.escape(value)),
                 }
             }

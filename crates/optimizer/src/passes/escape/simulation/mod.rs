@@ -5,7 +5,7 @@ mod merges;
 use cranelift_entity::SecondaryMap;
 use cranelift_entity::packed_option::PackedOption;
 use dewar_classfile::Kind;
-use dewar_host::{Host, Symbol};
+use dewar_host::{Host, Symbol, VirtualObject};
 
 use self::merges::Carried;
 use super::{Object, ObjectSet, is_harmless, members, narrowing, set_of};
@@ -278,6 +278,11 @@ impl<'a> Simulation<'a> {
             }
         }
         self.see(instruction, reached);
+        // The runtime takes a stand-in for a real object.
+        fields
+            .iter()
+            .filter(|field| field.offset == VirtualObject::STAND_IN)
+            .for_each(|field| self.escape(field.value));
         self.edits.push(Edit::Describe(instruction, fields));
     }
 }

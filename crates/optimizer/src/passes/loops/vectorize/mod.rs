@@ -20,11 +20,10 @@ use dewar_x64::{FloatUnit, VectorUnit};
 use rustc_hash::FxHashMap;
 
 use super::Region;
-use super::unroll::copy_state;
 use crate::fold::Emit;
 use crate::ir::{Block, Cond, Graph, Op, Type, Value};
 use crate::passes::Unit;
-use crate::passes::edit::Cursor;
+use crate::passes::edit::{Cursor, copy_state};
 use plan::{Plan, Role};
 use translate::{Argument, Translation};
 
