@@ -159,7 +159,12 @@ public class FloatBits {
         (_, b) -> Math.sinh(b), (_, b) -> Math.tanh(b),
     };
 
+    /** With an argument, it only prints what must not depend on the unit. */
     public static void main(String[] args) {
+        if (args.length > 0) {
+            for (DoubleBinaryOperator function : APPROXIMATE) System.out.println(digest(20_000, function));
+            return;
+        }
         for (int round = 0; round < Check.HOT; round++) {
             tables(Check.opaque(0));
             constants();

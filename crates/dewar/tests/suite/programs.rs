@@ -71,6 +71,7 @@ fn prepare(mut command: Command, class: &str) -> Command {
             .arg(format!("-Dlibrary={}", BUILT.join("libnatives.so").display())),
         _ => &mut command,
     };
+    // A catch type can be missing only in code that was not verified, which HotSpot warns of.
     if class == "Unwinding" {
         command.args(["-XX:+IgnoreUnrecognizedVMOptions", "-XX:-PrintWarnings", "-Xverify:none"]);
     }
@@ -109,6 +110,26 @@ fn warm(check: impl Fn(&dyn Fn() -> Command)) {
             command.arg("-XX:+WaitForCache");
             command
         });
+    }
+}
+
+#[test]
+fn math_gives_the_same_bits_on_both_float_units() {
+    let digests = |mode: fn() -> Command| run(prepare(mode(), "FloatBits").arg("print")).success().to_owned();
+    let expected = digests(mode::baseline);
+    assert_eq!([mode::tiered, mode::x87, mode::x87_baseline].map(digests), [expected.as_str(); 3]);
+}
+
+#[test]
+fn saved_code_keeps_to_its_float_unit() {
+    let folder = tempfile::tempdir().unwrap();
+    for unit in ["sse2", "x87", "sse2", "x87"] {
+        let mode = || {
+            let mut command = dewar_with_cache(&folder.path().join("cache"));
+            command.args(["-XX:+WaitForCache", &format!("-XX:FloatUnit={unit}")]);
+            command
+        };
+        passes(&mode, "FloatUnits");
     }
 }
 

@@ -86,10 +86,7 @@ pub(super) fn entry_with_shortcut(method: &'static Method, body: impl FnOnce() -
         method.bind_native(Some(NativeBinding { function, data: 0 }));
         return stubs().native_call;
     }
-    // Rust's arithmetic runs on SSE2, so the x87 unit takes a method's own bytecode.
-    let needs_bytecode = || stubs().x87_leaf.is_some() && method.descriptor().result().kind().is_float();
-    let is_candidate =
-        method.flags().is_native() || method.hints().contains(MethodHints::INTRINSIC_CANDIDATE) && !needs_bytecode();
+    let is_candidate = method.flags().is_native() || method.hints().contains(MethodHints::INTRINSIC_CANDIDATE);
     let shortcut =
         (is_candidate && method.holder().loader().is_boot()).then(|| (vm().embedder.shortcut)(method)).flatten();
     let Some(shortcut) = shortcut else { return body() };
