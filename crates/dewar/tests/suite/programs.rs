@@ -179,6 +179,7 @@ programs! {
     frames: Frames passes [],
     handles: Handles passes [stress_gc stress_deopt],
     initialization: Initialization passes [background stress_gc],
+    inner_loops: InnerLoops passes [stress_gc],
     input_output: InputOutput passes [stress_gc],
     intrinsics: Intrinsics passes [sse2 x87 stress_deopt],
     lambdas: Lambdas passes [background stress_gc],

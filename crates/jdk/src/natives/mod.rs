@@ -2,6 +2,11 @@
 
 mod arraycopy;
 mod arrays;
+mod big_integers;
+mod ciphers;
+mod digests;
+mod encodings;
+mod instance_field;
 mod internals;
 mod numbers;
 mod object;
@@ -28,6 +33,9 @@ const TABLES: &[&[NativeClass]] = &[
     strings::NATIVES,
     utf16::NATIVES,
     numbers::NATIVES,
+    big_integers::NATIVES,
+    digests::NATIVES,
+    encodings::NATIVES,
     unsafe_memory::NATIVES,
     unsafe_vm::NATIVES,
     internals::NATIVES,
@@ -48,7 +56,7 @@ pub fn nothing(_: &Thread) -> Result<()> {
 fn implementations(method: &'static Method) -> impl Iterator<Item = Implementation> {
     static INDEX: LazyLock<table::Index> = LazyLock::new(|| {
         let tables = [TABLES, unsafe_access::TABLES, jvm::TABLES, management::TABLES];
-        table::Index::new(tables.into_iter().flatten().copied().flatten())
+        table::Index::new(tables.into_iter().flatten().copied().flatten().chain(ciphers::natives()))
     });
     INDEX.rows_for(method)
 }

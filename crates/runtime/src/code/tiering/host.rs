@@ -26,7 +26,7 @@ use crate::{
 /// Larger instances are allocated by the runtime.
 const MAX_INLINE_INSTANCE: u32 = 16 << 10;
 /// A method longer than this is better off with its shortcut than inlined with no profile.
-const MAX_INLINED_OVER_SHORTCUT: usize = 24;
+const MAX_INLINED_OVER_SHORTCUT: usize = 16;
 
 pub(super) struct Compilation<'a> {
     thread: &'a Thread,
