@@ -150,6 +150,12 @@ pub mod class {
     pub const ELEMENT_KIND: i32 = 82;
     /// The superclass's record, or 0.
     pub const SUPER: i32 = 84;
+    /// The address of a list of the supertypes whose check offset is [`SECONDARY`], and its length.
+    pub const SECONDARY_LIST: i32 = 88;
+    pub const SECONDARY_COUNT: i32 = 92;
+    /// A word with one bit set, and the union of those words over the list.
+    pub const FILTER_BIT: i32 = 96;
+    pub const SECONDARY_FILTER: i32 = 28;
 }
 
 /// Offsets in a method record.

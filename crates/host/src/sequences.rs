@@ -271,6 +271,24 @@ pub fn is_secondary_subtype(asm: &mut Assembler) {
     asm.land(same);
 }
 
+/// Sets the zero flag if `class` is a subtype of `wanted`, whose check offset is [`class::SECONDARY`]. `list` may be the
+/// register of `class`. A class's own interfaces come last in its list, so the search goes backward.
+pub fn search_secondary_supertypes(asm: &mut Assembler, class: Gpr, wanted: Gpr, [index, list]: [Gpr; 2]) {
+    asm.mov(Size::Dword, index, Mem::base(class, class::SECONDARY_FILTER));
+    asm.unary(dewar_x64::UnaryOp::Not, Size::Dword, index);
+    asm.test(Size::Dword, Mem::base(wanted, class::FILTER_BIT), index);
+    let filtered = asm.skip_if(Cond::NotEqual);
+    asm.mov(Size::Dword, index, Mem::base(class, class::SECONDARY_COUNT));
+    asm.mov(Size::Dword, list, Mem::base(class, class::SECONDARY_LIST));
+    let next = asm.here();
+    asm.alu_imm(AluOp::Sub, Size::Dword, index, 1);
+    let exhausted = asm.skip_if(Cond::Sign);
+    asm.alu(AluOp::Cmp, Size::Dword, wanted, Mem::indexed(list, index, Scale::X4, 0));
+    asm.jcc(Cond::NotEqual, next);
+    asm.land(filtered);
+    asm.land(exhausted);
+}
+
 /// Sets the zero flag if `class` is a subtype of a class known to have `check_offset` in the display. Returns the
 /// offset of the four-byte immediate that takes that class's address.
 pub fn is_display_subtype(asm: &mut Assembler, class: Gpr, check_offset: i32) -> u32 {

@@ -33,7 +33,7 @@ pub use features::{CpuFeatures, FloatUnit};
 pub use float::{BitwiseOp, FloatOp, FloatTest, Precision, Rounding};
 pub use integer::{AluOp, BitCountOp, BitTestOp, LowestBitOp, ShiftOp, UnaryOp};
 pub use operand::{Cond, Gpr, GprOrMem, Mem, Scale, Size, Xmm, XmmOrMem};
-pub use packed::{Packed, VectorUnit};
+pub use packed::{Packed, Predicate, VectorUnit};
 #[cfg(feature = "text")]
 pub use text::{disassemble, instructions};
 pub use x87::{X87Format, X87Op};

@@ -20,6 +20,18 @@ impl VectorUnit {
     }
 }
 
+/// The immediates of `cmpps` and `cmppd`. NaN makes those up to `LessOrEqual` false, and the rest true.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Predicate {
+    Equal,
+    Less,
+    LessOrEqual,
+    Unordered,
+    NotEqual,
+    NotLess,
+    NotLessOrEqual,
+}
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Form {
     Binary,

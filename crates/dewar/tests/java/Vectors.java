@@ -143,6 +143,18 @@ public class Vectors {
             for (int i = start; i < end; i++) into.floats[i] = (float) Math.floor(from.doubles[i] * from.floats[i + shift]);
             return total;
         },
+        // Selects of floats, in vectors and alone.
+        (into, from, start, end, shift, total) -> {
+            for (int i = start; i < end; i++) {
+                double value = from.doubles[i + shift];
+                into.doubles[i] = value > 0 ? value : 0.25 * value;
+            }
+            for (int i = start; i < end; i++) {
+                float value = from.floats[i + shift], other = from.floats[i];
+                into.floats[i] = !(value <= other) ? -value : other;
+            }
+            return total;
+        },
         // A store ahead of a load, and of another store.
         (into, from, start, end, shift, total) -> {
             for (int i = start; i < end; i++) {

@@ -302,6 +302,24 @@ fn three_operand_forms_depend_on_the_cpu() {
 }
 
 #[test]
+fn floats_are_selected_with_a_mask() {
+    let (mut method, [a, b, c]) = Method::new(CpuFeatures::SSE2, [Double, Double, Double]);
+    let result = method.op(Op::Select(Cond::NotFloatLt), Double, &[a, b, c, b]);
+    method.check(
+        &[result],
+        expect![[r#"
+        movaps xmm15, xmm0
+        cmpnltpd xmm15, xmm1
+        movaps xmm0, xmm2
+        pxor xmm0, xmm1
+        pand xmm0, xmm15
+        pxor xmm0, xmm1
+        ret
+    "#]],
+    );
+}
+
+#[test]
 fn masks_are_tested_and_selects_do_not_branch() {
     let (mut method, [flags, a, b]) = Method::new(CpuFeatures::SSE2, [Int, Long, Long]);
     let (bit, zero) = (method.with_constant(Op::And, flags, 4), method.graph.int(0));

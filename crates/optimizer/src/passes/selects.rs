@@ -114,6 +114,8 @@ impl Diamond {
         let Test { cond, a, b } = self.test;
         let is_float_equality = graph[a].ty.is_float() && matches!(cond, Cond::Eq | Cond::Ne);
         let has_no_select = is_float_equality || matches!(cond, Cond::Subtype | Cond::NotSubtype);
+        // A float is selected with the mask that comparing floats of at least its width gives.
+        let lacks_mask = |chosen: Type| chosen.is_float() && ![chosen, Type::Double].contains(&graph[a].ty);
         let is_free = |[yes, no]: [Value; 2]| {
             let is_truth = matches!([yes, no].map(|arm| graph.as_const(arm)), [Some(0), Some(1)] | [Some(1), Some(0)]);
             [yes, no] == [a, b] || [no, yes] == [a, b] || is_truth
@@ -121,10 +123,12 @@ impl Diamond {
         let rare = graph[self.top].succs.iter().map(|edge| edge.probability).fold(1.0, f32::min);
         match choices[..] {
             [] => true,
-            _ if has_no_select || choices.iter().any(|&[yes, _]| graph[yes].ty.is_float()) => false,
+            _ if has_no_select || choices.iter().any(|&[yes, _]| lacks_mask(graph[yes].ty)) => false,
             // Whatever its bias, this is `Math.min` or `Math.max` spelled out.
             [only] if work_count == 0 && is_extremum(graph, self.test, only) => true,
-            [only] if work_count == 0 && is_free(only) => rare >= MIN_RARE_PROBABILITY_IF_FREE,
+            [only] if work_count == 0 && !graph[only[0]].ty.is_float() && is_free(only) => {
+                rare >= MIN_RARE_PROBABILITY_IF_FREE
+            }
             _ => work_count + choices.len() <= MAX_COST && rare >= MIN_RARE_PROBABILITY,
         }
     }
@@ -157,8 +161,7 @@ impl Diamond {
 
 fn is_cheap(graph: &Graph, value: Value) -> bool {
     let (op, is_integer) = (graph[value].op, |value: Value| !graph[value].ty.is_float());
-    op.has(Effects::NUMBERED)
-        && !op.has(Effects::PINNED)
-        && is_integer(value)
-        && (matches!(op, Op::Select(_)) || graph.args(value).iter().all(|&arg| is_integer(arg)))
+    let is_on_integers = || is_integer(value) && graph.args(value).iter().all(|&arg| is_integer(arg));
+    matches!(op, Op::Select(_) | Op::Add | Op::Sub | Op::Mul | Op::Neg | Op::Abs)
+        || op.has(Effects::NUMBERED) && !op.has(Effects::PINNED) && is_on_integers()
 }

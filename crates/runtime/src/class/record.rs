@@ -78,6 +78,9 @@ const _: () = {
     assert!(offset_of!(Class, element_shift) == abi::ELEMENT_SHIFT as usize);
     assert!(offset_of!(Class, element_kind) == abi::ELEMENT_KIND as usize);
     assert!(offset_of!(Class, superclass) == abi::SUPER as usize);
+    assert!(offset_of!(Class, secondary) == abi::SECONDARY_LIST as usize);
+    assert!(offset_of!(Class, filter_bit) == abi::FILTER_BIT as usize);
+    assert!(offset_of!(Class, secondary_filter) == abi::SECONDARY_FILTER as usize);
     assert!(ClassState::Initialized as u8 == abi::INITIALIZED);
 };
 

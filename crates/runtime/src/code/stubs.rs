@@ -16,7 +16,7 @@ use super::calls::MachineCall;
 use super::helpers::{self, Internal};
 use super::native::{self, Shortcuts};
 use super::{Anchor, Transfer, baseline, leaves, links, space, unwind};
-use crate::{Class, Crossing, Method, Thread, low, vm};
+use crate::{Crossing, Method, Thread, low, vm};
 
 pub(crate) const ENTRY_POINT_COUNT: usize = (abi::thread::CARRIER_THREAD - abi::thread::HELPERS) as usize / 8;
 
@@ -417,23 +417,8 @@ impl Generator {
     fn is_subtype(&mut self) -> Label {
         let start = self.start();
         let asm = &mut self.asm;
-        let secondary = Mem::base(R10, offset_of!(Class, secondary) as i32);
-        let (no, done) = (asm.new_label(), asm.new_label());
         asm.push(Rax);
-        asm.mov(Dword, Rax, Mem::base(R11, offset_of!(Class, filter_bit) as i32));
-        asm.test(Dword, Mem::base(R10, offset_of!(Class, secondary_filter) as i32), Rax);
-        asm.jcc_short(Cond::Equal, no);
-        asm.mov(Dword, Rax, secondary.offset(4));
-        asm.mov(Dword, R10, secondary);
-        let next = asm.here();
-        asm.alu(AluOp::Cmp, Dword, R11, Mem::base(R10, 0));
-        asm.jcc_short(Cond::Equal, done);
-        asm.alu_imm(AluOp::Add, Dword, R10, 4);
-        asm.alu_imm(AluOp::Sub, Dword, Rax, 1);
-        asm.jcc(Cond::NotEqual, next);
-        asm.bind(no);
-        asm.test(Dword, R11, R11);
-        asm.bind(done);
+        dewar_host::sequences::search_secondary_supertypes(asm, R10, R11, [Rax, R10]);
         asm.pop(Rax);
         asm.ret();
         start

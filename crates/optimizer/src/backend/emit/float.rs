@@ -1,10 +1,11 @@
 //! Floating point, with three operands where the CPU has AVX.
 
 use dewar_host::floats;
-use dewar_x64::{CpuFeatures, FloatOp, Size};
+use dewar_x64::{CpuFeatures, FloatOp, Packed, Precision, Size, VectorUnit};
 
 use super::{Arg, Emitter};
-use crate::backend::lir::{Extreme, Op};
+use crate::backend::lir::{Extreme, Op, Register};
+use crate::backend::regalloc::Location;
 
 impl Emitter<'_> {
     pub fn float(&mut self, op: Op, args: &[Arg]) {
@@ -46,6 +47,15 @@ impl Emitter<'_> {
             }
             (Op::FloatOrdering(nan, precision), &[dst, a, b]) => {
                 floats::ordering(&mut self.asm, unit, precision, nan, dst.gpr(), [a.xmm(), b.xmm()]);
+            }
+            (Op::FloatSelect(predicate, precision), &[dst, a, b, yes, no]) => {
+                let mask = Arg::of(Location::Register(Register::SCRATCH));
+                let compare = if precision == Precision::Double { Packed::Cmppd } else { Packed::Cmpps };
+                self.asm.packed(VectorUnit::Sse2, compare, [mask, a, b].map(Arg::xmm), predicate as u8);
+                for (op, first, second) in [(Packed::Pxor, yes, no), (Packed::Pand, dst, mask), (Packed::Pxor, dst, no)]
+                {
+                    self.asm.packed(VectorUnit::Sse2, op, [dst, first, second].map(Arg::xmm), 0);
+                }
             }
             (Op::FloatCompare(precision), &[a, b]) => {
                 floats::compare(&mut self.asm, unit, precision, a.xmm(), b.xmm_or_mem())

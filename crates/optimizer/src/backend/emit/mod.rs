@@ -232,8 +232,9 @@ impl<'a> Emitter<'a> {
             | Divide(_) | Abs(_) | Extreme(..) | BitCount(..) | ReverseBytes(_) | Compare(_) | Test(_) | Set(_)
             | SignedOrdering | UnsignedOrdering => self.integer(inst.op, &args),
             Float(..) | FloatUnary(..) | Bitwise(_) | FloatExtreme(..) | Fma(_) | Round(..) | IntegerToFloat(..)
-            | FloatToInteger(..) | FloatOrdering(..) | FloatCompare(_) => self.float(inst.op, &args),
+            | FloatToInteger(..) | FloatOrdering(..) | FloatSelect(..) | FloatCompare(_) => self.float(inst.op, &args),
             Subtype
+            | SearchSupertypes
             | Fence
             | Pause
             | MarkObjectCard

@@ -28,6 +28,14 @@ impl Emitter<'_> {
         match (inst.op, args) {
             (Op::Subtype, &[_, _, temp]) => sequences::is_subtype(&mut self.asm, temp.gpr()),
             (Op::Subtype, _) => sequences::is_secondary_subtype(&mut self.asm),
+            (Op::SearchSupertypes, &[class, wanted, index, list]) => {
+                sequences::search_secondary_supertypes(
+                    &mut self.asm,
+                    class.gpr(),
+                    wanted.gpr(),
+                    [index.gpr(), list.gpr()],
+                );
+            }
             (Op::Fence, _) => self.asm.store_load_fence(),
             (Op::Pause, _) => self.asm.pause(),
             (Op::MarkObjectCard, &[scratch, object]) => {

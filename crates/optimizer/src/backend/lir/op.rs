@@ -2,7 +2,9 @@
 
 use dewar_classfile::{Kind, NanResult};
 use dewar_host::abi::{Helper, Leaf};
-use dewar_x64::{AluOp, BitCountOp, BitwiseOp, Cond, FloatOp, Gpr, Precision, Rounding, ShiftOp, Size, UnaryOp};
+use dewar_x64::{
+    AluOp, BitCountOp, BitwiseOp, Cond, FloatOp, Gpr, Precision, Predicate, Rounding, ShiftOp, Size, UnaryOp,
+};
 
 use super::RegisterSet;
 use crate::ir::{KernelId, SwitchId};
@@ -94,13 +96,17 @@ pub enum Op {
     Bitcast(Size),
     /// `[dst, a, b]`: -1, 0 or 1.
     FloatOrdering(NanResult, Precision),
+    /// `[dst, a, b, if true, if false]`, all in registers, with no branch.
+    FloatSelect(Predicate, Precision),
 
-    /// `[a, b]`: this and the next three set the flags.
+    /// `[a, b]`: this and the next four set the flags.
     Compare(Size),
     Test(Size),
     FloatCompare(Precision),
     /// `[r10, r11, temp?]`: sets the zero flag for a subtype. With no temp, `r11` is known not to be in displays.
     Subtype,
+    /// `[class, wanted, temp, temp]`: the same with no call, for a wanted class that is in no display.
+    SearchSupertypes,
     /// `[dst]`: 1 or 0.
     Set(Cond),
     /// `[dst, if true, if false]`

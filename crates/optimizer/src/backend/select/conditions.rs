@@ -4,7 +4,7 @@ use dewar_classfile::{Kind, NanResult};
 use dewar_host::abi::class;
 use dewar_host::sequences::memory_size;
 use dewar_host::{SafepointKind, TrapReason};
-use dewar_x64::{AluOp, Cond, Gpr, Size};
+use dewar_x64::{AluOp, Cond, FloatUnit, Gpr, Predicate, Size};
 
 use super::arithmetic::two_address;
 use super::burs::{Child, Node};
@@ -156,9 +156,17 @@ pub fn display(selector: &mut Selector, node: Node, tiles: &[Tile]) -> Tile {
 }
 
 pub fn subtype(selector: &mut Selector, node: Node, tiles: &[Tile]) -> Tile {
-    let args = [tiles[0].fixed(Gpr::R10), tiles[1].fixed(Gpr::R11), selector.temp()];
+    /// A check that runs less often for each run of the method calls a stub, which takes a quarter of the code.
+    const MIN_INLINE_FREQUENCY: f32 = 0.1;
+    let (graph, temp) = (selector.graph, selector.temp());
     let is_secondary = check_offset(selector, node) == Some(class::SECONDARY);
-    selector.emit(Op::Subtype, if is_secondary { &args[..2] } else { &args });
+    if is_secondary && graph[node.value].block.expand().is_some_and(|at| graph[at].frequency >= MIN_INLINE_FREQUENCY) {
+        let args = [tiles[0].register(), tiles[1].register(), temp, selector.temp()];
+        selector.emit(Op::SearchSupertypes, &args);
+    } else {
+        let args = [tiles[0].fixed(Gpr::R10), tiles[1].fixed(Gpr::R11), temp];
+        selector.emit(Op::Subtype, if is_secondary { &args[..2] } else { &args });
+    }
     subtype_flags(selector, node)
 }
 
@@ -207,6 +215,26 @@ pub fn set(selector: &mut Selector, node: Node, tiles: &[Tile]) -> Tile {
 pub fn select(selector: &mut Selector, node: Node, tiles: &[Tile]) -> Tile {
     let op = Op::Select(condition(tiles[0]), selector.size(node.value));
     selector.compute(node.value, op, &[tiles[1].any().tied(), tiles[2].any().tied()])
+}
+
+/// Whether a comparison of floats gives a mask that covers the float to be selected.
+pub fn masks_floats(selector: &Selector, node: Node) -> bool {
+    let (compared, chosen) = (compared_type(selector, node), selector.ty(node.value));
+    matches!((compared, chosen), (Type::Double, Type::Double | Type::Float) | (Type::Float, Type::Float))
+        && selector.cpu.float_unit == FloatUnit::Sse2
+}
+
+pub fn select_floats(selector: &mut Selector, node: Node, tiles: &[Tile]) -> Tile {
+    let predicate = match cond(selector, node) {
+        ir::Cond::FloatLt => Predicate::Less,
+        ir::Cond::NotFloatLt => Predicate::NotLess,
+        ir::Cond::FloatLe => Predicate::LessOrEqual,
+        ir::Cond::NotFloatLe => Predicate::NotLessOrEqual,
+        ir::Cond::Eq => Predicate::Equal,
+        _ => Predicate::NotEqual,
+    };
+    let sources = [tiles[0].register(), tiles[1].register(), tiles[2].register().tied(), tiles[3].register().late()];
+    selector.compute(node.value, Op::FloatSelect(predicate, compared_type(selector, node).precision()), &sources)
 }
 
 pub fn ordering(selector: &mut Selector, node: Node, tiles: &[Tile]) -> Tile {

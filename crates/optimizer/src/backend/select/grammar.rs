@@ -229,6 +229,7 @@ rules! {
     Reg   <- Branch | Guard (self: Flags) 2 => test::branch_or_guard;
     Reg   <- Select (self: Flags) 2 if test::is_boolean => test::set;
     Reg   <- Select (self: Flags, 2: Reg, 3: Reg) 3 => test::select;
+    Reg   <- Select (0: Reg, 1: Reg, 2: Reg, 3: Reg) 4 if test::masks_floats => test::select_floats;
 
     // Calls, allocation and the rest
     Reg <- New () 10 => calls::new_instance;

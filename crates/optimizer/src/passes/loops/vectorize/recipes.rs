@@ -2,19 +2,12 @@
 
 use dewar_classfile::Kind;
 use dewar_x64::Packed::{self, *};
-use dewar_x64::VectorUnit;
+use dewar_x64::{Predicate, VectorUnit};
 
 use crate::ir::{Cond, Input, Kernel, Op, Rounding, Step, Vector};
 
 /// Moves parts 0 and 2 of four to places 0 and 1.
 const EVEN_PARTS: u8 = 0b10_00;
-
-/// The immediates of `cmpps` and `cmppd`.
-const EQUAL: u8 = 0;
-const LESS: u8 = 1;
-const LESS_OR_EQUAL: u8 = 2;
-const UNORDERED: u8 = 3;
-const NOT_EQUAL: u8 = 4;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) struct Lane {
@@ -277,10 +270,11 @@ impl Writer {
     fn float_extreme(&mut self, op: Op, lane: Lane, a: Vector, b: Vector) -> Vector {
         let (bare, compare) = (self.bare_float_extreme(op, lane, a, b), lane.pick(Cmpps, Cmppd));
         // Equal values differ at most in the sign of a zero.
-        let (test, mask, merge) = if op == Op::Min { (EQUAL, Pand, Por) } else { (NOT_EQUAL, Por, Pand) };
-        let tested = self.step(compare, a, b, test);
+        let (test, mask, merge) =
+            if op == Op::Min { (Predicate::Equal, Pand, Por) } else { (Predicate::NotEqual, Por, Pand) };
+        let tested = self.step(compare, a, b, test as u8);
         let tie = self.pair(mask, tested, a);
-        let (signed, is_nan) = (self.pair(merge, bare, tie), self.step(compare, a, a, UNORDERED));
+        let (signed, is_nan) = (self.pair(merge, bare, tie), self.step(compare, a, a, Predicate::Unordered as u8));
         self.blend(is_nan, a, signed)
     }
 
@@ -311,9 +305,9 @@ impl Writer {
             Cond::Ne | Cond::Ge | Cond::Le | Cond::NotFloatLt | Cond::NotFloatLe => {
                 return Some((self.compare(cond.negated(), lane, a, b)?.0, false));
             }
-            Cond::Eq if lane.is_float => (float, a, b, EQUAL),
-            Cond::FloatLt => (float, a, b, LESS),
-            Cond::FloatLe => (float, a, b, LESS_OR_EQUAL),
+            Cond::Eq if lane.is_float => (float, a, b, Predicate::Equal as u8),
+            Cond::FloatLt => (float, a, b, Predicate::Less as u8),
+            Cond::FloatLe => (float, a, b, Predicate::LessOrEqual as u8),
             Cond::Eq => (lane.pick(Pcmpeqd, Pcmpeqq), a, b, 0),
             Cond::Gt => (greater, a, b, 0),
             Cond::Lt => (greater, b, a, 0),
