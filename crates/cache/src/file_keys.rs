@@ -54,6 +54,11 @@ pub fn stamp(file: &Metadata) -> Key {
     Key::of(place.as_flattened()).with(times.as_flattened())
 }
 
+/// The file's stamp, if any change from now on is sure to alter it.
+pub fn reliable_stamp(file: &File) -> Option<Key> {
+    file.metadata().ok().filter(|metadata| has_settled(metadata) && has_reliable_times(file)).as_ref().map(stamp)
+}
+
 pub fn change_time(file: &Metadata) -> Duration {
     Duration::new(file.ctime().max(0) as u64, file.ctime_nsec() as u32)
 }

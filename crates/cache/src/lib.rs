@@ -23,6 +23,7 @@ use std::path::PathBuf;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+pub use file_keys::{change_time, reliable_stamp, stamp};
 use folder::Folder;
 use foundation::Foundation;
 pub use key::Key;

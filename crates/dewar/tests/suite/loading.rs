@@ -88,6 +88,8 @@ fn the_order_of_the_class_path_decides() {
 #[test]
 fn a_jar_edited_with_the_same_size_and_time_is_read_again() {
     let place = Place::with_jars();
+    // Only a jar that has been left alone for a while is recognized without being read.
+    std::thread::sleep(std::time::Duration::from_secs(1));
     place.load("edit-1.jar", "p.A p.B p.C").mentions("p.C: edit-1.jar");
     let (jar, edited) = (place.path("edit-1.jar"), fs::read(place.path("edit-2.jar")).unwrap());
     let before = fs::metadata(&jar).unwrap();

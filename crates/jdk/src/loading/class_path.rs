@@ -7,8 +7,9 @@ use std::path::Path;
 
 use dewar_runtime::{Handle, Result, Thread, Value, java_classes, java_fields, java_methods};
 
+use super::contents::Packed;
 use super::holding;
-use super::jar::{self, EntryName, Packed};
+use super::jar::{self, EntryName};
 
 java_classes! {
     CLASS_PATH = "jdk/internal/loader/URLClassPath";

@@ -6,19 +6,20 @@
 //! goes wrong before the definition, is left to the Java code.
 
 mod class_path;
+mod contents;
 mod jar;
 
 use std::ops::ControlFlow;
 use std::sync::LazyLock;
 
 use class_path::{Search, search};
+pub use contents::note_start;
 use dewar_runtime::fields::CLASS_PROTECTION_DOMAIN;
 use dewar_runtime::{
     Class, Definition, Handle, Loader, Package, Result, Thread, Value, classes, exceptions, java_classes, java_fields,
     java_methods, vm,
 };
 use jar::EntryName;
-pub use jar::note_start;
 use parking_lot::RwLock;
 use rustc_hash::FxHashMap;
 

@@ -1,0 +1,155 @@
+//! The bytes of a class in an open jar.
+//!
+//! The cache has them under the hash of their deflated form, so a rebuilt jar costs only the classes that changed. For a
+//! jar that is provably untouched it also remembers each entry's hash, and then the jar is not read at all.
+
+use std::fs::File;
+use std::mem::ManuallyDrop;
+use std::os::fd::{AsRawFd, FromRawFd, RawFd};
+use std::os::unix::fs::FileExt;
+use std::sync::{LazyLock, Once};
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use dewar_cache::{change_time, reliable_stamp, stamp};
+use dewar_runtime::cache::{self, Key, Writer};
+use dewar_runtime::{Handle, Thread, Weak, java_classes, java_fields};
+use miniz_oxide::inflate::decompress_slice_iter_to_slice;
+use parking_lot::Mutex;
+use rustc_hash::FxHashMap;
+
+use super::jar::{ARCHIVE, little_endian};
+
+const LOCAL_HEADER_BYTES: usize = 30;
+const LOCAL_SIGNATURE: &[u8] = b"PK\x03\x04";
+/// Room for a local header's extra fields. An entry with more is left to Java code.
+const USUAL_EXTRA_BYTES: usize = 64;
+
+java_classes! {
+    RANDOM_ACCESS_FILE = "java/io/RandomAccessFile";
+    FILE_DESCRIPTOR = "java/io/FileDescriptor";
+}
+
+java_fields! {
+    FIRST_HEADER: i64 = ARCHIVE, "locpos";
+    ARCHIVE_FILE: Handle = ARCHIVE, "zfile";
+    DESCRIPTOR: Handle = RANDOM_ACCESS_FILE, "fd";
+    DESCRIPTOR_NUMBER: i32 = FILE_DESCRIPTOR, "fd";
+}
+
+static STARTED: LazyLock<SystemTime> = LazyLock::new(SystemTime::now);
+static UNSAVED: Mutex<Vec<Unsaved>> = Mutex::new(Vec::new());
+
+enum Unsaved {
+    Bytes(Key, &'static [u8]),
+    /// The key of the bytes at a place in a jar.
+    Hash {
+        place: Key,
+        key: Key,
+    },
+}
+
+/// A jar that changes after this call may be the program's own work, and is not copied to the cache.
+pub fn note_start() {
+    LazyLock::force(&STARTED);
+}
+
+/// What the central directory says of an entry.
+pub struct Entry {
+    pub is_deflated: bool,
+    pub packed_size: usize,
+    pub size: usize,
+    pub header: usize,
+}
+
+/// An entry that has been read, and needs its jar no longer.
+pub struct Packed {
+    content: Content,
+    is_lasting: bool,
+}
+
+enum Content {
+    Ready(&'static [u8]),
+    Deflated { bytes: Vec<u8>, size: usize, key: Key },
+}
+
+/// The stamp that an archive's file had when this run first read from it, if that proves anything.
+fn first_stamp(archive: Handle, file: &File) -> Option<Key> {
+    type Stamps = FxHashMap<RawFd, (Weak, Option<Key>)>;
+    static STAMPS: LazyLock<Mutex<Stamps>> = LazyLock::new(Mutex::default);
+    let mut stamps = STAMPS.lock();
+    match stamps.get(&file.as_raw_fd()) {
+        Some((owner, stamp)) if owner.raw() == archive.raw() => *stamp,
+        _ => stamps.entry(file.as_raw_fd()).insert_entry((Weak::new(archive), reliable_stamp(file))).get().1,
+    }
+}
+
+/// `archive` is a `ZipFile.Source`, which is kept open meanwhile.
+pub fn read(thread: &Thread, archive: Handle, name: &[u8], entry: &Entry) -> Option<Packed> {
+    let descriptor = DESCRIPTOR_NUMBER.get(DESCRIPTOR.get(thread, ARCHIVE_FILE.get(thread, archive)?)?);
+    let start = u64::try_from(FIRST_HEADER.get(archive)).ok().filter(|_| descriptor >= 0)? + entry.header as u64;
+    // SAFETY: the jar is open for as long as this is used, and is not closed here.
+    let file = ManuallyDrop::new(unsafe { File::from_raw_fd(descriptor) });
+
+    let store = cache::store().filter(|_| entry.is_deflated);
+    let saved = |key| store?.get(key).filter(|bytes| bytes.len() == entry.size);
+    let jar_stamp = store.and_then(|_| first_stamp(archive, &file));
+    let place = jar_stamp.map(|jar| jar.with_key(Key(u128::from(start) << 64 | entry.packed_size as u128)));
+    let known_key = || Some(Key::from_bytes(store?.get(place?)?.try_into().ok()?));
+    if let Some(bytes) = known_key().and_then(saved) {
+        return Some(Packed { content: Content::Ready(bytes), is_lasting: true });
+    }
+
+    let mut bytes = vec![0; LOCAL_HEADER_BYTES + name.len() + USUAL_EXTRA_BYTES + entry.packed_size];
+    let length = thread.blocking(|| file.read_at(&mut bytes, start)).ok()?;
+    let header = bytes[..length].get(..LOCAL_HEADER_BYTES).filter(|header| header.starts_with(LOCAL_SIGNATURE))?;
+    let data = LOCAL_HEADER_BYTES + little_endian(&header[26..28]) + little_endian(&header[28..30]);
+    let packed = bytes[..length].get(data..data + entry.packed_size)?;
+    let key = Key::of(packed).with(b"inflated");
+
+    let metadata = cache::store().and_then(|_| file.metadata().ok());
+    let is_lasting = metadata.as_ref().is_some_and(|file| UNIX_EPOCH + change_time(file) < *STARTED);
+    // Not worth a write by itself: some programs get fresh copies of their jars for every run.
+    if let Some(place) = place.filter(|_| is_lasting && metadata.as_ref().map(stamp) == jar_stamp) {
+        keep(Unsaved::Hash { place, key });
+    }
+    let content = match saved(key) {
+        Some(saved) => return Some(Packed { content: Content::Ready(saved), is_lasting: true }),
+        None if entry.is_deflated => Content::Deflated { bytes: packed.to_vec(), size: entry.size, key },
+        None => Content::Ready((packed.len() == entry.size).then(|| packed.to_vec())?.leak()),
+    };
+    Some(Packed { content, is_lasting })
+}
+
+impl Packed {
+    /// The class's bytes, and whether they were there before this run. `None` if they are damaged.
+    pub fn unpack(self) -> Option<(&'static [u8], bool)> {
+        let (deflated, size, key) = match self.content {
+            Content::Ready(bytes) => return Some((bytes, self.is_lasting)),
+            Content::Deflated { bytes, size, key } => (bytes, size, key),
+        };
+        let mut bytes = vec![0; size];
+        let length = decompress_slice_iter_to_slice(&mut bytes, [&deflated[..]].into_iter(), false, true).ok()?;
+        let bytes: &[u8] = (length == size).then_some(bytes)?.leak();
+        if let Some(store) = cache::store().filter(|_| self.is_lasting) {
+            store.log(format_args!("miss: inflated a class"));
+            keep(Unsaved::Bytes(key, bytes));
+            cache::want_write();
+        }
+        Some((bytes, self.is_lasting))
+    }
+}
+
+fn keep(entry: Unsaved) {
+    static CONTRIBUTING: Once = Once::new();
+    CONTRIBUTING.call_once(|| cache::add_contributor(contribute));
+    UNSAVED.lock().push(entry);
+}
+
+fn contribute(_: &Thread, writer: &mut Writer) {
+    for entry in std::mem::take(&mut *UNSAVED.lock()) {
+        match entry {
+            Unsaved::Bytes(key, bytes) => writer.put(key, bytes),
+            Unsaved::Hash { place, key } => writer.put(place, &key.to_bytes()),
+        }
+    }
+}
