@@ -55,6 +55,7 @@ pub const MIN_HEAP_BYTES: usize = 2 << 20;
 pub const MAX_HEAP_BYTES: usize = YOUNG_START - OLD_START - (2 << 20);
 
 /// Where the elements of an array start.
+#[inline]
 pub const fn array_elements_offset(element_size: usize) -> usize {
     if element_size == 8 { WIDE_ARRAY_ELEMENTS_OFFSET } else { ARRAY_ELEMENTS_OFFSET }
 }

@@ -3,7 +3,6 @@ import java.lang.invoke.MethodHandles;
 import java.lang.invoke.MethodType;
 import java.lang.invoke.MutableCallSite;
 import java.lang.invoke.SwitchPoint;
-import java.util.function.IntSupplier;
 
 /** Each case lets the optimizer assume something, and then makes it false. */
 public class Deoptimization {
@@ -212,18 +211,20 @@ public class Deoptimization {
 
     static void implicitExceptionsFirstInTry() {
         int[] array = {7};
-        IntSupplier[] failures = {
-            () -> failingStep(-1, 1, 1, array, 0, ""),
-            () -> failingStep(1, -1, 1, array, 0, ""),
-            () -> failingStep(1, 1, 0, array, 0, ""),
-            () -> failingStep(1, 1, 1, null, 0, ""),
-            () -> failingStep(1, 1, 1, array, 1, ""),
-            () -> failingStep(1, 1, 1, array, 0, array),
-        };
-        int[] steps = {1, 2, 3, 4, 4, 5};
-        for (int index = 0; index < failures.length; index++) {
-            for (int round = 0; round < Check.HOT; round++) Check.equal(0, failingStep(1, 1, 1, array, 0, ""));
-            Check.equal(steps[index], failures[index].getAsInt());
+        // Column 0 succeeds. Tables keep the warm-up and the failure at one call site, with no branch to trap at.
+        int[] lengths = {1, -1, 1, 1, 1, 1, 1};
+        int[] rows = {1, 1, -1, 1, 1, 1, 1};
+        int[] divisors = {1, 1, 1, 0, 1, 1, 1};
+        int[][] arrays = {array, array, array, array, null, array, array};
+        int[] indices = {0, 0, 0, 0, 0, 1, 0};
+        Object[] texts = {"", "", "", "", "", "", array};
+        int[] steps = {0, 1, 2, 3, 4, 4, 5};
+        for (int failure = 1; failure < steps.length; failure++) {
+            for (int round = 1; round <= Check.HOT; round++) {
+                int at = round / Check.HOT * failure;
+                int step = failingStep(lengths[at], rows[at], divisors[at], arrays[at], indices[at], texts[at]);
+                Check.equal(steps[at], step);
+            }
         }
     }
 

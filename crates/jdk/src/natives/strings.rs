@@ -34,7 +34,7 @@ pub const NATIVES: &[NativeClass] = natives! {
 /// Gives `process` blocks of `SIZE` elements, by their start, and then one that overlaps them and ends at `length`. Says
 /// how many elements it got through before it refused a block.
 #[inline(always)]
-fn in_blocks<const SIZE: usize>(length: usize, mut process: impl FnMut(usize) -> bool) -> usize {
+pub fn in_blocks<const SIZE: usize>(length: usize, mut process: impl FnMut(usize) -> bool) -> usize {
     let Some(last) = length.checked_sub(SIZE) else { return 0 };
     let mut start = 0;
     while start < last {

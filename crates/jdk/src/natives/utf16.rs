@@ -1,11 +1,13 @@
 //! Shortcuts for strings that are not Latin-1, whose `byte[]` holds UTF-16 units. Each declines whatever would throw.
 
+use std::arch::x86_64::*;
+
 use dewar_classfile::Kind;
 use dewar_heap::ObjectRef;
 use dewar_runtime::{Attempt, Class, Thread, mismatch};
 
 use super::arrays::{attempt, part, view};
-use super::strings::writable_part;
+use super::strings::{in_blocks, writable_part};
 use super::{NativeClass, natives};
 
 pub const NATIVES: &[NativeClass] = natives! {
@@ -21,12 +23,13 @@ pub const NATIVES: &[NativeClass] = natives! {
     }
 };
 
-/// The index of the first `wanted`. A block has no early exit, so it compiles to vector code.
 #[inline]
 fn find_unit(units: &[u16], wanted: u16) -> Option<usize> {
-    const BLOCK: usize = 16;
-    let lacks = |block: &&[u16; BLOCK]| !block.iter().fold(false, |found, unit| found | (*unit == wanted));
-    let start = BLOCK * units.as_chunks().0.iter().take_while(lacks).count();
+    // SAFETY: each block is within the slice, and every x86-64 has SSE2.
+    let start = in_blocks::<8>(units.len(), |at| unsafe {
+        let block = _mm_loadu_si128(units.as_ptr().add(at).cast());
+        _mm_movemask_epi8(_mm_cmpeq_epi16(block, _mm_set1_epi16(wanted as i16))) == 0
+    });
     units[start..].iter().position(|unit| *unit == wanted).map(|index| start + index)
 }
 

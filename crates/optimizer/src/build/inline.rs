@@ -20,7 +20,7 @@ const SEES_ALLOCATION_SIZE: usize = 100;
 const SHORT_RECURSION_SIZE: usize = 64;
 const HOT_SIZE: usize = 325;
 /// A bigger callee with this much machine code of its own is called instead.
-const MAX_OPTIMIZED_BYTES: u32 = 2500;
+const MAX_OPTIMIZED_BYTES: u32 = 4000;
 
 /// How often a call must run, as a share of the method's calls or of its hottest loop's entries.
 const WARM: f32 = 0.02;
@@ -29,8 +29,8 @@ const HOT: f32 = 0.1;
 const TRIPS_PER_CALL: f32 = 16.0;
 
 /// The graph sizes up to which hot, small and forced callees are inlined.
-const HOT_BUDGET: usize = 2000;
-const SMALL_BUDGET: usize = 4500;
+const HOT_BUDGET: usize = 3500;
+const SMALL_BUDGET: usize = 7000;
 const FORCED_BUDGET: usize = 15_000;
 const MAX_DEPTH: usize = 14;
 const MAX_FORCED_DEPTH: usize = 64;

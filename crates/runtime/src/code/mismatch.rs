@@ -1,37 +1,49 @@
-//! Comparing bytes. Most ranges are short, so the last word overlaps the one before instead of leaving a tail.
+//! Comparing bytes. Most ranges are short, so the last piece overlaps the one before instead of leaving a tail.
+
+use std::arch::x86_64::{_mm_cmpeq_epi8, _mm_loadu_si128, _mm_movemask_epi8};
 
 /// The index of the first byte that differs, within the shorter length.
 #[inline]
 pub fn mismatch(first: &[u8], second: &[u8]) -> Option<usize> {
-    const BLOCK: usize = 32;
     let length = first.len().min(second.len());
-    let (first, second) = (&first[..length], &second[..length]);
+    let (first, second) = (first.as_ptr(), second.as_ptr());
+    macro_rules! in_words {
+        ($word:ty) => {
+            in_pieces::<{ size_of::<$word>() }>(length, |at| {
+                // SAFETY: each piece is within both slices.
+                let bits = unsafe {
+                    first.add(at).cast::<$word>().read_unaligned() ^ second.add(at).cast::<$word>().read_unaligned()
+                };
+                bits.trailing_zeros() / 8
+            })
+        };
+    }
     match length {
-        0..4 => first.iter().zip(second).position(|(one, other)| one != other),
-        4..8 => in_word::<4>(first, second, 0).or_else(|| in_word::<4>(first, second, length - 4)),
-        _ => {
-            let blocks = first.as_chunks::<BLOCK>().0.iter().zip(second.as_chunks::<BLOCK>().0);
-            let mut start = BLOCK * blocks.take_while(|(one, other)| one == other).count();
-            while start + 8 < length {
-                if let Some(index) = in_word::<8>(first, second, start) {
-                    return Some(index);
-                }
-                start += 8;
-            }
-            in_word::<8>(first, second, length - 8)
-        }
+        0 => None,
+        1..4 => in_words!(u8),
+        4..8 => in_words!(u32),
+        8..16 => in_words!(u64),
+        // SAFETY: each piece is within both slices, and every x86-64 has SSE2.
+        _ => in_pieces::<16>(length, |at| unsafe {
+            let equal = _mm_cmpeq_epi8(_mm_loadu_si128(first.add(at).cast()), _mm_loadu_si128(second.add(at).cast()));
+            _mm_movemask_epi8(equal).trailing_ones()
+        }),
     }
 }
 
+/// `count_equal` says how many bytes are equal at the start of a piece. There is at least one piece.
 #[inline(always)]
-fn in_word<const BYTES: usize>(first: &[u8], second: &[u8], start: usize) -> Option<usize> {
-    let word = |bytes: &[u8]| {
-        let mut word = [0; 8];
-        word[..BYTES].copy_from_slice(&bytes[start..start + BYTES]);
-        u64::from_le_bytes(word)
-    };
-    let difference = word(first) ^ word(second);
-    (difference != 0).then(|| start + difference.trailing_zeros() as usize / 8)
+fn in_pieces<const SIZE: usize>(length: usize, count_equal: impl Fn(usize) -> u32) -> Option<usize> {
+    let (mut start, last) = (0, length - SIZE);
+    loop {
+        let equal = count_equal(start) as usize;
+        if equal < SIZE {
+            return Some(start + equal);
+        } else if start == last {
+            return None;
+        }
+        start = last.min(start + SIZE);
+    }
 }
 
 #[cfg(test)]
