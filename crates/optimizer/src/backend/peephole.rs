@@ -2,11 +2,14 @@
 //!
 //! - A comparison with zero goes if the instruction that made the value left the same flags.
 //! - A comparison goes if the same one was just made, here or at the end of the only predecessor.
+//! - An extension in place goes if the instruction that made the value left the upper half right.
 //! - A reload of what was just stored reads the register.
 
-use dewar_x64::{AluOp, Cond};
+use cranelift_entity::SecondaryMap;
+use dewar_classfile::Kind;
+use dewar_x64::{AluOp, Cond, Size};
 
-use super::lir::{BlockData, Condition, Inst, Lir, Op, Operand};
+use super::lir::{BlockData, Condition, Inst, Lir, Op, Operand, VReg};
 use super::regalloc::{Allocation, EditKind, Location};
 
 /// Tells, for each instruction, whether it can be left out.
@@ -16,6 +19,7 @@ pub fn run(lir: &Lir, allocation: &mut Allocation, is_enabled: bool) -> Vec<bool
         return needless;
     }
     forward_stores(allocation);
+    drop_extensions(lir, allocation, &mut needless);
     for block in lir.blocks.values() {
         for index in block.insts.start..block.insts.end {
             let inst = &lir.insts[index as usize];
@@ -39,6 +43,35 @@ fn forward_stores(allocation: &mut Allocation) {
             && (load.inst, load.kind, load.from) == (store.inst, EditKind::Move, store.to)
         {
             load.from = store.from;
+        }
+    }
+}
+
+/// How many of the low bits of its result an instruction may set, if that is known to be at most 32.
+fn result_bits(op: Op) -> Option<u32> {
+    use Op::*;
+    match op {
+        Set(_) | Load(Kind::Boolean | Kind::Char) => Some(16),
+        Load(Kind::Byte | Kind::Short | Kind::Int) => Some(32),
+        Add(size) | Alu(_, size) | Mul(size) | Lea(size) | Unary(_, size) | Shift(_, size) | ShiftX(_, size) => {
+            (size == Size::Dword).then_some(32)
+        }
+        _ => None,
+    }
+}
+
+/// Moves and reloads of a 32-bit value keep its upper half zero, so only its definition matters.
+fn drop_extensions(lir: &Lir, allocation: &Allocation, needless: &mut [bool]) {
+    let mut bits = SecondaryMap::<VReg, Option<u32>>::new();
+    for (inst, needless) in lir.insts.iter().zip(needless) {
+        let operands = &lir.operands[inst.operands.range()];
+        if let &[Operand::Value { .. }, Operand::Value { vreg: source, .. }] = operands {
+            let place = |offset| allocation.operand(lir, inst.operands.start as usize + offset);
+            let is_extended = |bits| inst.op == Op::Load(Kind::Int) || inst.op == Op::SignExtend && bits < 32;
+            *needless = bits[source].is_some_and(is_extended) && place(0) == place(1);
+        }
+        if let (Some(count), Some(&Operand::Value { vreg, .. })) = (result_bits(inst.op), operands.first()) {
+            bits[vreg] = Some(count);
         }
     }
 }

@@ -320,6 +320,24 @@ fn floats_are_selected_with_a_mask() {
 }
 
 #[test]
+fn only_an_int_from_outside_needs_to_be_widened_in_place() {
+    let (mut method, [a, b]) = Method::new(CpuFeatures::SSE2, [Int, Int]);
+    let mixed = method.op(Op::Xor, Int, &[a, b]);
+    let [mixed, b] = [mixed, b].map(|int| method.op(Op::ZeroExtend, Long, &[int]));
+    let result = method.op(Op::Mul, Long, &[mixed, b]);
+    method.check(
+        &[result],
+        expect![[r#"
+        xor edi, esi
+        mov esi, esi
+        mov rax, rdi
+        imul rax, rsi
+        ret
+    "#]],
+    );
+}
+
+#[test]
 fn masks_are_tested_and_selects_do_not_branch() {
     let (mut method, [flags, a, b]) = Method::new(CpuFeatures::SSE2, [Int, Long, Long]);
     let (bit, zero) = (method.with_constant(Op::And, flags, 4), method.graph.int(0));

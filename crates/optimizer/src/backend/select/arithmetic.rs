@@ -160,7 +160,8 @@ pub fn convert(selector: &mut Selector, node: Node, tiles: &[Tile]) -> Tile {
         }
         (_, Float | Double, _, source) => (Op::FloatToInteger(to.size(), from.precision()), source.register()),
         (_, _, Float | Double, source) => (Op::IntegerToFloat(to.precision(), from.size()), source.any()),
-        (ir::Op::Convert, Int, Long, source) => (Op::SignExtend, source.any()),
+        (ir::Op::Convert, Int, Long, source) => (Op::SignExtend, source.any().tied()),
+        (ir::Op::ZeroExtend, .., source) => (Op::Load(Kind::Int), source.any().tied()),
         (.., source) => (Op::Load(Kind::Int), source.any()),
     };
     selector.compute(node.value, op, &[source])

@@ -335,3 +335,23 @@ fn an_index_between_two_checked_ones_needs_none() {
         "#]],
     );
 }
+
+#[test]
+fn a_remainder_is_worked_out_from_its_quotient() {
+    let source = "class T\nmethod static f (II)I\n iload_0; iload_1; idiv; iload_0; iload_1; irem; ixor; ireturn";
+    check(
+        &[],
+        source,
+        expect![[r#"
+        b0:
+          v0 = parameter.int 0
+          v1 = parameter.int 1
+          guard ne v1, 0 else division_by_zero
+          v2 = div.int v0, v1
+          v3 = mul.int v2, v1
+          v4 = sub.int v0, v3
+          v5 = xor.int v2, v4
+          return v5
+    "#]],
+    );
+}

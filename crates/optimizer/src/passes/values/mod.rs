@@ -191,7 +191,20 @@ impl Walk<'_> {
     fn visit_pure(&mut self, value: Value) -> Option<Value> {
         let (op, ty) = (self.graph[value].op, self.graph[value].ty);
         let args = SmallVec::<[Value; 4]>::from_slice(self.graph.args(value));
-        fold::simplify(self, op, ty, &args).or_else(|| self.twin(value))
+        fold::simplify(self, op, ty, &args).or_else(|| self.by_quotient(op, ty, &args)).or_else(|| self.twin(value))
+    }
+
+    /// A remainder takes no second division where its quotient is known.
+    fn by_quotient(&mut self, op: Op, ty: Type, args: &[Value]) -> Option<Value> {
+        let division = match op {
+            Op::Rem => Op::Div,
+            Op::UnsignedRem => Op::UnsignedDiv,
+            _ => return None,
+        };
+        let quotient = *self.expressions.get(&Expression::new(division, ty, args))?;
+        self.graph[quotient].block.expand().filter(|&home| self.shape.dominators.dominates(home, self.block))?;
+        let whole = self.emit(Op::Mul, ty, &[quotient, args[1]]);
+        Some(self.emit(Op::Sub, ty, &[args[0], whole]))
     }
 
     fn twin(&mut self, value: Value) -> Option<Value> {
