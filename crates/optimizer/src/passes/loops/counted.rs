@@ -86,19 +86,24 @@ impl Counted {
 
     /// Computes, as a `Long`, how many tested values there are before the limit is passed.
     pub(super) fn passes(&self, out: &mut Cursor) -> Value {
+        let strides = self.strides_to_limit(out);
+        out.with_constant(Op::Max, strides, 0)
+    }
+
+    /// Like [`Self::passes`], but it may be negative in place of 0.
+    pub(super) fn strides_to_limit(&self, out: &mut Cursor) -> Value {
         let first = out.with_constant(Op::Add, self.first, self.offset);
         let (first, limit) = (out.widen(first), out.widen(self.limit));
         let (high, low) = if self.stride > 0 { (limit, first) } else { (first, limit) };
         let distance = out.binary(Op::Sub, high, low);
         let span = out.with_constant(Op::Add, distance, self.overshoot().abs());
-        let passes = match self.stride.unsigned_abs() {
+        match self.stride.unsigned_abs() {
             stride if stride.is_power_of_two() => {
                 let count = out.graph.int(stride.ilog2() as i32);
                 out.binary(Op::Shr, span, count)
             }
             stride => out.with_constant(Op::Div, span, stride as i64),
-        };
-        out.with_constant(Op::Max, passes, 0)
+        }
     }
 
     /// If the exit is a branch: its block, and the index of the successor that leaves the loop.

@@ -11,7 +11,7 @@ use crate::passes::Unit;
 use crate::passes::edit::Cursor;
 
 /// An instruction that runs less often for each entry to the loop is cheaper where it is.
-const MIN_RUNS: f32 = 1.0;
+const MIN_RUNS: f32 = 1.4;
 
 pub(in crate::passes) fn run(unit: &mut Unit) -> bool {
     let shape = unit.shape();

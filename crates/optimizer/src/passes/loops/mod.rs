@@ -116,17 +116,19 @@ impl<'a> Region<'a> {
 
     /// How a guard in `block` may deoptimize before the loop in its stead.
     ///
-    /// The path to a guard that some trips skip may be what makes it hold. So its predicate keeps the guard's own
-    /// reason, and failing does not cost the loop its other predicates.
+    /// A failed [`TrapReason::LoopPredicate`] costs the loop all its predicates, so that is kept for the checks that
+    /// hardly ever fail. A bet from a profile may, and so may a check that some trips skip, since the path to it may
+    /// be what makes it hold. Their predicates have other reasons, which fail apart.
     fn predicate(&self, graph: &Graph, host: &dyn Host, block: Block, reason: TrapReason) -> Option<Predicate> {
         let state = entry_state(graph, self.preheader)?;
-        if self.is_on_every_trip(block) {
-            return Some(Predicate { state, reason: TrapReason::LoopPredicate });
-        }
         let is_frequent = graph[block].frequency >= MIN_SHARE_OF_TRIPS * graph[self.header].frequency;
-        let is_check = matches!(reason, TrapReason::NullCheck | TrapReason::RangeCheck | TrapReason::TypeGuess);
-        let may_trap = is_frequent && is_check && !host.has_trapped(graph[state].method, graph[state].bci, reason);
-        may_trap.then_some(Predicate { state, reason })
+        let reason = match (reason, self.is_on_every_trip(block)) {
+            (TrapReason::NullCheck | TrapReason::RangeCheck, true) => TrapReason::LoopPredicate,
+            (TrapReason::NullCheck | TrapReason::RangeCheck | TrapReason::TypeGuess, false) if is_frequent => reason,
+            (_, true) => TrapReason::TypeGuess,
+            (_, false) => return None,
+        };
+        (!host.has_trapped(graph[state].method, graph[state].bci, reason)).then_some(Predicate { state, reason })
     }
 }
 

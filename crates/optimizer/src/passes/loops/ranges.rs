@@ -14,6 +14,8 @@ use crate::passes::edit::Cursor;
 
 /// A check that runs less often for each entry to the loop costs less than its predicates.
 const MIN_RUNS: f32 = 4.0;
+/// More than any two `int`s differ by, signed or not.
+const FAR: i64 = 1 << 34;
 
 pub(in crate::passes) fn run(unit: &mut Unit) -> bool {
     let shape = unit.shape();
@@ -41,7 +43,8 @@ fn eliminate(
 ) -> Option<()> {
     let guard = graph[block].body[position];
     let check = Check::of(graph, region, guard).filter(|_| guard != counted.exit)?;
-    let predicate = region.predicate(graph, host, block, TrapReason::RangeCheck)?;
+    let reason = if check.cond == Cond::Below { TrapReason::RangeCheck } else { TrapReason::Unreached };
+    let predicate = region.predicate(graph, host, block, reason)?;
     let exit_block = graph[counted.exit].block.expand()?;
     let follows_exit = match exit_block == block {
         true => graph[block].body[..position].contains(&counted.exit),
@@ -96,45 +99,50 @@ impl Predicates<'_> {
             let furthest = self.cursor.graph.int(end - counted.overshoot() as i32);
             self.require(Test::new(cond, counted.limit, furthest));
         }
-        let passes = counted.passes(&mut self.cursor);
-        self.cursor.with_constant(Op::Add, passes, -i64::from(follows_exit))
+        if !follows_exit {
+            return counted.passes(&mut self.cursor);
+        }
+        let strides = counted.strides_to_limit(&mut self.cursor);
+        self.cursor.with_constant(Op::Add, strides, -1)
     }
 
     fn bound(&mut self, Check { index, cond, bound }: Check, last_trip: Value) {
-        let [first, step] =
-            linear::progression(&mut self.cursor, self.region, index).map(|part| self.cursor.widen(part));
         let out = &mut self.cursor;
-        let (bound, travel) = (out.widen(bound), out.binary(Op::Mul, last_trip, step));
-        let last = out.binary(Op::Add, first, travel);
-        let constants = (out.graph.as_const(first), out.graph.as_const(step));
-        let (low, high) = match constants.1 {
-            Some(step) if step >= 0 => (first, last),
-            Some(_) => (last, first),
-            None => (out.binary(Op::Min, first, last), out.binary(Op::Max, first, last)),
+        let [first, step] = linear::progression(out, self.region, index);
+        // Read as unsigned, a negative index is above any bound.
+        let first = out.emit(if cond == Cond::Below { Op::ZeroExtend } else { Op::Convert }, Type::Long, &[first]);
+        let (step, bound, zero) = (out.widen(step), out.widen(bound), out.graph.long(0));
+        let travel = out.binary(Op::Mul, last_trip, step);
+        let (first_bits, step_bits) = (out.graph.as_const(first), out.graph.as_const(step));
+        // How far the index gets below and above its first value.
+        let (down, up) = match step_bits {
+            Some(0..) => (zero, travel),
+            Some(_) => (travel, zero),
+            None => (out.binary(Op::Min, travel, zero), out.binary(Op::Max, travel, zero)),
         };
-        let [zero, min, max] = [0, i32::MIN, i32::MAX].map(|end| out.graph.long(end.into()));
-        let tests = match cond {
-            Cond::Below => [Test::new(Cond::Ge, low, zero), Test::new(Cond::Lt, high, bound)],
-            Cond::Lt | Cond::Le => [Test::new(Cond::Ge, low, min), Test::new(cond, high, bound)],
-            _ => [Test::new(cond, low, bound), Test::new(Cond::Le, high, max)],
+        let [min, max] = [i32::MIN, i32::MAX].map(|end| out.graph.long(end.into()));
+        let ends = match cond {
+            Cond::Below => [(down, Cond::Ge, zero), (up, Cond::Lt, bound)],
+            Cond::Lt | Cond::Le => [(down, Cond::Ge, min), (up, cond, bound)],
+            _ => [(down, cond, bound), (up, Cond::Le, max)],
         };
         // With no trips, an index that starts within its first step ends below zero, which is below any length.
-        let passes_anyway = matches!(constants, (Some(first), Some(step)) if (0..step).contains(&first))
+        let passes_anyway = first_bits.zip(step_bits).is_some_and(|(first, step)| (0..step).contains(&first))
             && cond == Cond::Below
             && fold::range(out.graph, bound).min >= 0;
         let may_be_empty = fold::range(out.graph, last_trip).min < 0 && !passes_anyway;
-        for test in tests {
-            if may_be_empty { self.require_unless_empty(test, last_trip) } else { self.require(test) }
-        }
-    }
-
-    fn require_unless_empty(&mut self, test: Test, last_trip: Value) {
-        let out = &mut self.cursor;
-        if fold::condition(out.graph, self.host, test) != Outcome::Known(true) {
-            let passing = if matches!(test.cond, Cond::Lt | Cond::Le) { i64::MIN } else { i64::MAX };
-            let [zero, passing] = [0, passing].map(|bits| out.graph.long(bits));
-            let a = out.emit(Op::Select(Cond::Ge), Type::Long, &[last_trip, zero, test.a, passing]);
-            self.require(Test { a, ..test });
+        for (mut reach, cond, bound) in ends {
+            let out = &mut self.cursor;
+            let end = out.binary(Op::Add, first, reach);
+            if fold::condition(out.graph, self.host, Test::new(cond, end, bound)) == Outcome::Known(true) {
+                continue;
+            }
+            if may_be_empty {
+                let passing = out.graph.long(if matches!(cond, Cond::Lt | Cond::Le) { -FAR } else { FAR });
+                reach = out.emit(Op::Select(Cond::Ge), Type::Long, &[last_trip, zero, reach, passing]);
+            }
+            let end = out.binary(Op::Add, first, reach);
+            self.require(Test::new(cond, end, bound));
         }
     }
 

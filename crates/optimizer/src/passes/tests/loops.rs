@@ -114,17 +114,16 @@ fn an_index_from_zero_takes_one_predicate() {
               v2 = load.int v0.length
               v3 = decode.address v0
               v4 = convert.long v1
-              v5 = max.long v4, 0L
-              v6 = add.long v5, -1L
-              v7 = convert.long v2
-              guard lt v6, v7 else loop_predicate
+              v5 = add.long v4, -1L
+              v6 = convert.long v2
+              guard lt v5, v6 else loop_predicate
               jump -> b1
             b1: from b0, b2
-              v8 = phi.int 0, v9
-              branch lt v8, v1 -> b2, b3
+              v7 = phi.int 0, v8
+              branch lt v7, v1 -> b2, b3
             b2:
-              store int v3[v8], 0
-              v9 = add.int v8, 1
+              store int v3[v7], 0
+              v8 = add.int v7, 1
               poll
               jump -> b1
             b3:
@@ -155,28 +154,26 @@ fn predicates_pass_when_the_loop_makes_no_trip() {
               v5 = convert.long v1
               v6 = convert.long v2
               v7 = sub.long v6, v5
-              v8 = max.long v7, 0L
-              v9 = add.long v8, -1L
+              v8 = add.long v7, -1L
+              v9 = zero_extend.long v1
               v10 = convert.long v3
-              v11 = add.long v5, v9
-              v12 = select.long ge v9, 0L, v5, 9223372036854775807L
-              guard ge v12, 0L else loop_predicate
-              v13 = select.long ge v9, 0L, v11, -9223372036854775808L
-              guard lt v13, v10 else loop_predicate
+              v11 = select.long ge v8, 0L, v8, -17179869184L
+              v12 = add.long v9, v11
+              guard lt v12, v10 else loop_predicate
               jump -> b1
             b1: from b0, b2
-              v14 = phi.int v1, v18
-              v15 = phi.int 0, v17
-              branch lt v14, v2 -> b2, b3
+              v13 = phi.int v1, v17
+              v14 = phi.int 0, v16
+              branch lt v13, v2 -> b2, b3
             b2:
               anchor
-              v16 = load.int int v4[v14]
-              v17 = add.int v15, v16
-              v18 = add.int v14, 1
+              v15 = load.int int v4[v13]
+              v16 = add.int v14, v15
+              v17 = add.int v13, 1
               poll
               jump -> b1
             b3:
-              return v15
+              return v14
         "#]],
     );
 }
@@ -203,20 +200,19 @@ fn a_long_stride_must_not_carry_the_counter_past_the_largest_int() {
               v4 = convert.long v1
               v5 = add.long v4, 4L
               v6 = shr.long v5, 2
-              v7 = max.long v6, 0L
-              v8 = add.long v7, -1L
-              v9 = convert.long v2
-              v10 = shl.long v8, 2
-              v11 = add.long v10, 1L
-              guard lt v11, v9 else loop_predicate
+              v7 = add.long v6, -1L
+              v8 = convert.long v2
+              v9 = shl.long v7, 2
+              v10 = add.long v9, 1L
+              guard lt v10, v8 else loop_predicate
               jump -> b1
             b1: from b0, b2
-              v12 = phi.int 0, v14
-              branch le v12, v1 -> b2, b3
+              v11 = phi.int 0, v13
+              branch le v11, v1 -> b2, b3
             b2:
-              v13 = add.int v12, 1
-              store int v3[v13], 0
-              v14 = add.int v12, 4
+              v12 = add.int v11, 1
+              store int v3[v12], 0
+              v13 = add.int v11, 4
               poll
               jump -> b1
             b3:

@@ -30,73 +30,71 @@ fn a_map_runs_in_strips_unless_its_arrays_overlap_closely() {
         PASSES,
         &counted("([I[II)V", body, "return"),
         expect![[r#"
-        b0:
-          v0 = parameter.ref 0
-          v1 = parameter.ref 1
-          v2 = parameter.int 2
-          guard ne v0, null else loop_predicate
-          v3 = load.int v0.length
-          guard ne v1, null else loop_predicate
-          v4 = load.int v1.length
-          v5 = decode.address v1
-          v6 = decode.address v0
-          v7 = convert.long v3
-          v8 = add.long v7, -1L
-          v9 = max.long v8, 0L
-          v10 = add.long v9, -1L
-          v11 = add.int v2, 1
-          v12 = convert.long v11
-          v13 = convert.long v4
-          v14 = add.long v12, v10
-          v15 = select.long ge v10, 0L, v12, 9223372036854775807L
-          guard ge v15, 0L else loop_predicate
-          v16 = select.long ge v10, 0L, v14, -9223372036854775808L
-          guard lt v16, v13 else loop_predicate
-          v17 = and.long v9, -8L
-          v18 = sub.int 1, v11
-          v19 = add.int v18, -1
-          v20 = select.long below v19, 7, 0L, v17
-          v21 = select.long eq v1, v0, v20, v17
-          jump -> b1
-        b1: from b0, b2
-          v22 = phi.int 1, v29
-          v23 = phi.long v21, v30
-          branch gt v23, 0L -> b2, b3
-        b2:
-          v24 = min.long v23, 16384L
-          v25 = add.int v22, v2
-          v26 = address_of.long int v5[v25]
-          v27 = address_of.long int v6[v22]
-          kernel v24, v26, v27, v2
-              x0 = #3
-              x0 = punpckldq x0, x0
-              x0 = pbroadcastq x0
-              for each 8 trips:
-                x1 = [#1]:4
-                x1 = paddd x1, x0
-                [#2]:4 = x1
-          v28 = convert.int v24
-          v29 = add.int v22, v28
-          v30 = sub.long v23, v24
-          poll
-          jump -> b1
-        b3:
-          jump -> b4
-        b4: from b3, b5
-          v31 = phi.int v22, v35
-          branch lt v31, v3 -> b5, b6
-        b5:
-          v32 = add.int v31, v2
-          anchor
-          v33 = load.int int v5[v32]
-          v34 = add.int v33, v2
-          store int v6[v31], v34
-          v35 = add.int v31, 1
-          poll
-          jump -> b4
-        b6:
-          return
-    "#]],
+            b0:
+              v0 = parameter.ref 0
+              v1 = parameter.ref 1
+              v2 = parameter.int 2
+              guard ne v0, null else loop_predicate
+              v3 = load.int v0.length
+              guard ne v1, null else loop_predicate
+              v4 = load.int v1.length
+              v5 = decode.address v1
+              v6 = decode.address v0
+              v7 = convert.long v3
+              v8 = add.long v7, -1L
+              v9 = add.long v7, -2L
+              v10 = add.int v2, 1
+              v11 = zero_extend.long v10
+              v12 = convert.long v4
+              v13 = select.long ge v9, 0L, v9, -17179869184L
+              v14 = add.long v11, v13
+              guard lt v14, v12 else loop_predicate
+              v15 = max.long v8, 0L
+              v16 = and.long v15, -8L
+              v17 = sub.int 1, v10
+              v18 = add.int v17, -1
+              v19 = select.long below v18, 7, 0L, v16
+              v20 = select.long eq v1, v0, v19, v16
+              jump -> b1
+            b1: from b0, b2
+              v21 = phi.int 1, v28
+              v22 = phi.long v20, v29
+              branch gt v22, 0L -> b2, b3
+            b2:
+              v23 = min.long v22, 16384L
+              v24 = add.int v21, v2
+              v25 = address_of.long int v5[v24]
+              v26 = address_of.long int v6[v21]
+              kernel v23, v25, v26, v2
+                  x0 = #3
+                  x0 = punpckldq x0, x0
+                  x0 = pbroadcastq x0
+                  for each 8 trips:
+                    x1 = [#1]:4
+                    x1 = paddd x1, x0
+                    [#2]:4 = x1
+              v27 = convert.int v23
+              v28 = add.int v21, v27
+              v29 = sub.long v22, v23
+              poll
+              jump -> b1
+            b3:
+              jump -> b4
+            b4: from b3, b5
+              v30 = phi.int v21, v34
+              branch lt v30, v3 -> b5, b6
+            b5:
+              v31 = add.int v30, v2
+              anchor
+              v32 = load.int int v5[v31]
+              v33 = add.int v32, v2
+              store int v6[v30], v33
+              v34 = add.int v30, 1
+              poll
+              jump -> b4
+            b6:
+              return
+        "#]],
     );
 }
 
