@@ -35,7 +35,7 @@ fn split(limb: u64) -> [u32; 2] {
     [(limb >> 32) as u32, limb as u32]
 }
 
-/// Appends the first `length` digits of an array.
+/// Sets `limbs` to the first `length` digits of an array.
 ///
 /// # Safety
 /// As for [`view`] of an `int[]`.
@@ -43,8 +43,10 @@ fn split(limb: u64) -> [u32; 2] {
 unsafe fn read(limbs: &mut Limbs, array: ObjectRef, length: i32) -> Option<()> {
     // SAFETY: the caller's promise.
     let (odd, pairs) = part(unsafe { view::<u32, u32>(array) }?, 0, length)?.as_rchunks();
-    limbs.extend(pairs.iter().rev().map(|&pair| join(pair)));
-    limbs.extend(odd.first().map(|&digit| digit.into()));
+    *limbs = smallvec![odd.first().map_or(0, |&digit| digit.into()); pairs.len() + odd.len()];
+    for (limb, &pair) in limbs.iter_mut().zip(pairs.iter().rev()) {
+        *limb = join(pair);
+    }
     (length > 0).then_some(())
 }
 
@@ -132,7 +134,8 @@ unsafe extern "C" fn multiply_to_length(
             read(&mut b, y, y_length)?;
             writable_part::<u32, u32>(z, 0, x_length.checked_add(y_length)?)?
         };
-        write_columns(digits, |column, number| column.add_products(number, &a, &b));
+        let (a, b) = (&a[..], &b[..]);
+        write_columns(digits, |column, number| column.add_products(number, a, b));
         Some(z.0)
     })
 }
@@ -186,7 +189,8 @@ fn multiply_with_carry(a: u64, b: u64, addend: u64, carry: &mut u64) -> u64 {
 /// `a * b / 2^(64 * limbs)`, modulo `modulus`. `inverse` is minus the reciprocal of the modulus, modulo 2^64.
 fn montgomery(a: &[u64], b: &[u64], modulus: &[u64], inverse: u64, digits: &mut [u32]) {
     let (length, mut excess) = (modulus.len(), false);
-    let (a, mut sum): (_, Limbs) = (&a[..length], smallvec![0; 2 * length]);
+    let mut sum: Limbs = smallvec![0; 2 * length];
+    let (a, sum) = (&a[..length], &mut sum[..]);
     for (start, &factor) in b.iter().enumerate() {
         let row = &mut sum[start..=start + length];
         // Adding this multiple of the modulus clears the row's lowest limb.
