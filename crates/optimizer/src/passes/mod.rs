@@ -45,7 +45,8 @@ const PASSES: &[Pass] = &[
     Pass::optional("locks", locks::run).after("escape", "a removed allocation leaves no frame state between two locks"),
     Pass::on_clean("hoist", loops::hoist::run).after("escape", "a removed object's fields may be invariant"),
     Pass::on_clean("ranges", loops::ranges::run).after("hoist", "limits and lengths must be invariant"),
-    Pass::optional("selects", selects::run).after("ranges", "an arm with a check stays a branch"),
+    Pass::optional("unswitch", loops::unroll::unswitch).after("ranges", "a copy of a loop takes no predicates"),
+    Pass::on_clean("selects", selects::run).after("unswitch", "an invariant branch is better gone than a select"),
     Pass::optional("vectorize", loops::vectorize::run).after("selects", "it takes only loops with one path"),
     Pass::optional("unroll", loops::unroll::run).after("selects", "it copies only small loops"),
     Pass::optional("polls", loops::polls::run),
@@ -90,6 +91,8 @@ struct Unit<'a> {
     host: &'a dyn Host,
     options: &'a Options,
     shape: Option<Rc<Shape>>,
+    /// Whether invariants have yet to be moved out of their loops.
+    awaits_hoisting: bool,
 }
 
 impl Unit<'_> {
@@ -116,7 +119,8 @@ pub fn names() -> impl Iterator<Item = &'static str> {
 }
 
 pub fn run(graph: &mut Graph, host: &dyn Host, options: &Options) -> Result<(), Bailout> {
-    run_table(&mut Unit { graph, host, options, shape: None }, PASSES, true).map(drop)
+    let awaits_hoisting = options.is_enabled("hoist");
+    run_table(&mut Unit { graph, host, options, shape: None, awaits_hoisting }, PASSES, true).map(drop)
 }
 
 /// Tells whether the graph needs a clean-up afterwards.

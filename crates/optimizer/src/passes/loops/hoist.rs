@@ -17,18 +17,18 @@ pub(in crate::passes) fn run(unit: &mut Unit) -> bool {
     let shape = unit.shape();
     let (graph, host) = (&mut *unit.graph, unit.host);
     let writes = Writes::of_loops(graph, &shape);
-    let mut changed = false;
     for id in shape.loops.loops.keys() {
         let Some(region) = Region::new(graph, &shape, id) else { continue };
-        let (hoister, size) = (Hoister { host, region, writes: &writes[id] }, graph[region.preheader].body.len());
+        let hoister = Hoister { host, region, writes: &writes[id] };
         for block in region.own_blocks() {
             if region.runs(graph, block) > MIN_RUNS {
                 hoister.visit_block(graph, block);
             }
         }
-        changed |= graph[region.preheader].body.len() > size;
     }
-    changed
+    // The clean-up has left some guards for now.
+    unit.awaits_hoisting = false;
+    !shape.loops.loops.is_empty()
 }
 
 struct Hoister<'a> {

@@ -1,4 +1,4 @@
-//! Unrolls small counted loops.
+//! Unrolls, unswitches and flattens small counted loops.
 //!
 //! The copies go in front of the loop, which stays to run the trips that are left. A main loop makes several trips
 //! for one test and one poll, as long as it is sure that all of them would pass the test. A loop of a few known trips
@@ -21,6 +21,7 @@ const MAX_TOTAL_SIZE: usize = 600;
 const MAX_FACTOR: usize = 4;
 /// Below this many trips of the main loop, its extra exit costs more than it saves.
 const MIN_MAIN_TRIPS: f32 = 6.0;
+const MIN_UNSWITCHED_TRIPS: f32 = 24.0;
 /// A loop that runs less often for each run of the method is not worth the code.
 const MIN_FREQUENCY: f32 = 2.0;
 
@@ -31,6 +32,11 @@ type Handover = (Block, Values);
 /// Gives main loops to the loops that make many trips.
 pub(in crate::passes) fn run(unit: &mut Unit) -> bool {
     copy_loops(unit, |graph, candidate| candidate.unroll(graph))
+}
+
+/// Gives a loop with an invariant branch a main loop for each outcome. The clean-up then folds their branches.
+pub(in crate::passes) fn unswitch(unit: &mut Unit) -> bool {
+    copy_loops(unit, |graph, candidate| candidate.unswitch(graph))
 }
 
 /// Replaces the loops of a few known trips with straight code.
@@ -118,14 +124,50 @@ impl<'a> Candidate<'a> {
         let trips = self.region.runs(graph, self.region.header);
         let most = (MAX_UNROLLED_SIZE / self.size).min(MAX_FACTOR).min((trips / MIN_MAIN_TRIPS) as usize);
         let factor = 1 << (most >= 2 && !self.is_heavy).then(|| most.ilog2())?;
-        self.add_main_loop(graph, factor, trips);
+        let (limit, mut handovers) = (self.main_limit(graph, factor), Vec::new());
+        let header = self.region.divert(graph);
+        self.add_main_loop(graph, header, limit, factor, &mut handovers);
+        self.hand_over(graph, &handovers, factor);
         Some(factor)
     }
 
-    fn add_main_loop(&self, graph: &mut Graph, factor: usize, trips: f32) {
+    fn unswitch(&self, graph: &mut Graph) -> Option<usize> {
+        let region = self.region;
+        if self.is_heavy
+            || 2 * self.size > MAX_UNROLLED_SIZE
+            || region.runs(graph, region.header) < MIN_UNSWITCHED_TRIPS
+        {
+            return None;
+        }
+        let (block, test) = region.blocks().iter().find_map(|&block| {
+            let test = graph.test_of(graph.terminator(block)).filter(|_| region.is_on_every_trip(block))?;
+            (region.is_invariant(graph, test.a) && region.is_invariant(graph, test.b)).then_some((block, test))
+        })?;
+        let (limit, mut handovers) = (self.main_limit(graph, 1), Vec::new());
+        let fork = region.divert(graph);
+        graph.append(fork, Op::Branch(test.cond), Type::Void, &[test.a, test.b]);
+        for edge in graph[block].succs.clone() {
+            let (preheader, header) = (graph.add_block(0.0), graph.add_block(0.0));
+            graph.add_edge(fork, preheader, edge.probability);
+            graph.append(preheader, Op::Jump, Type::Void, &[]);
+            graph.add_edge(preheader, header, 1.0);
+            self.add_main_loop(graph, header, limit, 1, &mut handovers);
+        }
+        self.hand_over(graph, &handovers, 1);
+        Some(2)
+    }
+
+    /// Builds it from `header`, an empty block that has been entered.
+    fn add_main_loop(
+        &self,
+        graph: &mut Graph,
+        header: Block,
+        limit: Value,
+        factor: usize,
+        handovers: &mut Vec<Handover>,
+    ) {
         let Candidate { region, counted, .. } = *self;
-        let (limit, firsts) = (self.main_limit(graph, factor), self.region.first_values(graph));
-        let header = self.region.divert(graph);
+        let (firsts, trips) = (region.first_values(graph), region.runs(graph, region.header));
         let mut phis = Values::new();
         let mut counter = counted.counter;
         for (position, &first) in firsts.iter().enumerate() {
@@ -147,23 +189,18 @@ impl<'a> Candidate<'a> {
         graph.add_edge(header, block, 1.0 - leaves);
         graph.add_edge(header, rest, leaves);
 
-        let (mut values, mut handovers) = (phis.clone(), vec![(rest, phis.clone())]);
+        handovers.push((rest, phis.clone()));
+        let mut values = phis.clone();
         for copy in 1..=factor {
-            (block, values) = Copier::new(graph, self, copy == factor, &mut handovers).copy_trip(block, &values);
+            (block, values) = Copier::new(graph, self, copy == factor, handovers).copy_trip(block, &values);
         }
         graph.append(block, Op::Jump, Type::Void, &[]);
         graph.add_edge(block, header, 1.0);
         phis.iter().zip(values).for_each(|(&phi, value)| graph.push_arg(phi, value));
-
-        self.hand_over(graph, &handovers);
-        if counted.reaches_limit(graph) && !self.has_side_exits {
-            polls::remove(graph, region);
-        }
-        counted.expect_trips(graph, region, (factor - 1) as f32 / 2.0);
     }
 
     /// Joins the ways out of the main loop, and goes on to the original.
-    fn hand_over(&self, graph: &mut Graph, handovers: &[Handover]) {
+    fn hand_over(&self, graph: &mut Graph, handovers: &[Handover], factor: usize) {
         let merge = graph.add_block(0.0);
         for &(block, _) in handovers {
             graph.append(block, Op::Jump, Type::Void, &[]);
@@ -175,12 +212,16 @@ impl<'a> Candidate<'a> {
             firsts.push(graph.append(merge, Op::Phi, graph[inputs[0]].ty, &inputs));
         }
         self.region.enter_from(graph, merge, &firsts);
+        if self.counted.reaches_limit(graph) && !self.has_side_exits {
+            polls::remove(graph, self.region);
+        }
+        self.counted.expect_trips(graph, self.region, factor as f32 / 2.0);
     }
 
     /// What the tested value must be strictly short of, for `factor` trips in a row to pass. It never wraps.
     fn main_limit(&self, graph: &mut Graph, factor: usize) -> Value {
         let Counted { stride, limit, is_inclusive, .. } = self.counted;
-        let margin = stride * (factor as i64 - 1) - stride.signum() * i64::from(is_inclusive);
+        let margin = stride * (factor as i64 - 1) - stride.signum() * i64::from(is_inclusive && factor > 1);
         let (clamp, end) = if stride > 0 { (Op::Max, i32::MIN) } else { (Op::Min, i32::MAX) };
         let mut out = Cursor::at_end(graph, self.region.preheader);
         let clamped = out.with_constant(clamp, limit, i64::from(end) + margin);

@@ -381,3 +381,116 @@ fn a_copy_that_leaves_early_hands_its_trip_to_the_original() {
         "#]],
     );
 }
+
+#[test]
+fn an_invariant_branch_chooses_between_two_main_loops() {
+    check(
+        &["unswitch"],
+        "
+        class T
+        method static f (III)I
+          head: iload_0; ifle done @ 10 9000
+            iload_1; ifeq other @ 4000 5000; iload_2; iload_2; imul; istore_2; goto next
+          other: iload_2; iload_0; ixor; istore_2
+          next: iinc 0 -1; goto head
+          done: iload_2; ireturn",
+        expect![[r#"
+            b0:
+              v0 = parameter.int 0
+              v1 = parameter.int 1
+              v2 = parameter.int 2
+              branch ne v1, 0 -> b1, b5
+            b1:
+              jump -> b2
+            b2: from b1, b3
+              v3 = phi.int v0, v6
+              v4 = phi.int v2, v5
+              branch gt v3, 0 -> b3, b4
+            b3:
+              v5 = mul.int v4, v4
+              v6 = add.int v3, -1
+              poll
+              jump -> b2
+            b4:
+              jump -> b9
+            b5:
+              jump -> b6
+            b6: from b5, b7
+              v7 = phi.int v0, v10
+              v8 = phi.int v2, v9
+              branch gt v7, 0 -> b7, b8
+            b7:
+              v9 = xor.int v8, v7
+              v10 = add.int v7, -1
+              poll
+              jump -> b6
+            b8:
+              jump -> b9
+            b9: from b4, b8
+              v11 = phi.int v3, v7
+              v12 = phi.int v4, v8
+              jump -> b10
+            b10: from b9, b14
+              v13 = phi.int v11, v18
+              v14 = phi.int v12, v17
+              branch gt v13, 0 -> b11, b15
+            b11:
+              branch ne v1, 0 -> b12, b13
+            b12:
+              v15 = mul.int v14, v14
+              jump -> b14
+            b13:
+              v16 = xor.int v14, v13
+              jump -> b14
+            b14: from b12, b13
+              v17 = phi.int v15, v16
+              v18 = add.int v13, -1
+              jump -> b10
+            b15:
+              return v14
+        "#]],
+    );
+}
+
+#[test]
+fn a_load_whose_check_follows_from_others_in_the_loop_leaves_with_them() {
+    check(
+        &["hoist"],
+        "
+        class T
+        method static f ([III)I
+            iload_1; iconst_1; iadd; istore_3; iload_1; iconst_2; iadd; istore 4
+          head: aload_0; iload_1; iaload; aload_0; iload 4; iaload; iadd; aload_0; iload_3; iaload; iadd
+            iload_2; imul; dup; istore_2; ifgt head @ 9000 10
+            iload_2; ireturn",
+        expect![[r#"
+            b0:
+              v0 = parameter.ref 0
+              v1 = parameter.int 1
+              v2 = parameter.int 2
+              v3 = add.int v1, 1
+              v4 = add.int v1, 2
+              guard ne v0, null else loop_predicate
+              v5 = load.int v0.length
+              guard below v1, v5 else loop_predicate
+              v6 = decode.address v0
+              v7 = load.int int v6[v1]
+              guard below v4, v5 else loop_predicate
+              v8 = load.int int v6[v4]
+              v9 = add.int v7, v8
+              anchor
+              v10 = load.int int v6[v3]
+              v11 = add.int v9, v10
+              jump -> b1
+            b1: from b0, b3
+              v12 = phi.int v2, v13
+              v13 = mul.int v11, v12
+              branch le v13, 0 -> b2, b3
+            b2:
+              return v13
+            b3:
+              poll
+              jump -> b1
+        "#]],
+    );
+}

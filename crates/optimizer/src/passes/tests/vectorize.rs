@@ -41,17 +41,17 @@ fn a_map_runs_in_strips_unless_its_arrays_overlap_closely() {
               v5 = decode.address v1
               v6 = decode.address v0
               v7 = convert.long v3
-              v8 = add.long v7, -1L
-              v9 = add.long v7, -2L
-              v10 = add.int v2, 1
-              v11 = zero_extend.long v10
-              v12 = convert.long v4
-              v13 = select.long ge v9, 0L, v9, -17179869184L
-              v14 = add.long v11, v13
-              guard lt v14, v12 else loop_predicate
-              v15 = max.long v8, 0L
+              v8 = add.long v7, -2L
+              v9 = add.int v2, 1
+              v10 = zero_extend.long v9
+              v11 = convert.long v4
+              v12 = select.long ge v8, 0L, v8, -17179869184L
+              v13 = add.long v10, v12
+              guard lt v13, v11 else loop_predicate
+              v14 = add.long v7, -1L
+              v15 = max.long v14, 0L
               v16 = and.long v15, -8L
-              v17 = sub.int 1, v10
+              v17 = sub.int 1, v9
               v18 = add.int v17, -1
               v19 = select.long below v18, 7, 0L, v16
               v20 = select.long eq v1, v0, v19, v16

@@ -49,6 +49,7 @@ struct Walk<'a> {
     is_dead: SecondaryMap<Block, bool>,
     /// For a block that has been walked, an anchor after all its guards.
     last_anchors: SecondaryMap<Block, PackedOption<Value>>,
+    awaits_hoisting: bool,
     has_replaced: bool,
     has_cut_edges: bool,
 }
@@ -65,6 +66,7 @@ pub(super) fn run(unit: &mut Unit) -> bool {
         shape: &shape,
         is_dead: SecondaryMap::new(),
         last_anchors: SecondaryMap::new(),
+        awaits_hoisting: unit.awaits_hoisting,
         has_replaced: false,
         has_cut_edges: false,
     };
@@ -279,18 +281,29 @@ impl Walk<'_> {
     fn visit_guard(&mut self, guard: Value, trap: TrapReason) -> Option<Value> {
         match self.decide(guard) {
             Some((true, Reason::Guard(earlier))) => return Some(earlier),
-            Some((true, Reason::Above(block))) => return Some(self.anchor_after(block)),
+            Some((true, Reason::Above(block))) if !self.may_leave_loop(guard, block) => {
+                return Some(self.anchor_after(block));
+            }
             Some((false, _)) => {
                 self.graph[guard].op = Op::Deoptimize(trap);
                 self.graph.set_args(guard, &[]);
                 self.cut_edges(None);
             }
-            None => {
+            _ => {
                 let test: Test = self.graph.test_of(guard)?;
                 self.conditions.learn(self.graph, test, self.block, Some(guard));
             }
         }
         None
+    }
+
+    /// Whether a range check could take its load out of the current loop, in which an anchor in `block` would hold it.
+    fn may_leave_loop(&self, guard: Value, block: Block) -> bool {
+        let loops = &self.shape.loops;
+        let is_check = matches!(self.graph[guard].op, Op::Guard(_, TrapReason::RangeCheck));
+        let index_home = self.graph[self.graph.args(guard)[0]].block.expand();
+        let traps_it = |id| loops.contains(id, block) && index_home.is_none_or(|home| !loops.contains(id, home));
+        self.awaits_hoisting && is_check && loops.innermost(self.block).is_some_and(traps_it)
     }
 
     /// An anchor that dominates the current position, and follows every guard of `block` that does.
