@@ -1,15 +1,14 @@
-//! The hashes of files' contents, remembered for as long as a file is provably untouched.
+//! The hashes of files' contents, and the stamps that show a file to be untouched.
 
-use std::fs::{self, File, Metadata};
+use std::fs::{File, Metadata};
 use std::io::{self, BufRead, BufReader};
 use std::os::unix::fs::MetadataExt;
-use std::path::Path;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use xxhash_rust::xxh3::Xxh3Default;
 
+use crate::Key;
 use crate::folder::file_system;
-use crate::{Cache, Key};
 
 const ZFS_SUPER_MAGIC: libc::c_long = 0x2fc1_2fc1;
 /// The file systems on which every change moves `ctime`, by this machine's clock.
@@ -22,31 +21,6 @@ const RELIABLE_FILE_SYSTEMS: [libc::c_long; 7] = [
     libc::OVERLAYFS_SUPER_MAGIC,
     ZFS_SUPER_MAGIC,
 ];
-
-impl Cache {
-    /// `Key::of` a regular file's bytes. An unchanged file is read only until a write has saved the answer.
-    pub fn file_key(&self, path: &Path) -> Option<Key> {
-        let metadata = fs::metadata(path).ok().filter(Metadata::is_file)?;
-        let before = stamp(&metadata);
-        if let Some(saved) = self.get(before) {
-            return saved.try_into().ok().map(Key::from_bytes);
-        }
-        if let Some(&(_, key)) = self.unsaved_file_keys.lock().ok()?.iter().find(|(stamp, _)| *stamp == before) {
-            return Some(key);
-        }
-        self.log(format_args!("hashing {}", path.display()));
-        let has_settled = has_settled(&metadata);
-        let file = File::open(path).ok()?;
-        let key = hash(&file).ok()?;
-        if stamp(&file.metadata().ok()?) != before {
-            return None;
-        }
-        if has_settled && has_reliable_times(&file) {
-            self.unsaved_file_keys.lock().ok()?.push((before, key));
-        }
-        Some(key)
-    }
-}
 
 pub fn stamp(file: &Metadata) -> Key {
     let place = [file.dev(), file.ino(), file.size()].map(u64::to_le_bytes);

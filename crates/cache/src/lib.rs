@@ -20,7 +20,6 @@ mod writer;
 use std::fmt;
 use std::ops::Range;
 use std::path::PathBuf;
-use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 pub use file_keys::{change_time, reliable_stamp, stamp};
@@ -56,8 +55,6 @@ pub struct Cache {
     foundation: Foundation,
     window: Window,
     snapshots: Snapshots,
-    /// The hashes of files, by their stamps, for the next write.
-    unsaved_file_keys: Mutex<Vec<(Key, Key)>>,
     has_seen_damage: AtomicBool,
     max_bytes: u64,
     log: bool,
@@ -83,7 +80,6 @@ impl Cache {
             foundation: Foundation::new(options.foundation)?,
             window: Window::new(options.window),
             snapshots: Snapshots::default(),
-            unsaved_file_keys: Mutex::default(),
             has_seen_damage: AtomicBool::new(false),
             max_bytes: options.max_bytes,
             log: options.log,
@@ -105,12 +101,8 @@ impl Cache {
         }
     }
 
-    /// Whether even a write that puts nothing would help later runs, by saving a file's hash or by repairing damage.
+    /// Whether even a write that puts nothing would help later runs, by repairing damage.
     pub fn needs_write(&self) -> bool {
-        self.unsaved_file_keys.try_lock().is_ok_and(|keys| !keys.is_empty()) || self.needs_new_index()
-    }
-
-    fn needs_new_index(&self) -> bool {
         self.has_seen_damage.load(Ordering::Relaxed)
             || self.snapshots.newest().is_some_and(|snapshot| self.foundation.outdates(snapshot.index.foundation()))
     }

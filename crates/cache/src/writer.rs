@@ -63,10 +63,6 @@ impl Cache {
         let mut writer = Writer::new(self, base, deadline);
         // What a killed writer left may be what fills the disk.
         eviction::remove_leftovers(self, &writer.packs)?;
-        let file_keys = self.unsaved_file_keys.try_lock().map(|mut keys| mem::take(&mut *keys)).unwrap_or_default();
-        for (stamp, key) in file_keys {
-            writer.put(stamp, &key.to_bytes());
-        }
         fill(&mut writer);
 
         let inherited = writer.packs[..writer.inherited_packs].to_vec();
@@ -209,7 +205,7 @@ impl<'a> Writer<'a> {
         program: &str,
     ) -> io::Result<Vec<PackInfo>> {
         let cache = self.cache;
-        if self.entries_put == 0 && !cache.needs_new_index() {
+        if self.entries_put == 0 && !cache.needs_write() {
             return Ok(self.packs);
         }
         cache.has_seen_damage.store(false, Ordering::Relaxed);

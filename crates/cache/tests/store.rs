@@ -382,25 +382,23 @@ fn a_deleted_cache_stays_deleted() {
 }
 
 #[test]
-fn a_files_key_follows_its_bytes() {
+fn a_reliable_stamp_follows_a_files_bytes() {
     let place = Place::new();
     let path = place.root.path().join("app.jar");
     let write = |bytes: &[u8]| {
         fs::write(&path, bytes).unwrap();
         File::open(&path).unwrap().set_modified(SystemTime::UNIX_EPOCH).unwrap();
     };
-    let [first, second] = [1, 2].map(|number| value(number, 200_000));
-    write(&first);
-    thread::sleep(Duration::from_millis(600));
-    let cache = place.open();
-    assert_eq!(cache.file_key(&path), Some(Key::of(&first)));
-    cache.write("Main", |_| {}).unwrap();
-
-    let cache = place.open();
-    assert_eq!((cache.file_key(&path), cache.needs_write()), (Some(Key::of(&first)), false));
-    write(&second);
-    assert_eq!(cache.file_key(&path), Some(Key::of(&second)));
-    assert_eq!(cache.file_key(place.root.path()), None);
+    let stamp = || dewar_cache::reliable_stamp(&File::open(&path).unwrap());
+    let [first, second] = [b"one", b"two"].map(|bytes| {
+        write(bytes);
+        assert_eq!(stamp(), None, "a change in the same tick could go unseen");
+        thread::sleep(Duration::from_millis(600));
+        assert_eq!(stamp(), stamp());
+        stamp()
+    });
+    // Some file systems give no reliable stamp.
+    assert!(first.is_none() || first != second);
 }
 
 #[test]

@@ -184,3 +184,24 @@ fn names_and_strings_in_a_script_stay_out_of_the_cache() {
     place.dewar(&["Script.java"]).prints(&["ok0"]).reports("hit: generated proxy");
     assert!(place.cache_holds("Code") && !place.cache_holds("ushHush"));
 }
+
+#[test]
+fn a_jar_that_the_program_writes_stays_out_of_the_cache() {
+    let place = Place::with_jars();
+    place.compile(
+        "import java.nio.file.*;
+         class Main {
+             public static void main(String[] args) throws Exception {
+                 Thread.sleep(20);
+                 Path copy = Files.write(Path.of(\"made.jar\"), Files.readAllBytes(Path.of(\"second.jar\")));
+                 var urls = new java.net.URL[] {Path.of(\"base.jar\").toUri().toURL(), copy.toUri().toURL()};
+                 var loader = new java.net.URLClassLoader(urls);
+                 for (String name : args) {
+                     System.out.println(loader.loadClass(name).getField(\"FROM\").get(null));
+                 }
+             }
+         }",
+    );
+    place.agrees_with_hotspot(3, &["Main", "r.A", "r.B", "q.A", "q.B"]).mentions("second.jar q/B");
+    assert!(place.cache_holds("base.jar r/B") && !place.cache_holds("second.jar q/"));
+}

@@ -84,11 +84,17 @@ struct Request<'a> {
     name: Vec<u8>,
 }
 
+/// The platform or application loader, once it may load classes.
+fn ready_built_in(thread: &Thread, object: Handle) -> Option<&'static Loader> {
+    let is_ready = INIT_LEVEL.get(None) >= MODULE_SYSTEM_READY;
+    is_ready.then(|| Loader::of(thread, Some(object))).filter(|loader| loader.is_built_in())
+}
+
 /// `BuiltinClassLoader.loadClassOrNull`
 fn load_or_null(thread: &Thread, this: Handle, name: Option<Handle>, resolve: bool) -> Result<Value> {
     let arguments = [this.into(), name.into(), resolve.into()];
-    match Request::new(thread, &arguments, name).filter(|_| INIT_LEVEL.get(None) >= MODULE_SYSTEM_READY) {
-        Some(request) => request.load_built_in(Loader::of(thread, Some(this))).map(Value::from),
+    match Request::new(thread, &arguments, name).zip(ready_built_in(thread, this)) {
+        Some((request, loader)) => request.load_built_in(loader).map(Value::from),
         None => thread.run_wrapped(&arguments),
     }
 }
@@ -96,8 +102,8 @@ fn load_or_null(thread: &Thread, this: Handle, name: Option<Handle>, resolve: bo
 /// `BuiltinClassLoader.loadClass`
 fn load_or_throw(thread: &Thread, this: Handle, name: Option<Handle>, resolve: bool) -> Result<Value> {
     let arguments = [this.into(), name.into(), resolve.into()];
-    match Request::new(thread, &arguments, name).filter(|_| INIT_LEVEL.get(None) >= MODULE_SYSTEM_READY) {
-        Some(request) => request.or_throw(request.load_built_in(Loader::of(thread, Some(this)))?, 1),
+    match Request::new(thread, &arguments, name).zip(ready_built_in(thread, this)) {
+        Some((request, loader)) => request.or_throw(request.load_built_in(loader)?, 1),
         None => thread.run_wrapped(&arguments),
     }
 }
