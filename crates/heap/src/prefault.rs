@@ -12,6 +12,8 @@ const NOTICE: usize = HUGE_PAGE_SIZE / 4;
 
 /// An address to touch, or 0. A request that is overwritten only leaves the fault to the allocator.
 static WANTED: AtomicUsize = AtomicUsize::new(0);
+/// What else the server does each time that it is woken.
+static CHORE: OnceLock<fn()> = OnceLock::new();
 static SERVER: OnceLock<Thread> = OnceLock::new();
 
 /// The highest page of a space that has been asked for.
@@ -40,6 +42,12 @@ impl Frontier {
     }
 }
 
+/// Has the server run `chore`, which is always the same function and takes no lock. Says whether there is a server.
+pub fn delegate(chore: fn()) -> bool {
+    CHORE.get_or_init(|| chore);
+    SERVER.get().inspect(|server| server.unpark()).is_some()
+}
+
 /// Gives the calling thread over to touching pages.
 ///
 /// # Safety
@@ -47,6 +55,7 @@ impl Frontier {
 pub unsafe fn serve() -> ! {
     SERVER.get_or_init(thread::current);
     loop {
+        CHORE.get().inspect(|chore| chore());
         match WANTED.swap(0, Relaxed) {
             0 => thread::park(),
             // SAFETY: whoever asked has promised that the page is writable.

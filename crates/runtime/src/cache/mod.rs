@@ -137,6 +137,10 @@ pub(crate) fn save_at_exit(thread: &Thread) {
         thread.blocking(|| save_now(thread));
     } else if let Some((cache, options, history)) = writable() {
         // A stopped thread holds no lock that the writer needs.
-        thread.stop_world(|_| cache.write_after_exit(&options.program, |writer| contribute(thread, writer, &history)));
+        let fill = |writer: &mut Writer| {
+ code::move_away_from_parent();
+ contribute(thread, writer, &history);
+};
+thread.stop_world(|_| cache.write_after_exit(&options.program, fill));
     }
 }

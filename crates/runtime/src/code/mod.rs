@@ -26,7 +26,7 @@ pub(crate) use frames::Anchor;
 pub use frames::JavaFrame;
 pub use mismatch::mismatch;
 pub(crate) use saved_baseline::baseline_for_cache;
-pub(crate) use space::used_bytes;
+pub(crate) use space::{move_away_from_parent, used_bytes};
 pub(crate) use stubs::{ENTRY_POINT_COUNT, entry_points, stubs};
 pub(crate) use tiering::{add_to_hierarchy, has_unsaved_hot_code, save_hot_code};
 pub use tiering::{before_exit, compilation_time, set_call_site_target};

@@ -2,8 +2,9 @@
 
 use std::io;
 use std::ops::Range;
-use std::sync::atomic::{AtomicPtr, Ordering};
+use std::sync::atomic::{AtomicPtr, AtomicUsize, Ordering};
 
+use dewar_heap::prefault;
 use parking_lot::Mutex;
 
 use crate::{cache, fatal, low};
@@ -36,50 +37,73 @@ pub(super) fn is_in_method(pc: usize) -> bool {
 }
 
 pub(crate) fn used_bytes() -> usize {
-    [&BASELINE, &OPTIMIZED].iter().map(|region| region.fill.lock().next - region.range.start).sum()
+    [&BASELINE, &OPTIMIZED].iter().map(|region| *region.next.lock() - region.range.start).sum()
+}
+
+/// For a forked process, which shares these pages with its parent: leaves the parent the room that it could still use.
+pub(crate) fn move_away_from_parent() {
+    for region in [&BASELINE, &OPTIMIZED] {
+        let mut next = region.next.lock();
+        *next = next.midpoint(region.range.end).next_multiple_of(BATCH);
+        region.populated.store(*next, Ordering::Relaxed);
+    }
+}
+
+fn writable(address: usize) -> *mut u8 {
+    WRITABLE.load(Ordering::Acquire).wrapping_add(address - ALL.start)
 }
 
 pub(super) struct Region {
     pub range: Range<usize>,
     pub alignment: usize,
-    fill: Mutex<Fill>,
-}
-
-struct Fill {
-    next: usize,
-    populated: usize,
+    next: Mutex<usize>,
+    /// The end of the pages that have been faulted in, and of those that soon should be.
+    populated: AtomicUsize,
+    wanted: AtomicUsize,
 }
 
 impl Region {
     const fn new(range: Range<usize>, alignment: usize) -> Self {
-        Self { fill: Mutex::new(Fill { next: range.start, populated: range.start }), range, alignment }
+        let (populated, wanted) = (AtomicUsize::new(range.start), AtomicUsize::new(range.start));
+        Self { next: Mutex::new(range.start), populated, wanted, range, alignment }
+    }
+
+    fn populate(&self) {
+        let end = self.wanted.load(Ordering::Relaxed);
+        let start = self.populated.fetch_max(end, Ordering::Relaxed);
+        if start < end {
+            // The finished pages need not count twice in the resident set.
+            let finished = [start, end].map(|edge| (edge - 3 * BATCH).max(self.range.start));
+            // SAFETY: advice on our own shared mappings changes no contents.
+            unsafe {
+                libc::madvise(writable(start).cast(), end - start, libc::MADV_POPULATE_WRITE);
+                libc::madvise(start as *mut _, end - start, libc::MADV_POPULATE_READ);
+                libc::madvise(writable(finished[0]).cast(), finished[1] - finished[0], libc::MADV_DONTNEED);
+            }
+        }
     }
 
     /// The code's address, or `None` if the region is full. A byte is left after it, so that a return address at its
     /// very end belongs to no other code.
     pub fn try_install(&self, bytes: &[u8]) -> Option<usize> {
-        let writable = |address: usize| WRITABLE.load(Ordering::Acquire).wrapping_add(address - ALL.start);
-        let mut fill = self.fill.lock();
-        let (start, end) = (fill.next, (fill.next + bytes.len() + 1).next_multiple_of(self.alignment));
+        let mut next = self.next.lock();
+        let (start, end) = (*next, (*next + bytes.len() + 1).next_multiple_of(self.alignment));
         if end > self.range.end {
             return None;
         }
-        if end > fill.populated {
-            // A short run that finds its code in the cache needs little.
-            let batch = (end - self.range.start).next_power_of_two().clamp(BATCH / 8, BATCH);
-            let length = end.next_multiple_of(batch) - fill.populated;
-            // SAFETY: advice on our own mappings changes no contents.
-            unsafe {
-                libc::madvise(writable(fill.populated).cast(), length, libc::MADV_POPULATE_WRITE);
-                libc::madvise(fill.populated as *mut _, length, libc::MADV_POPULATE_READ);
-                // The finished pages need not count twice in the resident set.
-                let finished = (start & !(BATCH - 1)).saturating_sub(BATCH).max(self.range.start);
-                libc::madvise(writable(finished).cast(), (start & !(BATCH - 1)) - finished, libc::MADV_DONTNEED);
+        *next = end;
+        drop(next);
+
+        // A short run that finds its code in the cache needs little. The idle thread keeps a batch ahead of the rest.
+        let batch = (end - self.range.start).next_power_of_two().clamp(BATCH / 8, BATCH);
+        let wanted = (end + batch).next_multiple_of(batch).min(self.range.end);
+        if wanted > self.wanted.load(Ordering::Relaxed) {
+            self.wanted.fetch_max(wanted, Ordering::Relaxed);
+            let is_urgent = end > self.populated.load(Ordering::Relaxed);
+            if is_urgent || !prefault::delegate(|| [&BASELINE, &OPTIMIZED].into_iter().for_each(Self::populate)) {
+                self.populate();
             }
-            fill.populated += length;
         }
-        fill.next = end;
-        drop(fill);
         // SAFETY: this part of the mapping was given to no one else.
         unsafe { writable(start).copy_from_nonoverlapping(bytes.as_ptr(), bytes.len()) };
         Some(start)
