@@ -180,7 +180,9 @@ impl Linkage {
         }
         self.start_profiling(self.cold().start());
         warm.has_profile_news.store(true, Relaxed);
-        let ticks_needed = TICKS_TO_OPTIMIZE + warm.trap_history.extra_ticks();
+        // A profile from earlier runs only has to catch up.
+        let has_head_start = warm.earlier_ticks.load(Relaxed) >= saved::TICKS_TO_SAVE;
+        let ticks_needed = if has_head_start { 1 } else { TICKS_TO_OPTIMIZE } + warm.trap_history.extra_ticks();
         if warm.ticks.fetch_add(1, Relaxed) >= ticks_needed && !warm.is_taken.swap(true, AcqRel) {
             queue::submit(thread, self.method(), None);
         }
