@@ -138,9 +138,9 @@ pub(crate) fn save_at_exit(thread: &Thread) {
     } else if let Some((cache, options, history)) = writable() {
         // A stopped thread holds no lock that the writer needs.
         let fill = |writer: &mut Writer| {
- code::move_away_from_parent();
- contribute(thread, writer, &history);
-};
-thread.stop_world(|_| cache.write_after_exit(&options.program, fill));
+            code::move_away_from_parent();
+            contribute(thread, writer, &history);
+        };
+        thread.stop_world(|_| cache.write_after_exit(&options.program, fill));
     }
 }

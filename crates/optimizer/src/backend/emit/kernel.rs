@@ -6,9 +6,9 @@ use super::{Arg, Emitter};
 use crate::ir::{Input, Kernel, Step, Stream, Vector};
 
 /// The most steps in the unrolled loop, and the most copies of the body.
-const MAX_UNROLLED_STEPS: usize = 32;
-const MAX_COPIES: usize = 4;
-const LOOP_ALIGNMENT: u32 = 32;
+const MAX_UNROLLED_STEPS: usize = 48;
+const MAX_COPIES: usize = 8;
+const LOOP_ALIGNMENT: u32 = 64;
 
 struct Operands<'a> {
     kernel: &'a Kernel,
