@@ -162,5 +162,6 @@ fn compile(sources: &[PathBuf], built: &Path) {
     let mut cc = Command::new("cc");
     cc.args(["-shared", "-fPIC", "-pthread", "-O2", "-Wall", "-Wextra", "-Wno-unused-parameter", "-Werror"]);
     cc.arg("-I").arg(JDK.join("include")).arg("-I").arg(JDK.join("include/linux"));
-    run(cc.arg(Path::new(SOURCES).join("natives.c")).arg("-o").arg(built.join("libnatives.so"))).success();
+    cc.args(["natives.c", "foreign.c"].map(|file| Path::new(SOURCES).join(file)));
+    run(cc.arg("-o").arg(built.join("libnatives.so"))).success();
 }

@@ -65,7 +65,7 @@ fn prepare(mut command: Command, class: &str) -> Command {
         "OutOfMemory" => command.arg("-Xmx32m"),
         "Collector" | "Management" => command.arg("-Xmx64m"),
         "UnsafeAccess" | "Endings" => command.arg("--add-exports=java.base/jdk.internal.misc=ALL-UNNAMED"),
-        "Natives" | "FloatUnits" | "Frames" | "Unwinding" => command
+        "Natives" | "FloatUnits" | "Foreign" | "Frames" | "Unwinding" => command
             .arg("--add-exports=java.base/jdk.internal.misc=ALL-UNNAMED")
             .arg("--enable-native-access=ALL-UNNAMED")
             .arg(format!("-Dlibrary={}", BUILT.join("libnatives.so").display())),
@@ -118,6 +118,15 @@ fn math_gives_the_same_bits_on_both_float_units() {
     let digests = |mode: fn() -> Command| run(prepare(mode(), "FloatBits").arg("print")).success().to_owned();
     let expected = digests(mode::baseline);
     assert_eq!([mode::tiered, mode::x87, mode::x87_baseline].map(digests), [expected.as_str(); 3]);
+}
+
+#[test]
+fn an_upcall_that_cannot_go_on_ends_the_program() {
+    let ending = |name| run(prepare(mode::baseline(), "Foreign").arg(name));
+    ending("throw").exits(1).reports("java.lang.IllegalStateException: in an upcall");
+    ending("exit").exits(7).reports_nothing();
+    ending("critical").exits(1).reports("Linker.Option.critical called back into Java");
+    ending("closed").exits(1).reports("upcall stub whose arena is closed");
 }
 
 #[test]
@@ -176,6 +185,7 @@ programs! {
     float_bits: FloatBits passes [sse2 x87 x87_baseline],
     float_units: FloatUnits passes [x87 x87_baseline],
     floating_point: FloatingPoint passes [sse2 x87 x87_baseline stress_deopt],
+    foreign: Foreign passes [background x87 x87_baseline stress_gc stress_deopt],
     frames: Frames passes [],
     handles: Handles passes [stress_gc stress_deopt],
     initialization: Initialization passes [background stress_gc],

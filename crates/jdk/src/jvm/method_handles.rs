@@ -51,7 +51,7 @@ java_fields! {
     FLAGS: i32 = classes::MEMBER_NAME, "flags";
     RESOLVED_HOLDER: Handle = classes::RESOLVED_METHOD_NAME, "vmholder";
     RESULT_TYPE: Handle = METHOD_TYPE, "rtype";
-    PARAMETER_TYPES: Handle = METHOD_TYPE, "ptypes";
+    pub(super) PARAMETER_TYPES: Handle = METHOD_TYPE, "ptypes";
 }
 
 /// A method's `MemberName.flags`, less the reference kind.

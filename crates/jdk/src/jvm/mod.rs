@@ -8,6 +8,7 @@ mod callers;
 mod class;
 mod constant_pool;
 pub mod define;
+mod foreign;
 mod invocation;
 mod method_handles;
 pub mod modules;
@@ -30,6 +31,7 @@ pub const TABLES: &[&[NativeClass]] = &[
     class::NATIVES,
     constant_pool::NATIVES,
     define::NATIVES,
+    foreign::NATIVES,
     invocation::NATIVES,
     method_handles::NATIVES,
     modules::NATIVES,

@@ -45,7 +45,6 @@ pub const NATIVES: &[NativeClass] = natives! {
         "isContainerized0" => builtin(is_containerized),
     }
     "jdk/internal/vm/ContinuationSupport" { "isSupported0" => builtin(no) }
-    "jdk/internal/vm/ForeignLinkerSupport" { "isSupported0" => builtin(no) }
     "jdk/internal/vm/VMSupport" { "getVMTemporaryDirectory" => builtin(temporary_directory) }
 };
 

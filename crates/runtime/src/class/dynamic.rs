@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 
 use super::pool::{constant_cell, failing_consistently};
-use crate::code::ADAPTER_STUBS;
+use crate::code::{ADAPTER_STUBS, LINK_TO_NATIVE};
 use crate::fields::{MEMBER_NAME_METHOD, RESOLVED_METHOD_TARGET};
 use crate::low::{self, Low, LowSlice};
 use crate::{CallTarget, Class, Handle, Method, Result, Thread, Value, classes, exceptions, java_methods, vm};
@@ -45,7 +45,7 @@ impl LinkedCall {
 
 impl Method {
     /// For a signature-polymorphic method: what a call with this descriptor resolves to.
-    pub(super) fn specialize(&'static self, descriptor: &[u8]) -> Option<&'static Self> {
+    pub(super) fn specialize(&'static self, descriptor: &[u8]) -> &'static Self {
         type Adapters = FxHashMap<(&'static Method, Box<[u8]>), &'static Method>;
         static ADAPTERS: LazyLock<Mutex<Adapters>> = LazyLock::new(Mutex::default);
         let entry = match self.name() {
@@ -53,8 +53,8 @@ impl Method {
             b"linkToStatic" => ADAPTER_STUBS.link_to_static,
             b"linkToSpecial" => ADAPTER_STUBS.link_to_special,
             b"linkToVirtual" | b"linkToInterface" => ADAPTER_STUBS.link_to_virtual,
-            b"linkToNative" => return None,
-            _ => return Some(self),
+            b"linkToNative" => *LINK_TO_NATIVE,
+            _ => return self,
         };
         let mut assigner = ArgumentAssigner::default();
         let last = MethodDescriptor(descriptor).parameters().map(|parameter| assigner.assign(parameter.kind())).last();
@@ -64,7 +64,7 @@ impl Method {
             _ => 0,
         };
         let make = || self.adapter(LowSlice::copy_of(descriptor).get(), entry, member_name as u32);
-        Some(*ADAPTERS.lock().entry((self, descriptor.into())).or_insert_with(make))
+        ADAPTERS.lock().entry((self, descriptor.into())).or_insert_with(make)
     }
 
     /// The method that a resolved `MemberName` stands for.

@@ -96,7 +96,7 @@ pub fn method(
     name: &[u8],
     descriptor: &[u8],
 ) -> Result<&'static Method> {
-    let polymorphic = || class.methods().iter().find(|method| method.name() == name)?.specialize(descriptor);
+    let polymorphic = || Some(class.methods().iter().find(|method| method.name() == name)?.specialize(descriptor));
     let is_polymorphic = class.loader().is_boot() && is_signature_polymorphic(class.name(), name);
     let Some(method) = (if is_polymorphic { polymorphic() } else { find_method(class, name, descriptor) }) else {
         let signature = source_signature(Some(class), name, MethodDescriptor(descriptor));

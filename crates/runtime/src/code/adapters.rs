@@ -11,7 +11,7 @@ use dewar_x64::{AluOp, Assembler, Cond, Gpr, Mem, Scale};
 
 use super::{space, stubs};
 use crate::Method;
-use crate::fields::{LAMBDA_FORM_ENTRY, MEMBER_NAME_METHOD, METHOD_HANDLE_FORM, RESOLVED_METHOD_TARGET};
+use crate::fields::{DOWNCALL_STUB, LAMBDA_FORM_ENTRY, MEMBER_NAME_METHOD, METHOD_HANDLE_FORM, RESOLVED_METHOD_TARGET};
 
 pub(crate) struct AdapterStubs {
     pub invoke_basic: usize,
@@ -29,6 +29,14 @@ pub(crate) static ADAPTER_STUBS: LazyLock<AdapterStubs> = LazyLock::new(|| Adapt
     link_to_static: install(false, method::ENTRY, load_last_argument),
     link_to_special: install(true, method::ENTRY, load_last_argument),
     link_to_virtual: install(true, method::DISPATCH, load_last_argument),
+});
+
+/// Jumps to the downcall stub of the `NativeEntryPoint`, whose class most programs never load.
+pub(crate) static LINK_TO_NATIVE: LazyLock<usize> = LazyLock::new(|| {
+    let asm = &mut Assembler::new();
+    load_last_argument(asm);
+    asm.jmp_indirect(object_field(Rax, DOWNCALL_STUB.offset() as i32));
+    space::BASELINE.install(asm.finish())
 });
 
 fn follow(asm: &mut Assembler, object: Gpr, offset: usize) {

@@ -41,8 +41,12 @@ impl Baseline {
     pub fn compile(method: &Method, variant: Variant) -> &'static Self {
         let mode = Self::mode(method);
         let code = tiering::BASELINE_TIMES.measure(|| {
+            let compile =
+                |compiler: &mut Compiler| compiler.set_mode(mode).compile(method.file(), method.member(), variant);
+            // A thread that C started may run Java code after its thread-locals are gone, as it detaches.
             let compiled = COMPILER
-                .with_borrow_mut(|compiler| compiler.set_mode(mode).compile(method.file(), method.member(), variant));
+                .try_with(|compiler| compile(&mut compiler.borrow_mut()))
+                .unwrap_or_else(|_| compile(&mut Compiler::new()));
             // Verified code always compiles.
             let code = compiled.unwrap_or_else(|error| fatal(format_args!("cannot compile {method}: {error}")));
             (Self::install(&code), method.code().map_or(0, |code| code.bytecode.len()), code.bytes.len())

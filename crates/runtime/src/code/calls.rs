@@ -24,6 +24,18 @@ pub(super) struct MachineCall {
     pub method: usize,
 }
 
+impl MachineCall {
+    /// On `false` the exception is pending.
+    ///
+    /// # Safety
+    /// The words fit the method, and nothing has collected since their references were read.
+    #[inline]
+    pub unsafe fn run(&mut self, thread: &Thread) -> bool {
+        // SAFETY: the stub has this signature.
+        unsafe { std::mem::transmute::<usize, extern "C" fn(&Thread, &mut Self) -> bool>(stubs().enter)(thread, self) }
+    }
+}
+
 /// The way into Java: a [`Crossing`](crate::Crossing) whose `args` are the result, `this`, the method's address, and
 /// `argc` arguments.
 ///
@@ -54,10 +66,8 @@ pub unsafe extern "C" fn enter_java(thread: &Thread, argc: usize, args: *mut Val
         stack_words: stack.len(),
         method: method.address() as usize,
     };
-    // SAFETY: the stub has this signature, and the call's words fit the method.
-    let has_returned = unsafe {
-        std::mem::transmute::<usize, extern "C" fn(&Thread, &mut MachineCall) -> bool>(stubs().enter)(thread, &mut call)
-    };
+    // SAFETY: the call's words fit the method.
+    let has_returned = unsafe { call.run(thread) };
     if has_returned {
         // SAFETY: the method returned a value of this kind, and nothing has collected since.
         args[RESULT] = unsafe {

@@ -63,15 +63,15 @@ pub(crate) fn entry_points() -> [usize; ENTRY_POINT_COUNT] {
     stubs().entry_points
 }
 
-fn in_anchor(offset: usize) -> Mem {
+pub(super) fn in_anchor(offset: usize) -> Mem {
     Mem::base(Rbp, offset as i32 - offset_of!(Anchor, caller_frame) as i32)
 }
 
-fn saved_integer(register: Gpr) -> Mem {
+pub(super) fn saved_integer(register: Gpr) -> Mem {
     in_anchor(offset_of!(Anchor, integers) + 8 * register as usize)
 }
 
-fn saved_float(register: Xmm) -> Mem {
+pub(super) fn saved_float(register: Xmm) -> Mem {
     in_anchor(offset_of!(Anchor, floats) + 8 * register as usize)
 }
 
@@ -79,27 +79,27 @@ fn in_transfer(offset: usize) -> Mem {
     thread_field((offset_of!(Thread, transfer) + offset) as i32)
 }
 
-fn anchor_cell() -> Mem {
+pub(super) fn anchor_cell() -> Mem {
     thread_field(offset_of!(Thread, anchor) as i32)
 }
 
 /// Around C and Rust code, switches between its x87 control word and Java's. With SSE2 it emits nothing.
 #[derive(Clone, Copy)]
-struct ControlWord(FloatUnit);
+pub(super) struct ControlWord(pub FloatUnit);
 
 impl ControlWord {
     fn saved() -> Mem {
         thread_field(offset_of!(Thread, native_control_word) as i32)
     }
 
-    fn enter_java(self, asm: &mut Assembler) {
+    pub fn enter_java(self, asm: &mut Assembler) {
         if self.0 == FloatUnit::X87 {
             asm.store_control_word(Self::saved());
             floats::set_control_word(asm, JAVA_CONTROL_WORD);
         }
     }
 
-    fn leave_java(self, asm: &mut Assembler) {
+    pub fn leave_java(self, asm: &mut Assembler) {
         if self.0 == FloatUnit::X87 {
             asm.load_control_word(Self::saved());
         }

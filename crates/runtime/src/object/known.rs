@@ -179,6 +179,7 @@ pub mod classes {
         pub MEMBER_NAME = "java/lang/invoke/MemberName";
         pub METHOD_HANDLE = "java/lang/invoke/MethodHandle";
         pub METHOD_HANDLE_NATIVES = "java/lang/invoke/MethodHandleNatives";
+        pub NATIVE_ENTRY_POINT = "jdk/internal/foreign/abi/NativeEntryPoint";
         pub RESOLVED_METHOD_NAME = "java/lang/invoke/ResolvedMethodName";
     }
 }
@@ -247,6 +248,7 @@ pub mod fields {
         pub REFERENCE_REFERENT: Handle = REFERENCE, "referent";
         pub CALL_SITE_TARGET: Handle = CALL_SITE, "target";
         pub METHOD_HANDLE_FORM: Handle = METHOD_HANDLE, "form";
+        pub DOWNCALL_STUB: i64 = NATIVE_ENTRY_POINT, "downcallStubAddress";
         pub LAMBDA_FORM_ENTRY: Handle = LAMBDA_FORM, "vmentry";
         pub MEMBER_NAME_METHOD: Handle = MEMBER_NAME, "method";
         /// Injected, for `MethodHandleNatives`' own use.

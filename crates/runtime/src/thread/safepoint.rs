@@ -44,6 +44,12 @@ fn wait_while(mut condition: impl FnMut() -> bool) {
 }
 
 impl Thread {
+    pub(crate) const IS_RUNNING_OFFSET: i32 = std::mem::offset_of!(Self, is_running) as i32;
+
+    pub(crate) fn is_running(&self) -> bool {
+        self.is_running.load(Relaxed)
+    }
+
     /// From here until [`Thread::leave_native`] the thread must not touch the heap or its handles.
     #[inline]
     pub fn enter_native(&self) {
@@ -77,7 +83,7 @@ impl Thread {
                 self.0.enter_native();
             }
         }
-        let _stop = (!self.is_running.load(Relaxed)).then(|| {
+        let _stop = (!self.is_running()).then(|| {
             self.leave_native();
             Stop(self)
         });
