@@ -85,6 +85,7 @@ pub struct Compiler {
     arguments: calls::Arguments,
     slow_paths: slow::SlowPaths,
     tables: tables::Tables,
+    spare: BaselineCode,
     /// The bytecode being compiled.
     bci: u16,
     profiling: bool,

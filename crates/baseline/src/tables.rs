@@ -72,17 +72,24 @@ impl Compiler {
         tables.entries.sort_unstable_by_key(|entry| entry.bci);
         tables.returns.sort_unstable_by_key(|entry| entry.bci);
         tables.profile_sites.sort_unstable_by_key(|site| site.bci);
-        BaselineCode {
-            bytes: self.asm.finish().to_vec(),
+        let mut code = BaselineCode {
             frame: self.frame,
-            links: self.links.list.clone(),
-            sites: tables.sites.clone(),
             handlers,
-            entries: tables.entries.clone(),
-            returns: tables.returns.clone(),
-            profile_sites: tables.profile_sites.clone(),
             profile_words: tables.profile_words,
-        }
+            ..std::mem::take(&mut self.spare)
+        };
+        self.asm.finish().clone_into(&mut code.bytes);
+        code.links.clone_from(&self.links.list);
+        code.sites.clone_from(&tables.sites);
+        code.entries.clone_from(&tables.entries);
+        code.returns.clone_from(&tables.returns);
+        code.profile_sites.clone_from(&tables.profile_sites);
+        code
+    }
+
+    /// Takes back a result that has been installed, so that the next one needs no allocation.
+    pub fn recycle(&mut self, code: BaselineCode) {
+        self.spare = code;
     }
 
     /// Only sites throw, and they come in a few runs of ascending bci. A handler covers one stretch of each run.

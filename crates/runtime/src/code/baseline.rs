@@ -49,7 +49,9 @@ impl Baseline {
                 .unwrap_or_else(|_| compile(&mut Compiler::new()));
             // Verified code always compiles.
             let code = compiled.unwrap_or_else(|error| fatal(format_args!("cannot compile {method}: {error}")));
-            (Self::install(&code), method.code().map_or(0, |code| code.bytecode.len()), code.bytes.len())
+            let installed = Self::install(&code);
+            COMPILER.with_borrow_mut(|compiler| compiler.recycle(code));
+            (installed, method.code().map_or(0, |code| code.bytecode.len()), installed.bytes.len())
         });
         tiering::report::installed_baseline(method, variant, &code.bytes);
         code
