@@ -21,6 +21,7 @@ pub fn configure(settings: Settings, jdk: Jdk, environment: Environment) -> Resu
     if let Action::Run { mode: LaunchMode::Jar, what } = &config.action {
         dewar_image::check_jar(Path::new(what))?;
     }
+    config.flags.exit_on_out_of_memory_error |= settings.crash_on_out_of_memory;
     config.cache.program = cache::name_program(&config.action);
     config.cache.program_key = Key::of(config.cache.program.as_bytes());
     match config.flags.use_cache.then(|| cache::identify_jdk(&jdk.home)) {
@@ -46,7 +47,7 @@ fn defaults(config: &Config, jdk: &Jdk, environment: Environment) -> Properties 
         None => SYSTEM_LIBRARY_PATH.to_vec(),
     };
     let mut properties = vec![
-        property("java.home", jdk.home.as_os_str().as_bytes()),
+        property("java.home", jdk.java_home.as_os_str().as_bytes()),
         property("java.library.path", library_path),
         property("java.class.path", ""),
         property("sun.java.launcher", "SUN_STANDARD"),

@@ -1,10 +1,11 @@
 //! Finds a JDK 25 by reading `release` files, without starting a process.
 
+use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
-use crate::Environment;
 use crate::error::{Error, Result};
+use crate::{Environment, home};
 
 const FEATURE_RELEASE: &str = "25";
 
@@ -19,12 +20,18 @@ const CONDA_JDK: &str = "lib/jvm";
 #[derive(Debug, PartialEq)]
 pub struct Jdk {
     pub home: PathBuf,
+    /// Where programs are told that it is: `home`, or a made home over it.
+    pub java_home: PathBuf,
     /// Such as `25.0.3+9-LTS`.
     pub version: String,
 }
 
 pub fn find_jdk(environment: Environment) -> Result<Jdk> {
     search(environment, &SYSTEM_FOLDERS)
+}
+
+pub fn jdk_of_made_home(home: &Path) -> Result<Jdk> {
+    inspect(home).map_err(|problem| Error::StaleHome { home: home.into(), problem })
 }
 
 fn search(environment: Environment, system_folders: &[&str]) -> Result<Jdk> {
@@ -66,6 +73,7 @@ fn children(folder: &Path) -> Vec<PathBuf> {
 
 /// The error says what `home` is instead.
 fn inspect(home: &Path) -> Result<Jdk, String> {
+    let home = &home::jdk_under(home).unwrap_or_else(|| home.into());
     let not_a_jdk = |error| format!("is not a JDK (its release file: {error})");
     let release = fs::read(home.join("release")).map_err(not_a_jdk)?;
     let release = String::from_utf8_lossy(&release);
@@ -77,7 +85,18 @@ fn inspect(home: &Path) -> Result<Jdk, String> {
     if !home.join("lib/modules").is_file() {
         return Err("has no class library (lib/modules)".into());
     }
-    Ok(Jdk { home: home.canonicalize().map_err(not_a_jdk)?, version: version.into() })
+    if field("LIBC=").map_or_else(|| launcher_needs_musl(home), |library| library == "musl") {
+        return Err("is built for musl (as on Alpine); Dewar needs a JDK built for glibc".into());
+    }
+    let home = home.canonicalize().map_err(not_a_jdk)?;
+    Ok(Jdk { java_home: home.clone(), home, version: version.into() })
+}
+
+/// A linked image's `release` does not name the C library, but the start of its launcher names the dynamic linker.
+fn launcher_needs_musl(home: &Path) -> bool {
+    let mut start = [0; 2048];
+    let _ = fs::File::open(home.join("bin/java")).and_then(|mut launcher| launcher.read(&mut start));
+    start.split(|&byte| byte == b'/').any(|name| name.starts_with(b"ld-musl-"))
 }
 
 #[cfg(test)]
@@ -121,6 +140,17 @@ mod tests {
         assert_eq!(machine.find(&[("DEWAR_JDK", "a"), ("JAVA_HOME", "b")]), "a");
         assert!(machine.find(&[("DEWAR_JDK", "old"), ("JAVA_HOME", "b")]).contains("is a JDK 21.0.2"));
         assert!(machine.find(&[("DEWAR_JDK", "absent")]).contains("is not a JDK"));
+    }
+
+    #[test]
+    fn a_jdk_for_musl_is_refused() {
+        let machine = Machine::with_jdks(&[("full", "25"), ("linked", "25")]);
+        fs::write(machine.0.path().join("full/release"), "JAVA_VERSION=\"25\"\nLIBC=\"musl\"\n").unwrap();
+        fs::write(machine.0.path().join("linked/bin/java"), "\x7fELF\0/lib/ld-musl-x86_64.so.1\0").unwrap();
+        for home in ["full", "linked"] {
+            assert!(machine.find(&[("DEWAR_JDK", home)]).contains("is built for musl"));
+            assert!(machine.find(&[("JAVA_HOME", home)]).contains("not musl"));
+        }
     }
 
     #[test]

@@ -1,16 +1,16 @@
 //! Why the VM was not started. Each error ends the process with status 1, as in `java`.
 
-use std::io;
 use std::path::PathBuf;
+use std::{fmt, io};
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
-    #[error("Unrecognized option: {0}\nRun dewar --help to see the options.")]
-    UnknownOption(String),
-    #[error("Unrecognized VM option '{0}'\n-XX:+IgnoreUnrecognizedVMOptions passes over such options.")]
-    UnknownFlag(String),
+    #[error("Unrecognized option: {0}\n{1}Run dewar --help to see the options.")]
+    UnknownOption(String, Suggestion),
+    #[error("Unrecognized VM option '{0}'\n{1}-XX:+IgnoreUnrecognizedVMOptions passes over such options.")]
+    UnknownFlag(String, Suggestion),
     #[error("{option} requires {value}")]
     MissingValue { option: String, value: &'static str },
     #[error("Invalid option {option}: expected {expected}")]
@@ -37,11 +37,38 @@ pub enum Error {
     Jar(#[from] dewar_image::JarError),
     #[error("DEWAR_JDK is {}, which {problem}", home.display())]
     WrongJdk { home: PathBuf, problem: String },
+    #[error("the JDK under {} {problem}\nRun dewar --make-home on that folder again.", home.display())]
+    StaleHome { home: PathBuf, problem: String },
+    #[error("cannot make a home in {}: {}", .0.display(), .1)]
+    CannotMakeHome(PathBuf, io::Error),
+    #[error("{} is in the way, and Dewar did not make it. Move it, or choose another folder.", .0.display())]
+    InTheWay(PathBuf),
     #[error(
-        "no JDK 25 was found. Dewar runs on its class library: install one, and set DEWAR_JDK or JAVA_HOME to its \
-         folder if it is in an unusual place."
+        "no JDK 25 was found. Dewar runs on its class library: install one built for glibc, not musl, and set \
+         DEWAR_JDK or JAVA_HOME to its folder if it is in an unusual place."
     )]
     NoJdk,
+}
+
+/// The known name that a misspelt one comes closest to, if any comes close.
+#[derive(Debug)]
+pub struct Suggestion(Option<&'static str>);
+
+impl Suggestion {
+    /// `typed` may end in `=` and a value.
+    pub fn among(known: impl Iterator<Item = &'static str>, typed: &str) -> Suggestion {
+        let typed = typed.split('=').next().unwrap_or_default().to_lowercase();
+        let limit = (typed.len() / 4).min(3);
+        let candidates = known.filter(|name| name.len().abs_diff(typed.len()) <= limit);
+        let distances = candidates.map(|name| (strsim::osa_distance(&name.to_lowercase(), &typed), name));
+        Suggestion(distances.filter(|&(distance, _)| distance <= limit).min().map(|(_, name)| name))
+    }
+}
+
+impl fmt::Display for Suggestion {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.map_or(Ok(()), |name| writeln!(formatter, "Did you mean '{name}'?"))
+    }
 }
 
 /// What is wrong with one option. The parser adds the option as it was typed.

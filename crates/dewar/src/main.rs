@@ -8,18 +8,22 @@ mod cache;
 mod configure;
 mod discovery;
 mod error;
+mod home;
 mod options;
 mod settings;
+mod tools;
 mod vm_flags;
 mod wildcards;
 
 use std::ffi::{OsString, c_int};
 use std::io::{self, Write};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::path::Path;
 
 use dewar_jdk::config::Stream;
 
-use crate::error::Result;
+use crate::discovery::Jdk;
+use crate::error::{Error, Result};
 use crate::settings::Request;
 
 const HELP: &str = include_str!("help.txt");
@@ -39,9 +43,21 @@ extern "C" fn main() -> c_int {
 fn run() -> Result<c_int> {
     let environment: Environment = &|name| std::env::var_os(name);
     let arguments = std::env::args_os().skip(1).map(OsString::into_vec).collect();
-    let settings = options::parse(arguments, environment, &mut |note| {
-        print(Stream::Stderr, format!("{note}\n").as_bytes());
-    })?;
+    let report = &mut |note: &str| print(Stream::Stderr, format!("{note}\n").as_bytes());
+
+    let executable = std::env::current_exe().unwrap_or_default();
+    let made_home = home::around(&executable);
+    let tool = executable.file_name().and_then(tools::named);
+    let find_jdk = || {
+        let jdk = made_home.map_or_else(|| discovery::find_jdk(environment), discovery::jdk_of_made_home)?;
+        let is_seen_through_home = tool.is_none_or(|tool| !tool.copies_the_jdk());
+        let java_home = made_home.filter(|_| is_seen_through_home).map_or(jdk.java_home, Path::to_owned);
+        Ok::<_, Error>(Jdk { java_home, ..jdk })
+    };
+    let settings = match tool {
+        Some(tool) => tool.parse(arguments, &find_jdk()?.java_home, environment, report)?,
+        None => options::parse(arguments, environment, report)?,
+    };
     match settings.request {
         Request::Nothing => {
             print(Stream::Stderr, HELP.as_bytes());
@@ -49,12 +65,20 @@ fn run() -> Result<c_int> {
         }
         Request::Help(stream) => print(stream, HELP.as_bytes()),
         Request::JdkHome => {
-            let home = discovery::find_jdk(environment)?.home;
+            let home = find_jdk()?.home;
             print(Stream::Stdout, &[home.as_os_str().as_bytes(), b"\n"].concat());
+        }
+        Request::MakeHome(folder) => {
+            let jdk = find_jdk()?.home;
+            home::make(&folder, &jdk)?;
+            let folder = folder.canonicalize().unwrap_or(folder);
+            let text =
+                format!("Made a home over {}. To use it, set JAVA_HOME to {}\n", jdk.display(), folder.display());
+            print(Stream::Stdout, text.as_bytes());
         }
         Request::Cache(command) => print(Stream::Stdout, cache::run(command)?.as_bytes()),
         Request::FullVersion(stream) => {
-            let version = discovery::find_jdk(environment)?.version;
+            let version = find_jdk()?.version;
             let line = match stream {
                 Stream::Stdout => format!("openjdk {version}\n"),
                 Stream::Stderr => format!("openjdk full version \"{version}\"\n"),
@@ -62,7 +86,7 @@ fn run() -> Result<c_int> {
             print(stream, line.as_bytes());
         }
         Request::Boot => {
-            let jdk = discovery::find_jdk(environment)?;
+            let jdk = find_jdk()?;
             dewar_jdk::launch(configure::configure(settings, jdk, environment)?)
         }
     }

@@ -26,18 +26,21 @@ pub struct Settings {
     pub finished: bool,
     pub disable_argument_files: bool,
     pub ignore_unknown_flags: bool,
+    /// Dewar writes no crash report, so this only makes it exit.
+    pub crash_on_out_of_memory: bool,
     pub first_unknown_flag: Option<String>,
     pub warnings: Vec<String>,
     next_index: FxHashMap<&'static str, usize>,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Debug, Default, PartialEq)]
 pub enum Request {
     #[default]
     Nothing,
     Help(Stream),
     FullVersion(Stream),
     JdkHome,
+    MakeHome(PathBuf),
     Cache(cache::Command),
     Boot,
 }
@@ -88,6 +91,15 @@ impl Settings {
         self.config.show_version = Some(stream);
         self.config.action = Action::Exit;
         self.finish(Request::Boot)
+    }
+
+    /// For a request that the program can run without.
+    pub fn go_without(&mut self, feature: &str) -> Outcome {
+        let warning = format!("Warning: Dewar does not support {feature} yet, and goes on without");
+        if !self.warnings.contains(&warning) {
+            self.warnings.push(warning);
+        }
+        Ok(())
     }
 
     pub fn property(&mut self, key: impl Into<Vec<u8>>, value: impl Into<Vec<u8>>) -> Outcome {

@@ -4,13 +4,12 @@ use std::env::split_paths;
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 
-use dewar_jdk::config::{CommandError, Flags, FloatUnit, Report, optional_passes};
+use dewar_jdk::config::{Action, CommandError, Flags, FloatUnit, Report, optional_passes};
 
-use crate::arguments::split_once;
 use crate::error::{Refusal, text};
 use crate::settings::{Outcome, Settings, number, set, size};
 
-use Flag::{NotBuilt, Switch, Value};
+use Flag::{NotBuilt, Switch, Value, Warned};
 
 enum Flag {
     /// `-XX:+Name` or `-XX:-Name`.
@@ -19,6 +18,8 @@ enum Flag {
     Value(fn(&mut Settings, &[u8]) -> Outcome),
     /// May only be switched off.
     NotBuilt(&'static str),
+    /// Not built either, but the program starts after a warning.
+    Warned(&'static str),
 }
 
 #[rustfmt::skip]
@@ -56,31 +57,34 @@ const FLAGS: &[(&str, Flag)] = &[
     ("MaxHeapSize", Value(Settings::max_heap)),
     ("InitialHeapSize", Value(Settings::initial_heap)),
     ("MaxRAMPercentage", Value(|s, v| set(&mut s.config.max_ram_percentage, Some(percentage(v)?)))),
+    ("MaxRAM", Value(|s, v| set(&mut s.config.max_ram, Some(size(v)?)))),
     ("ThreadStackSize", Value(|s, v| s.stack_size(size(v)?.saturating_mul(1024)))),
     ("MaxDirectMemorySize", Value(|s, v| s.property("sun.nio.MaxDirectMemorySize", size(v)?.to_string()))),
     ("AutoBoxCacheMax", Value(|s, v| s.property("java.lang.Integer.IntegerCache.high", number::<i32>(v)?.to_string()))),
     ("DisableExplicitGC", Switch(|s| &mut s.config.flags.disable_explicit_gc)),
     ("ExitOnOutOfMemoryError", Switch(|s| &mut s.config.flags.exit_on_out_of_memory_error)),
+    ("CrashOnOutOfMemoryError", Switch(|s| &mut s.crash_on_out_of_memory)),
     ("IgnoreUnrecognizedVMOptions", Switch(|s| &mut s.ignore_unknown_flags)),
-    ("HeapDumpOnOutOfMemoryError", NotBuilt("heap dumps")),
+    ("AOTMode", Value(|s, v| if v == b"create" { s.act(Action::Exit) } else { Ok(()) })),
+    ("HeapDumpOnOutOfMemoryError", Warned("heap dumps")),
+    ("HeapDumpBeforeFullGC", Warned("heap dumps")),
+    ("HeapDumpAfterFullGC", Warned("heap dumps")),
+    ("PrintFlagsFinal", Warned("listing the flags")),
+    ("PrintFlagsInitial", Warned("listing the flags")),
+    ("Flags", NotBuilt("flag files other than @argfiles")),
+    ("VMOptionsFile", NotBuilt("flag files other than @argfiles")),
+    ("ReduceSignalUsage", NotBuilt("leaving signals unhandled")),
     ("OnOutOfMemoryError", NotBuilt("running a command on an error")),
     ("OnError", NotBuilt("running a command on an error")),
     ("StartFlightRecording", NotBuilt("Flight Recorder")),
 ];
 
-/// Flags that scripts pass to tune a part that Dewar does not have. They are accepted with any value.
-const NO_EFFECT: &str = "\
-    UnlockDiagnosticVMOptions UnlockExperimentalVMOptions \
-    TieredStopAtLevel TieredCompilation CICompilerCount CompileThreshold ReservedCodeCacheSize InitialCodeCacheSize \
-    UseSerialGC UseParallelGC UseG1GC UseZGC UseShenandoahGC ParallelGCThreads ConcGCThreads MaxGCPauseMillis \
-    GCTimeRatio G1HeapRegionSize G1ReservePercent InitiatingHeapOccupancyPercent ParallelRefProcEnabled \
-    ExplicitGCInvokesConcurrent UseGCOverheadLimit UseStringDeduplication SoftRefLRUPolicyMSPerMB \
-    NewSize MaxNewSize NewRatio SurvivorRatio MaxTenuringThreshold MinHeapFreeRatio MaxHeapFreeRatio \
-    InitialRAMPercentage MinRAMPercentage AlwaysPreTouch UseTransparentHugePages UseLargePages UseNUMA \
-    MetaspaceSize MaxMetaspaceSize CompressedClassSpaceSize UseCompressedOops UseCompactObjectHeaders \
-    SharedArchiveFile AutoCreateSharedArchive AOTCache UsePerfData PerfDisableSharedMem DisableAttachMechanism \
-    EnableDynamicAgentLoading OmitStackTraceInFastThrow UseContainerSupport HeapDumpPath ErrorFile \
-    PreserveFramePointer";
+/// HotSpot's other flags, which tune or report on parts that Dewar does not have. They are accepted with any value.
+const NO_EFFECT: &str = include_str!("hotspot_flags.txt");
+
+pub fn names() -> impl Iterator<Item = &'static str> {
+    FLAGS.iter().map(|(name, _)| *name).chain(NO_EFFECT.split_ascii_whitespace())
+}
 
 /// Applies what follows `-XX:`.
 pub fn apply(settings: &mut Settings, flag: &[u8]) -> Outcome {
@@ -88,9 +92,12 @@ pub fn apply(settings: &mut Settings, flag: &[u8]) -> Outcome {
         [sign @ (b'+' | b'-'), rest @ ..] => (Some(*sign == b'+'), rest),
         _ => (None, flag),
     };
-    let (name, value) = split_once(rest, b'=').map_or((rest, None), |(name, value)| (name, Some(value)));
+    let (name, value) = match rest.iter().position(|byte| b"=:".contains(byte)) {
+        Some(end) => (&rest[..end], Some(&rest[end + 1..])),
+        None => (rest, None),
+    };
     let Some((_, flag)) = FLAGS.iter().find(|(known, _)| known.as_bytes() == name) else {
-        if !NO_EFFECT.split(' ').any(|known| known.as_bytes() == name) {
+        if !NO_EFFECT.split_ascii_whitespace().any(|known| known.as_bytes() == name) {
             settings.first_unknown_flag.get_or_insert_with(|| text(rest));
         }
         return Ok(());
@@ -100,7 +107,8 @@ pub fn apply(settings: &mut Settings, flag: &[u8]) -> Outcome {
         (Switch(_), ..) => Err(Refusal::Expected("+ or - before the name, and no value")),
         (Value(apply), None, Some(value)) => apply(settings, value),
         (Value(_), ..) => Err(Refusal::Expected("=<value> after the name, and no + or -")),
-        (NotBuilt(_), Some(false), _) => Ok(()),
+        (NotBuilt(_) | Warned(_), Some(false), _) => Ok(()),
+        (Warned(feature), ..) => settings.go_without(feature),
         (NotBuilt(feature), ..) => Err(Refusal::NotBuilt(feature)),
     }
 }

@@ -12,8 +12,12 @@
 use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
+use std::sync::{Mutex, OnceLock};
 
 use memmap2::Mmap;
+use rustc_hash::FxHashMap;
+
+use crate::compression;
 
 const MAGIC: u32 = 0xCAFE_DADA;
 const VERSION: u32 = 1 << 16;
@@ -26,8 +30,6 @@ pub enum ImageError {
     Unreadable(PathBuf, io::Error),
     #[error("{} is damaged, or is not the module image of a JDK 25", .0.display())]
     Damaged(PathBuf),
-    #[error("{} is compressed (jlink --compress), which Dewar cannot read yet", .0.display())]
-    Compressed(PathBuf),
 }
 
 /// The JDK's `lib/modules`, mapped for the rest of the process.
@@ -39,6 +41,15 @@ pub struct Image {
     locations: &'static [u8],
     strings: &'static [u8],
     resources: &'static [u8],
+    /// Stays unset if nothing is compressed.
+    expanded: &'static OnceLock<Mutex<Expanded>>,
+}
+
+/// The compressed resources that have been read, each kept once and for good.
+#[derive(Default)]
+struct Expanded {
+    by_offset: FxHashMap<usize, &'static [u8]>,
+    offsets_by_address: FxHashMap<usize, usize>,
 }
 
 /// One entry. The parts of its name are offsets into the strings, where 0 is the empty string.
@@ -62,7 +73,6 @@ impl Image {
         };
         let Some(image) = Image::split(map) else { return Err(ImageError::Damaged(path)) };
         match image.locate_class(b"java.base", b"java/lang/Object") {
-            Some(object) if object.compressed_size != 0 => Err(ImageError::Compressed(path)),
             Some(object) if image.contents(&object).is_some() => Ok(image),
             _ => Err(ImageError::Damaged(path)),
         }
@@ -81,7 +91,10 @@ impl Image {
     /// Where `bytes` start, if they are the image's own.
     pub fn offset_of(&self, bytes: &[u8]) -> Option<usize> {
         let resources = self.resources.as_ptr_range();
-        resources.contains(&bytes.as_ptr()).then(|| bytes.as_ptr() as usize - resources.start as usize)
+        if resources.contains(&bytes.as_ptr()) {
+            return Some(bytes.as_ptr() as usize - resources.start as usize);
+        }
+        self.expanded.get()?.lock().ok()?.offsets_by_address.get(&bytes.as_ptr().addr()).copied()
     }
 
     /// The module that holds `package` (`java/lang`).
@@ -115,6 +128,7 @@ impl Image {
             locations,
             strings,
             resources,
+            expanded: Box::leak(Box::default()),
         })
     }
 
@@ -173,9 +187,18 @@ impl Image {
     }
 
     fn contents(&self, location: &Location) -> Option<&'static [u8]> {
-        if location.compressed_size != 0 {
-            return None;
+        let stored = self.resources.get(location.offset..)?;
+        if location.compressed_size == 0 {
+            return stored.get(..location.size);
         }
-        self.resources.get(location.offset..)?.get(..location.size)
+        let mut expanded = self.expanded.get_or_init(Mutex::default).lock().ok()?;
+        if let Some(bytes) = expanded.by_offset.get(&location.offset) {
+            return Some(bytes);
+        }
+        let bytes = compression::expand(stored.get(..location.compressed_size)?, &|offset| self.string(offset))?;
+        let bytes: &[u8] = Box::leak(bytes.into_boxed_slice());
+        expanded.by_offset.insert(location.offset, bytes);
+        expanded.offsets_by_address.insert(bytes.as_ptr().addr(), location.offset);
+        Some(bytes)
     }
 }

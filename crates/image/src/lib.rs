@@ -4,6 +4,7 @@
 //! `--patch-module`. Both take binary class names without a suffix, such as `java/lang/String`.
 
 mod class_path;
+mod compression;
 mod jimage;
 
 pub use class_path::{Archive, ClassPath, JarError, check_jar};

@@ -125,7 +125,7 @@ pub fn stack_size(config: &Config) -> usize {
 
 fn max_heap(config: &Config) -> usize {
     config.max_heap.unwrap_or_else(|| {
-        let memory = limits::memory();
+        let memory = config.max_ram.unwrap_or_else(limits::memory);
         let share = match config.max_ram_percentage {
             Some(percentage) => (memory as f64 * percentage / 100.0) as usize,
             None => (memory / 4).max(SMALL_HEAP.min(memory / 2)),

@@ -33,6 +33,8 @@ pub struct Config {
     pub stack_size: Option<usize>,
     /// The share of memory that the heap may take when `max_heap` is `None`.
     pub max_ram_percentage: Option<f64>,
+    /// Stands for the size of memory, of which the heap takes its share.
+    pub max_ram: Option<usize>,
     pub assertions: Assertions,
     pub enable_preview: bool,
     pub boot_class_path_append: Vec<PathBuf>,

@@ -10,10 +10,10 @@ use std::path::Path;
 
 use dewar_jdk::config::{Action, LaunchMode};
 
-use crate::Environment;
 use crate::arguments::{Arguments, split_variable};
-use crate::error::{Error, Result, text};
+use crate::error::{Error, Result, Suggestion, text};
 use crate::settings::{Outcome, Settings};
+use crate::{Environment, vm_flags};
 use table::{Form, OPTIONS, Role, Spec};
 
 const SOURCE_LAUNCHER: &[u8] = b"jdk.compiler/com.sun.tools.javac.launcher.SourceLauncher";
@@ -68,7 +68,15 @@ fn find(argument: &[u8]) -> Result<(&'static Spec, Option<&[u8]>)> {
         _ => None,
     };
     let found = OPTIONS.iter().find_map(|spec| spec.names.iter().find_map(|name| matches(spec, name)));
-    found.ok_or_else(|| Error::UnknownOption(text(argument)))
+    found.ok_or_else(|| {
+        let names = OPTIONS.iter().flat_map(|spec| spec.names).copied();
+        Error::UnknownOption(text(argument), Suggestion::among(names, &text(argument)))
+    })
+}
+
+/// Whether the argument after `option` is a class path.
+pub fn is_class_path(option: &[u8]) -> bool {
+    table::CLASS_PATH.iter().any(|name| name.as_bytes() == option)
 }
 
 fn apply(
@@ -114,7 +122,7 @@ fn choose_program(settings: &mut Settings, argument: &[u8]) -> Outcome {
 fn check(settings: Settings) -> Result<Settings> {
     let config = &settings.config;
     if let Some(flag) = settings.first_unknown_flag.as_ref().filter(|_| !settings.ignore_unknown_flags) {
-        return Err(Error::UnknownFlag(flag.clone()));
+        return Err(Error::UnknownFlag(flag.clone(), Suggestion::among(vm_flags::names(), flag)));
     }
     if settings.jar && !settings.finished {
         return Err(Error::MissingValue { option: "-jar".into(), value: "a jar file" });

@@ -54,6 +54,10 @@ const fn command(names: &'static [&'static str], form: Form, apply: Apply) -> Sp
     Spec { names, form, role: Role::Command, apply }
 }
 
+pub const CLASS_PATH: &[&str] = &["--class-path", "-classpath", "-cp"];
+
+const LOG_FILES: &str = "logging to a file";
+
 const MODULES: Form = Value("modules to be specified");
 const MODULE_NAME: Form = Value("a module name");
 const MODULE_PATH: Form = Value("a module path");
@@ -65,7 +69,7 @@ pub const OPTIONS: &[Spec] = &[
     command(&["-jar"], Alone, |s, _| set(&mut s.jar, true)),
     command(&["--module", "-m"], MODULE_NAME, |s, what| s.run_module(LaunchMode::Module, what)),
     launcher(&["--source"], Value("a source version"), source),
-    launcher(&["--class-path", "-classpath", "-cp"], Value("a class path"), class_path),
+    launcher(CLASS_PATH, Value("a class path"), class_path),
     command(&["--dry-run"], Alone, |s, _| set(&mut s.config.dry_run, true)),
     launcher(&["--disable-@files"], Alone, |s, _| set(&mut s.disable_argument_files, true)),
 
@@ -77,6 +81,7 @@ pub const OPTIONS: &[Spec] = &[
     command(&["--full-version"], Alone, |s, _| s.finish(Request::FullVersion(Stdout))),
     command(&["-fullversion"], Alone, |s, _| s.finish(Request::FullVersion(Stderr))),
     command(&["--jdk-home"], Alone, |s, _| s.finish(Request::JdkHome)),
+    command(&["--make-home"], Value("a folder"), make_home),
     command(&["--cache"], Value("status or clear"), cache_command),
     launcher(&["--show-version"], Alone, |s, _| set(&mut s.config.show_version, Some(Stdout))),
     launcher(&["-showversion"], Alone, |s, _| set(&mut s.config.show_version, Some(Stderr))),
@@ -124,20 +129,19 @@ pub const OPTIONS: &[Spec] = &[
 
     // These tune HotSpot, and cannot change what a program computes.
     launcher(&["-server", "-client"], Alone, |_, _| Ok(())),
-    vm(&["-Xshare"], Colon, |_, _| Ok(())),
-    vm(&["-Xnoclassgc", "-Xdebug"], Alone, |_, _| Ok(())),
+    vm(&["-Xshare"], Colon, |s, mode| if mode == b"dump" { s.act(Action::Exit) } else { Ok(()) }),
+    vm(&["-Xnoclassgc", "-Xdebug", "-Xnoagent"], Alone, |_, _| Ok(())),
     vm(&["-Xmn"], Joined, |_, v| size(v).map(drop)),
-    vm(&["--illegal-access="], Joined, |_, _| Ok(())),
+    vm(&["--illegal-access=", "-Xminf", "-Xmaxf"], Joined, |_, _| Ok(())),
 
-    command(&["--make-home"], Alone, |_, _| Err(NotBuilt("making a JAVA_HOME"))),
     command(&["--hotspot"], Alone, |_, _| Err(NotBuilt("running its optimizer inside HotSpot"))),
     vm(&["-javaagent:", "-agentlib:", "-agentpath:", "-Xrun"], Joined, |_, _| Err(NotBuilt("agents and debuggers"))),
-    vm(&["-Xloggc:"], Joined, |_, _| Err(NotBuilt("logging to a file"))),
-    vm(&["-Xcheck:jni"], Alone, |_, _| Err(NotBuilt("checking JNI calls"))),
+    vm(&["-Xloggc:"], Joined, |s, _| s.go_without(LOG_FILES)),
+    vm(&["-Xcheck:jni"], Alone, |s, _| s.go_without("checking JNI calls")),
     vm(&["-Xrs"], Alone, |_, _| Err(NotBuilt("leaving signals unhandled"))),
     vm(&["--finalization=enabled"], Alone, |_, _| Ok(())),
     vm(&["--finalization=disabled"], Alone, |_, _| Err(NotBuilt("turning finalization off"))),
-    launcher(&["-splash:"], Joined, |_, _| Err(NotBuilt("splash screens"))),
+    launcher(&["-splash:"], Joined, |s, _| s.go_without("splash screens")),
 ];
 
 pub fn class_path(settings: &mut Settings, path: &[u8]) -> Outcome {
@@ -147,6 +151,13 @@ pub fn class_path(settings: &mut Settings, path: &[u8]) -> Outcome {
 fn source(settings: &mut Settings, version: &[u8]) -> Outcome {
     settings.source = true;
     settings.property("jdk.internal.javac.source", version)
+}
+
+fn make_home(settings: &mut Settings, folder: &[u8]) -> Outcome {
+    match folder {
+        [] => Err(Expected("a folder")),
+        _ => settings.finish(Request::MakeHome(OsStr::from_bytes(folder).into())),
+    }
 }
 
 fn cache_command(settings: &mut Settings, command: &[u8]) -> Outcome {
@@ -176,23 +187,33 @@ fn verbose(settings: &mut Settings, topic: &[u8]) -> Outcome {
     match topic {
         b"" | b"class" => set(&mut settings.config.verbose_class, true),
         b"gc" => set(&mut settings.config.verbose_gc, true),
-        b"jni" | b"module" => Err(NotBuilt("this log")),
+        b"jni" | b"module" => settings.go_without("logging JNI or modules"),
         _ => Err(Expected("class or gc")),
     }
 }
 
-fn log(settings: &mut Settings, selection: &[u8]) -> Outcome {
-    match selection {
-        b"class+load" => verbose(settings, b"class"),
-        b"gc" | b"gc*" => verbose(settings, b"gc"),
-        b"cache" => set(&mut settings.config.cache.log, true),
-        b"disable" => {
-            let config = &mut settings.config;
-            [config.verbose_class, config.verbose_gc, config.cache.log] = [false; 3];
-            Ok(())
-        }
-        _ => Err(NotBuilt("logs other than -Xlog:cache, -Xlog:gc and -Xlog:class+load")),
+/// Takes `<tags>[=<level>],...[:<output>[:...]]`. HotSpot's other tags select nothing here.
+fn log(settings: &mut Settings, specification: &[u8]) -> Outcome {
+    let specification = text(specification);
+    let mut parts = specification.split(':');
+    let (selections, output) = (parts.next().unwrap_or_default(), parts.next().unwrap_or_default());
+    if !matches!(output, "" | "stdout" | "stderr") {
+        return settings.go_without(LOG_FILES);
     }
+    let config = &mut settings.config;
+    for selection in selections.split(',') {
+        let (tags, level) = selection.split_once('=').unwrap_or((selection, "info"));
+        let is_on = matches!(level, "info" | "debug" | "trace");
+        match tags.trim_end_matches('*') {
+            "cache" => config.cache.log = is_on,
+            "disable" => [config.verbose_class, config.verbose_gc, config.cache.log] = [false; 3],
+            // These two go to standard output, which a program that asks for standard error may need for itself.
+            "class+load" if output != "stderr" => config.verbose_class = is_on,
+            "gc" if output != "stderr" => config.verbose_gc = is_on,
+            _ => {}
+        }
+    }
+    Ok(())
 }
 
 fn append_boot_class_path(settings: &mut Settings, list: &[u8]) -> Outcome {

@@ -11,7 +11,7 @@ fn parse_in(variables: &[(&str, &str)], line: &str) -> Result<Settings> {
 }
 
 fn config_in(variables: &[(&str, &str)], line: &str) -> Config {
-    let jdk = Jdk { home: "/jdk".into(), version: "25.0.1+8".into() };
+    let jdk = Jdk { home: "/jdk".into(), java_home: "/jdk".into(), version: "25.0.1+8".into() };
     configure(parse_in(variables, line).unwrap(), jdk, &|_| None).unwrap()
 }
 
@@ -183,6 +183,11 @@ fn errors_name_the_option_and_the_cause() {
         ("-cp=x Main", "Unrecognized option: -cp=x"),
         ("-XX:+Foo Main", "Unrecognized VM option 'Foo'"),
         ("-XX: Main", "Unrecognized VM option ''"),
+        ("-XX:+UseG1Gc Main", "Did you mean 'UseG1GC'?"),
+        ("-XX:MaxRamPercentge=50 Main", "Did you mean 'MaxRAMPercentage'?"),
+        ("--add-open=a/b=c Main", "Did you mean '--add-opens'?"),
+        ("-XX:StartFlightRecording:duration=1s Main", "does not support Flight Recorder"),
+        ("--make-home=", "expected a folder"),
         ("-cp", "-cp requires a class path"),
         ("-cp -ea Main", "-cp requires a class path"),
         ("-jar", "-jar requires a jar file"),
@@ -205,6 +210,23 @@ fn errors_name_the_option_and_the_cause() {
         ("@no-such-file", "could not open `no-such-file'"),
     ] {
         assert!(error(line).contains(message), "{line}: {}", error(line));
+    }
+}
+
+#[test]
+fn hotspots_tuning_and_logging_never_stop_a_start() {
+    let line = "-XX:+UseZGC -XX:+ZGenerational -XX:MaxMetaspaceSize=1g -XX:G1NewSizePercent=30 -XX:MaxInlineLevel=15 \
+                -XX:SharedArchiveFile=a.jsa -Xshare:auto -Xlog:all=warning:stderr -Xlog:gc*:file=gc.log:time \
+                -Xloggc:gc.log -XX:+HeapDumpOnOutOfMemoryError Main";
+    let settings = parse_in(&[], line).unwrap();
+    assert_eq!((settings.config.action, settings.config.verbose_gc), (run(LaunchMode::Class, "Main"), false));
+    let [log, dump] = &settings.warnings[..] else { panic!("{:?}", settings.warnings) };
+    assert!(log.contains("logging to a file") && dump.contains("heap dumps"));
+
+    let logged = config("-Xlog:safepoint,gc*=debug,class+load=off:stdout:time -XX:+CrashOnOutOfMemoryError Main");
+    assert!(logged.verbose_gc && !logged.verbose_class && logged.flags.exit_on_out_of_memory_error);
+    for archiving in ["-Xshare:dump", "-XX:AOTMode=create Main"] {
+        assert_eq!(config(archiving).action, Action::Exit);
     }
 }
 

@@ -39,7 +39,7 @@ fn the_image_holds_nothing_else() {
 }
 
 #[test]
-fn a_truncated_or_compressed_image_is_refused() {
+fn a_damaged_image_is_refused() {
     let home = tempfile::tempdir().unwrap();
     fs::create_dir(home.path().join("lib")).unwrap();
     assert!(matches!(Image::open(home.path()), Err(ImageError::Unreadable(..))));
@@ -56,7 +56,7 @@ fn a_truncated_or_compressed_image_is_refused() {
     let header_and_tables = [0xCAFE_DADA, 1 << 16, 0, 1, 1, location.len() as u32, strings.len() as u32, u32::MAX, 0];
     let image = [header_and_tables.map(u32::to_le_bytes).as_flattened(), &location, strings].concat();
     fs::write(home.path().join("lib/modules"), image).unwrap();
-    assert!(matches!(Image::open(home.path()), Err(ImageError::Compressed(_))));
+    assert!(matches!(Image::open(home.path()), Err(ImageError::Damaged(_))));
 }
 
 #[test]

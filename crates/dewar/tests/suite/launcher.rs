@@ -146,6 +146,9 @@ fn assertions_follow_their_switches() {
 fn sizes_take_effect() {
     let project = Project::new();
     assert!((40..=48).contains(&project.number("-Xmx48m -cp classes Facts heap-megabytes")));
+    assert!(
+        (40..=48).contains(&project.number("-XX:MaxRAM=96m -XX:MaxRAMPercentage=50 -cp classes Facts heap-megabytes"))
+    );
     assert_eq!(project.number("-XX:ActiveProcessorCount=7 -cp classes Facts processors"), 7);
     let depth = |size| project.number(&format!("-Xint -Xss{size} -cp classes Facts stack-depth"));
     assert!(depth("8m") > 4 * depth("512k"));

@@ -8,6 +8,7 @@ mod branchless;
 mod cache;
 mod crossings;
 mod harness;
+mod home;
 mod inspecting;
 mod jdk;
 mod launcher;

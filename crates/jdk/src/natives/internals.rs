@@ -42,7 +42,9 @@ pub const NATIVES: &[NativeClass] = natives! {
 
 /// Lends the VM's mapping of the JDK's image, whose pages would otherwise be faulted in and resident twice.
 fn share_image(thread: &Thread, path: Handle) -> Result<Option<Handle>> {
-    let (is_own, bytes) = (vm().options.jdk_home.join("lib/modules") == path.to_string_lossy(), vm().image.bytes());
+    let (own, path, bytes) = (vm().options.jdk_home.join("lib/modules"), path.to_string_lossy(), vm().image.bytes());
+    // A made home links to the image.
+    let is_own = own == path || std::fs::read_link(&path).is_ok_and(|target| target == own);
     is_own.then(|| new_direct_buffer(thread, bytes.as_ptr() as i64, bytes.len() as i64)).transpose()
 }
 
