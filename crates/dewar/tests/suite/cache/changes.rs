@@ -83,6 +83,22 @@ fn an_unchanged_class_stops_being_verifiable() {
 }
 
 #[test]
+fn a_declared_class_stops_being_final() {
+    let site = Site::new();
+    site.warm_up("-cp classes Implied");
+    site.edit("Tool");
+    site.edit("Tool$Saw");
+    site.run("-cp classes Implied").prints(&["0 chosen, 30000 refused"]);
+}
+
+#[test]
+fn a_constant_class_object_becomes_that_of_another_constant() {
+    let site = Site::new();
+    site.warm_up("-cp classes Implied");
+    site.run("-Dother=true -cp classes Implied").prints(&["30000 chosen, 0 refused"]);
+}
+
+#[test]
 fn a_class_goes_missing() {
     let site = Site::warm();
     fs::remove_file(site.path("classes/Rate.class")).unwrap();

@@ -28,7 +28,6 @@ pub(super) enum Question {
     FieldAtOffset(i64),
     DeclaredField(u32),
     ClassOf,
-    Mirror,
     Profiled(u64),
 
     // The code relies on these even if it does not name their answers.
@@ -46,6 +45,8 @@ pub(super) enum Question {
     LinkedCall(u16),
     UniqueTarget,
     UniqueClass,
+    /// Another `Class` object may have been found to differ from it, and all of them have one fingerprint.
+    Mirror,
     MirroredClass,
     ArrayLength,
     StaticField,
@@ -82,7 +83,6 @@ impl Question {
                 | FieldAtOffset(_)
                 | DeclaredField(_)
                 | ClassOf
-                | Mirror
                 | Profiled(_)
         )
     }

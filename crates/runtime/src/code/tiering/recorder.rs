@@ -91,6 +91,11 @@ impl<'a> Recorder<'a> {
             step.answer.things.into_iter().flatten().for_each(|number| is_found[number as usize] = true);
         }
         let is_guessed = |number: usize| !is_found[number];
+        // A declared type that is final is also the exact one, so code drops checks without naming it.
+        let may_lose_finality = |number: u32| {
+            let info = self.host.class(ClassId(notes.things[number as usize].id()));
+            info.is_leaf && !info.is_boot
+        };
         let mut is_kept = vec![false; notes.steps.len()];
         let mut has_grown = true;
         while std::mem::take(&mut has_grown) {
@@ -99,6 +104,7 @@ impl<'a> Recorder<'a> {
                 let is_needed = step.answer.things[0].is_some_and(|found| is_used[found as usize])
                     || match step.question {
                         Question::IsSubtype | Question::Select if is_guessed(subject) => is_used[subject],
+                        Question::Descriptor(..) => step.answer.things[0].is_some_and(may_lose_finality),
                         question => !question.only_finds(),
                     };
                 if is_needed {

@@ -1,0 +1,5 @@
+final class Tool {
+    static Tool[] rack() {
+        return new Tool[1];
+    }
+}
