@@ -63,6 +63,7 @@ mod mode {
 fn prepare(mut command: Command, class: &str) -> Command {
     match class {
         "OutOfMemory" => command.arg("-Xmx32m"),
+        "FullHeap" => command.arg("-Xmx8m"),
         "Collector" | "Management" => command.arg("-Xmx64m"),
         "UnsafeAccess" | "Endings" => command.arg("--add-exports=java.base/jdk.internal.misc=ALL-UNNAMED"),
         "Natives" | "FloatUnits" | "Foreign" | "Frames" | "Unwinding" => command
@@ -187,6 +188,7 @@ programs! {
     floating_point: FloatingPoint passes [sse2 x87 x87_baseline stress_deopt],
     foreign: Foreign passes [background x87 x87_baseline stress_gc stress_deopt],
     frames: Frames passes [],
+    full_heap: FullHeap passes [],
     handles: Handles passes [stress_gc stress_deopt],
     initialization: Initialization passes [background stress_gc],
     inner_loops: InnerLoops passes [stress_gc],
@@ -220,6 +222,16 @@ programs! {
     unusual_bytecode: UnusualBytecode passes [stress_gc stress_deopt],
     unwinding: Unwinding passes [stress_gc stress_deopt],
     vectors: Vectors passes [sse2 x87 stress_gc],
+}
+
+#[test]
+fn a_truncated_mapped_file_is_named() {
+    for (mode, access) in [(mode::baseline as fn() -> Command, "bulk"), (mode::baseline, "int"), (mode::xcomp, "int")] {
+        let file = tempfile::Builder::new().prefix("mapped file").tempfile().unwrap();
+        run(prepare(mode(), "TruncatedFile").arg(file.path()).arg(access))
+            .prints(&[])
+            .reports(&format!("cannot access the mapped file {}: it has been truncated", file.path().display()));
+    }
 }
 
 #[test]

@@ -14,14 +14,15 @@ use dewar_x64::Gpr;
 
 use super::frames::{FrameKind, RawFrame};
 use super::optimized::Optimized;
-use super::{Linkage, Transfer, stubs, tiering};
-use crate::{Class, Handle, Result, Thread, Thrown, Value, fatal, low, vm};
+use super::{Linkage, Transfer, stubs, tiering, unwind};
+use crate::{Class, Handle, Result, Thread, Thrown, Value, low, vm};
 
 /// The `Deoptimize` helper. It "fails" with no exception, which sends the stub to the transfer.
 pub(super) fn leave_top_frame(thread: &Thread) -> Result<()> {
     let frame = thread.top_frame();
     let FrameKind::Optimized(code, safepoint) = frame.kind() else { unreachable!("only optimized code deoptimizes") };
-    thread.set_transfer(to_baseline(thread, frame, code, safepoint, None));
+    let transfer = to_baseline(thread, frame, code, safepoint, None);
+    thread.set_transfer(transfer.unwrap_or_else(|error| unwind::find_handler(thread, frame.caller(), error)));
     Err(Thrown)
 }
 
@@ -46,7 +47,7 @@ struct Values {
 }
 
 impl Values {
-    fn read(thread: &Thread, frame: RawFrame, state: DeoptState) -> Self {
+    fn read(thread: &Thread, frame: RawFrame, state: DeoptState) -> Result<Self> {
         let read = |value: &StateValue| {
             // SAFETY: the state says that a value of this kind is there, and nothing has collected since the frame
             // was last scanned.
@@ -66,8 +67,14 @@ impl Values {
             }
         };
         let mut values = Self { values: state.values.iter().map(read).collect(), state };
-        values.materialize(thread);
-        values
+        values.materialize(thread).inspect_err(|_| values.release_monitors(thread))?;
+        Ok(values)
+    }
+
+    fn release_monitors(&self, thread: &Thread) {
+        let held =
+            self.state.values.iter().zip(&self.values).filter(|(value, _)| matches!(value.home, Home::Monitor(_)));
+        held.filter_map(|(_, monitor)| monitor.object()).for_each(|monitor| drop(thread.unlock(monitor)));
     }
 
     fn field(&self, object: u32, offset: u32) -> Option<Value> {
@@ -76,18 +83,17 @@ impl Values {
     }
 
     /// Allocates the objects that the optimizer removed, and takes the locks that it removed.
-    fn materialize(&mut self, thread: &Thread) {
+    fn materialize(&mut self, thread: &Thread) -> Result<()> {
         let allocate = |object: &VirtualObject| {
             // SAFETY: a class's id is its address.
             let class = unsafe { Class::from_address(object.class.0) };
-            let made = if class.is_array() {
+            if class.is_array() {
                 thread.new_array(class, object.length as i32)
             } else {
                 thread.allocate_instance(class)
-            };
-            made.unwrap_or_else(|_| fatal("out of memory while leaving optimized code"))
+            }
         };
-        let objects: Vec<Handle> = self.state.objects.iter().map(allocate).collect();
+        let objects: Vec<Handle> = self.state.objects.iter().map(allocate).collect::<Result<_>>()?;
         let mut references: Vec<Value> = objects.iter().map(|&object| object.into()).collect();
         for (index, reference) in (0..).zip(&mut references) {
             if self.field(index, VirtualObject::HAS_STAND_IN).is_some_and(|flag| flag.int() != 0) {
@@ -111,6 +117,7 @@ impl Values {
         }
         elided.sort_by_key(|(frame, index, _)| (*frame, *index));
         elided.into_iter().filter_map(|(.., monitor)| monitor.object()).for_each(|monitor| thread.lock(monitor));
+        Ok(())
     }
 }
 
@@ -148,13 +155,16 @@ impl Image {
 }
 
 /// Builds the baseline frames that `frame` stands for. With an `exception`, they go on by throwing it.
+///
+/// If the heap has no room for the objects that the optimizer removed, the frames cannot go on, not even in a handler.
+/// Then their monitors are released, and the result is the `OutOfMemoryError` to throw at the caller.
 pub(super) fn to_baseline(
     thread: &Thread,
     frame: RawFrame,
     code: &'static Optimized,
     safepoint: &Safepoint,
     exception: Option<Handle>,
-) -> Transfer {
+) -> std::result::Result<Transfer, Handle> {
     let positions: Vec<_> = code.positions(safepoint).collect();
     let (innermost, bci) = positions[0];
     let completes_call = safepoint.kind == SafepointKind::Call && exception.is_none();
@@ -166,7 +176,8 @@ pub(super) fn to_baseline(
         SafepointKind::Trap(reason) => Some(reason),
         SafepointKind::Helper | SafepointKind::Call => None,
     };
-    let values = Values::read(thread, frame, code.state(safepoint));
+    let values = Values::read(thread, frame, code.state(safepoint))
+        .map_err(|_| thread.take_exception().expect("a failed allocation throws"))?;
     tiering::report::deoptimized(code, reason, &positions);
     if let Some(reason) = reason {
         tiering::on_trap(code, innermost, bci, reason);
@@ -206,7 +217,7 @@ pub(super) fn to_baseline(
         }
         (None, None) => (top.entry_at(bci), 0),
     };
-    Transfer {
+    Ok(Transfer {
         pc,
         frame: bases[0],
         stack: image.start(),
@@ -214,7 +225,7 @@ pub(super) fn to_baseline(
         float: value,
         buffer: image.words,
         ..Transfer::default()
-    }
+    })
 }
 
 /// What the invoke at `bci` has just returned.

@@ -1,4 +1,4 @@
-//! Turning a null access in compiled code into a call to the runtime.
+//! Turning a null access in compiled code into a call to the runtime, and naming the cause of any other fault.
 
 use std::mem::MaybeUninit;
 use std::sync::OnceLock;
@@ -18,6 +18,9 @@ pub(super) fn install_handler() {
         let mut previous = MaybeUninit::zeroed();
         libc::sigaction(libc::SIGSEGV, &action, previous.as_mut_ptr());
         PREVIOUS.get_or_init(|| previous.assume_init());
+        action.sa_sigaction = on_bus_error as *const () as usize;
+        action.sa_flags |= libc::SA_RESETHAND;
+        libc::sigaction(libc::SIGBUS, &action, std::ptr::null_mut());
     }
 }
 
@@ -48,4 +51,28 @@ unsafe extern "C" fn on_fault(signal: i32, info: *mut libc::siginfo_t, context: 
             }
         }
     }
+}
+
+/// The access cannot be made, and the code that follows relies on it, so the process ends. It may be in a leaf, from
+/// which the Java stack cannot be walked.
+unsafe extern "C" fn on_bus_error(signal: i32, info: *mut libc::siginfo_t, _context: *mut libc::ucontext_t) {
+    // SAFETY: the kernel passes a valid pointer.
+    let (code, address) = unsafe { ((*info).si_code, (*info).si_addr() as usize) };
+    if code == libc::BUS_ADRERR {
+        let file = file_mapped_at(address).unwrap_or_else(|| format!("at {address:#x}"));
+        eprintln!(
+            "dewar: fatal error: cannot access the mapped file {file}: \
+             it has been truncated, or its disk is full or has failed"
+        );
+    }
+    // SAFETY: the default action is back, and ends the process.
+    unsafe { libc::raise(signal) };
+}
+
+fn file_mapped_at(address: usize) -> Option<String> {
+    String::from_utf8_lossy(&std::fs::read("/proc/self/maps").ok()?).lines().find_map(|line| {
+        let (start, end) = line.split(' ').next()?.split_once('-')?;
+        let addresses = usize::from_str_radix(start, 16).ok()?..usize::from_str_radix(end, 16).ok()?;
+        addresses.contains(&address).then_some(line[line.find('/')?..].to_owned())
+    })
 }

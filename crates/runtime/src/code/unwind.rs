@@ -35,7 +35,11 @@ impl Thread {
 
 /// Follows every crossing that returns `false`. With no exception pending, the transfer is already prepared.
 pub(super) extern "C" fn unwind(thread: &Thread) {
-    thread.scope(|| thread.take_exception().map(|exception| thread.set_transfer(find_handler(thread, exception))));
+    thread.scope(|| {
+        thread
+            .take_exception()
+            .map(|exception| thread.set_transfer(find_handler(thread, thread.top_frame(), exception)))
+    });
 }
 
 /// A landing place in optimized code, laid out to be returned in `rax` and `rdx`.
@@ -68,8 +72,7 @@ pub(super) unsafe extern "C" fn find_landing(mut pc: usize, mut frame: usize) ->
     Landing::default()
 }
 
-fn find_handler(thread: &Thread, mut exception: Handle) -> Transfer {
-    let mut frame = thread.top_frame();
+pub(super) fn find_handler(thread: &Thread, mut frame: RawFrame, mut exception: Handle) -> Transfer {
     loop {
         let land = |pc, frame_size: u32, exception: Handle| Transfer {
             pc,
@@ -104,7 +107,10 @@ fn find_handler(thread: &Thread, mut exception: Handle) -> Transfer {
                 OnException::Land(handler) if !frame.is_marked_for_deoptimization() => {
                     return land(code.start + handler as usize, code.tables().frame_size, exception);
                 }
-                _ => return deoptimize::to_baseline(thread, frame, code, safepoint, Some(exception)),
+                _ => match deoptimize::to_baseline(thread, frame, code, safepoint, Some(exception)) {
+                    Ok(transfer) => return transfer,
+                    Err(out_of_memory) => exception = out_of_memory,
+                },
             },
         }
         frame = frame.caller();
