@@ -3,33 +3,16 @@
 // Rust's own `main` would install handlers for the signals that belong to the VM.
 #![cfg_attr(not(test), no_main)]
 
-mod arguments;
-mod cache;
-mod configure;
-mod discovery;
-mod error;
-mod home;
-mod options;
-mod settings;
-mod tools;
-mod vm_flags;
-mod wildcards;
-
 use std::ffi::{OsString, c_int};
 use std::io::{self, Write};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::Path;
 
 use dewar_jdk::config::Stream;
-
-use crate::discovery::Jdk;
-use crate::error::{Error, Result};
-use crate::settings::Request;
-
-const HELP: &str = include_str!("help.txt");
-
-/// Looks up an environment variable.
-type Environment<'a> = &'a dyn Fn(&str) -> Option<OsString>;
+use dewar_launcher::discovery::{self, Jdk};
+use dewar_launcher::error::{Error, Result};
+use dewar_launcher::settings::Request;
+use dewar_launcher::{Environment, HELP, cache, configure, home, options, tools};
 
 #[cfg_attr(not(test), unsafe(no_mangle))]
 extern "C" fn main() -> c_int {

@@ -1,0 +1,24 @@
+//! Turns `java`'s options into a [`Config`](dewar_jdk::config::Config), for the executable and for `libjvm.so`.
+//!
+//! - `arguments`, `options`, `vm_flags` and `settings`: reading the options.
+//! - `discovery`, `home` and `tools`: finding the JDK, making a `JAVA_HOME` over it, and acting as its tools.
+//! - `configure`: completing the configuration from the JDK and the environment.
+
+mod arguments;
+pub mod cache;
+pub mod configure;
+pub mod discovery;
+pub mod error;
+pub mod home;
+pub mod options;
+pub mod settings;
+pub mod tools;
+mod vm_flags;
+mod wildcards;
+
+use std::ffi::OsString;
+
+pub const HELP: &str = include_str!("help.txt");
+
+/// Looks up an environment variable.
+pub type Environment<'a> = &'a dyn Fn(&str) -> Option<OsString>;
