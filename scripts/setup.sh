@@ -36,6 +36,11 @@ require_tool() {
         fail "Install $package."
 }
 
+require_packages() {
+    dpkg --status "$@" &> /dev/null || { apt_has "$1" && as_root apt-get install -y --no-install-recommends "$@"; } ||
+        fail "Install these Debian packages: $*"
+}
+
 require_rust() {
     have cargo || PATH="$PATH:$HOME/.cargo/bin"
     have cargo || fail "Dewar is built with Rust 1.95 or later. Install it with rustup, and run this script again."

@@ -13,5 +13,6 @@ mod inspecting;
 mod jdk;
 mod launcher;
 mod loading;
+mod outside;
 mod programs;
 mod uninterruptible;
