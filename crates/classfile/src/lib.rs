@@ -5,6 +5,7 @@
 //! rule that out for every index that the file's own structures hold.
 #![forbid(unsafe_code)]
 
+mod annotations;
 mod attributes;
 #[cfg(feature = "builder")]
 pub mod builder;
@@ -21,7 +22,9 @@ mod names;
 mod parse;
 mod reader;
 mod verify;
+mod versions;
 
+pub use annotations::renumber_annotations;
 pub use attributes::{Attributes, EnclosingMethod, Indices, InnerClass, MethodParameter, RecordComponent};
 pub use bytecode::{
     ArithmeticOp, Condition, DecodeError, Instruction, Instructions, InvokeKind, NanResult, Operands, StackOp, Switch,
@@ -36,3 +39,4 @@ pub use kind::Kind;
 pub use names::{is_signature_polymorphic, name_hash};
 pub use parse::{MAX_MAJOR_VERSION, ParseError, ParseOptions};
 pub use verify::{Hierarchy, VerifyError, verify};
+pub use versions::SchemaChange;

@@ -122,6 +122,8 @@ bitflags::bitflags! {
         const CHANGES_CURRENT_THREAD = 1 << 6;
         const SCOPED = 1 << 7;
         const RESERVED_STACK = 1 << 8;
+        /// An agent wrote its bytecode, so nothing may be concluded from its name.
+        const ALTERED = 1 << 14;
         /// `@dewar.Uninterruptible`: its code checks the stack, but never polls.
         const UNINTERRUPTIBLE = 1 << 15;
     }

@@ -16,7 +16,7 @@ use crate::config::Config;
 use crate::jvm::reflect::METHOD;
 use crate::jvm::system::{SYSTEM, halt};
 use crate::jvm::traces;
-use crate::{archive, libraries, limits, look_ahead, natives};
+use crate::{agents, archive, libraries, limits, look_ahead, natives};
 
 /// Twice HotSpot's, so that recursion which fits its compiled frames also fits baseline ones.
 const DEFAULT_STACK_SIZE: usize = 2 << 20;
@@ -97,7 +97,9 @@ fn start_class_library(thread: &Thread) -> Result<()> {
     look_ahead::note_modules_defined();
     // A program sees the same identity hashes with the boot image as without it.
     thread.restart_hashes();
-    PHASE_3.call(thread, &[]).map(drop)
+    PHASE_3.call(thread, &[])?;
+    agents::start_before_main(thread, &crate::config().agents);
+    Ok(())
 }
 
 /// The pending exception with its causes. No Java code runs, as `System.err` may not exist yet.

@@ -40,6 +40,8 @@ pub struct Config {
     pub boot_class_path_append: Vec<PathBuf>,
     /// Each patched module's name, with its folders and jars.
     pub patch_modules: Vec<(Vec<u8>, Vec<PathBuf>)>,
+    /// What follows each `-javaagent:`.
+    pub agents: Vec<Vec<u8>>,
     pub verification: Verification,
     pub verbose_class: bool,
     pub verbose_gc: bool,
@@ -134,6 +136,9 @@ pub struct Flags {
     /// Make `System.gc` do nothing.
     pub disable_explicit_gc: bool,
     pub exit_on_out_of_memory_error: bool,
+    /// Unless it is given, an agent may be loaded into the running VM, with a warning.
+    pub enable_dynamic_agent_loading: Option<bool>,
+    pub disable_attach_mechanism: bool,
 }
 
 impl Default for Flags {
@@ -161,6 +166,8 @@ impl Default for Flags {
             active_processor_count: None,
             disable_explicit_gc: false,
             exit_on_out_of_memory_error: false,
+            enable_dynamic_agent_loading: None,
+            disable_attach_mechanism: false,
         }
     }
 }

@@ -6,9 +6,11 @@
 //! - `loading` and `generated`: shortcuts through the JDK's class loaders, and past its generators of classes.
 //! - `jvm`: the native methods through which the class library sees classes, threads and stacks.
 //! - `natives`: binding native methods, and those that work on raw objects and memory.
+//! - `agents`: `java.lang.instrument`.
 //! - `management`: the natives behind the management beans.
 //! - `jni` and `libraries`: C code's way into the VM, and the loading of that code.
 
+mod agents;
 mod archive;
 mod boot;
 pub mod config;

@@ -42,6 +42,7 @@ struct Route {
 
 /// Unset if this run neither follows a route nor leaves one.
 static ROUTE: OnceLock<Route> = OnceLock::new();
+static CLASSES_AT_END: OnceLock<Vec<&'static Class>> = OnceLock::new();
 static MODULES_DEFINED: Once = Once::new();
 
 /// For the process's first thread, from when the main thread begins to create the VM. Returns if it can be of no use.
@@ -63,7 +64,9 @@ pub fn start() {
     let (config, options) = (config(), &vm().options);
     let has_other_sources = !config.patch_modules.is_empty() || !config.boot_class_path_append.is_empty();
     let Some((store, program)) = cache::store().zip(options.cache.as_ref()) else { return };
-    if has_other_sources || config.verbose_class || !limits::has_second_processor() {
+    // An agent expects to see each class as the program first needs it.
+    let is_watched = config.verbose_class || !config.agents.is_empty();
+    if has_other_sources || is_watched || !limits::has_second_processor() {
         return;
     }
     let key = program.program_key.with(b"route");
@@ -107,7 +110,16 @@ fn load(thread: &Thread, step: &Step) -> Option<&'static Class> {
     Class::load_ahead(thread, step.name)
 }
 
+/// Keeps what the program goes on to use out of its route.
+pub fn end_route() {
+    CLASSES_AT_END.get_or_init(linked_so_far);
+}
+
 fn linked_classes() -> Vec<&'static Class> {
+    CLASSES_AT_END.get().cloned().unwrap_or_else(linked_so_far)
+}
+
+fn linked_so_far() -> Vec<&'static Class> {
     let mut classes = vm().boot_loader.classes();
     classes.retain(|class| class.state() >= ClassState::Linked);
     classes

@@ -134,6 +134,11 @@ impl Settings {
         self.numbered_property("jdk.module.patch", patch)
     }
 
+    pub fn java_agent(&mut self, agent: &[u8]) -> Outcome {
+        self.config.agents.push(agent.to_vec());
+        self.numbered_property("jdk.module.addmods", b"java.instrument")
+    }
+
     /// `scope` is empty, a class, or a package followed by `...`.
     pub fn assertions(&mut self, scope: &[u8], enabled: bool) -> Outcome {
         let assertions = &mut self.config.assertions;

@@ -64,6 +64,8 @@ const FLAGS: &[(&str, Flag)] = &[
     ("DisableExplicitGC", Switch(|s| &mut s.config.flags.disable_explicit_gc)),
     ("ExitOnOutOfMemoryError", Switch(|s| &mut s.config.flags.exit_on_out_of_memory_error)),
     ("CrashOnOutOfMemoryError", Switch(|s| &mut s.crash_on_out_of_memory)),
+    ("EnableDynamicAgentLoading", Switch(|s| s.config.flags.enable_dynamic_agent_loading.get_or_insert(true))),
+    ("DisableAttachMechanism", Switch(|s| &mut s.config.flags.disable_attach_mechanism)),
     ("IgnoreUnrecognizedVMOptions", Switch(|s| &mut s.ignore_unknown_flags)),
     ("AOTMode", Value(|s, v| if v == b"create" { s.act(Action::Exit) } else { Ok(()) })),
     ("HeapDumpOnOutOfMemoryError", Warned("heap dumps")),

@@ -24,6 +24,7 @@ mod vm;
 pub use class::{
     Class, ClassState, Definition, Field, Loader, Method, Module, Package, PoolValue, SavedModule, access, resolve,
 };
+pub use class::{Subject, Transformed, Transformer, set_transformer};
 pub use code::{CPlace, CSignature, downcall_stub, free_upcall_stub, upcall_stub};
 pub use code::{JavaFrame, before_exit, compilation_time, enter_java, mismatch, set_call_site_target};
 pub use commands::{CommandError, CompileCommand, Directive, Report, Reports};

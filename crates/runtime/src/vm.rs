@@ -1,10 +1,12 @@
 //! The process's one virtual machine.
 
 use std::fmt::Display;
+use std::path::PathBuf;
 use std::sync::{Once, OnceLock};
 
 use dewar_heap::Heap;
 use dewar_image::{ClassPath, Image};
+use parking_lot::RwLock;
 
 use crate::{Embedder, Loader, Thread, VmOptions, cache, class, code, low};
 
@@ -17,6 +19,7 @@ pub struct Vm {
     pub image: Image,
     pub boot_loader: &'static Loader,
     pub(crate) boot_class_path: ClassPath,
+    pub(crate) appended_boot_paths: RwLock<Vec<&'static ClassPath>>,
     pub(crate) patched_modules: Vec<(Vec<u8>, ClassPath)>,
     pub(crate) embedder: Embedder,
 }
@@ -40,6 +43,7 @@ impl Vm {
             image,
             boot_loader: Loader::new(None),
             boot_class_path: ClassPath::new(options.boot_class_path.clone()),
+            appended_boot_paths: RwLock::default(),
             patched_modules: options
                 .patched_modules
                 .iter()
@@ -61,6 +65,10 @@ impl Vm {
         HEAP_RESERVED.wait();
         // SAFETY: the heap has been made, and a VM never drops it.
         unsafe { Heap::touch_nursery() };
+    }
+
+    pub fn append_to_boot_class_path(&self, path: PathBuf) {
+        self.appended_boot_paths.write().push(Box::leak(Box::new(ClassPath::new([path]))));
     }
 
     /// The bytes that classes' records and tables take, and that machine code takes.

@@ -207,3 +207,7 @@ JNIEXPORT jint JNICALL Java_FloatUnits_takeFlags(JNIEnv *env, jclass class) {
     __asm__ volatile("fnstsw %0; fnclex" : "=m"(status));
     return status & 0x3F;
 }
+
+JNIEXPORT jint JNICALL Java_Agents_00024Wrapped_twice(JNIEnv *env, jclass type, jint value) {
+    return 2 * value;
+}

@@ -200,7 +200,7 @@ fn a_bad_option_is_named() {
     let project = Project::new();
     project.run("--nonsense Echo").exits(1).reports("Unrecognized option: --nonsense");
     project.run("-XX:+Nonsense Echo").exits(1).reports("Unrecognized VM option 'Nonsense'");
-    project.run("-javaagent:a.jar Echo").exits(1).reports("-javaagent:a.jar: Dewar does not support agents");
+    project.run("-agentlib:jdwp Echo").exits(1).reports("-agentlib:jdwp: Dewar does not support debuggers");
     project.run("-Xmx1000t -cp classes Echo").exits(1).reports("heap");
     project.write("utf16", b"\xff\xfe-\0e\0a\0").run("@utf16").exits(1).reports("save it as UTF-8");
     run(dewar().arg(OsStr::from_bytes(b"-\xff"))).exits(1).reports("Unrecognized option");

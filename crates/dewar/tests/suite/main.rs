@@ -4,6 +4,7 @@
 //! command line, `cache` follows programs from run to run, `loading` compares class loading with HotSpot's, and `jdk`
 //! checks how Dewar fits the installed JDK. `crossings` alone runs a VM in this process.
 
+mod agents;
 mod branchless;
 mod cache;
 mod crossings;

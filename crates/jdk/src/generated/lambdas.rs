@@ -47,6 +47,7 @@ java_methods! {
 
 /// A well-formed call of one of `LambdaMetafactory`'s bootstrap methods. Each `u16` is a constant of the caller's.
 struct Site {
+    /// The class, or the version of it, that has the constants.
     caller: &'static Class,
     file: &'static ClassFile<'static>,
     method_name: &'static [u8],
@@ -145,7 +146,7 @@ impl Site {
         };
 
         let mut recipe = Recipe::new("lambda");
-        recipe.class(caller);
+        recipe.class(caller.original());
         recipe.class(classes::SERIALIZABLE.get());
         recipe.word(self.method_name);
         add_descriptor(&mut recipe, self.descriptor)?;
@@ -208,7 +209,7 @@ impl Site {
 
     /// A hidden nestmate of the caller.
     fn define(&self, thread: &Thread, suffix: &[u8], bytes: &[u8], is_privileged: bool) -> Result<&'static Class> {
-        let caller = self.caller;
+        let caller = self.caller.original();
         let source = if crate::config().verbose_class { caller.to_string() } else { String::new() };
         let how = Definition {
             name: Some(&[caller.name(), suffix].concat()),

@@ -14,8 +14,8 @@ use std::sync::LazyLock;
 use dewar_runtime::{Class, Handle, Thread, Verification, java_classes, java_fields};
 pub use lambdas::link_call_site;
 
-use crate::config;
 use crate::natives::{NativeClass, natives};
+use crate::{agents, config};
 
 pub const WRAPPERS: &[NativeClass] = natives! {
     "java/lang/invoke/LambdaForm" { "compileToBytecode()" => builtin(forms::compile) }
@@ -46,7 +46,7 @@ fn is_enabled() -> bool {
             && !config.properties.iter().any(is_tuning)
             && !config.patch_modules.iter().any(|(module, _)| module == b"java.base")
     });
-    *ENABLED
+    *ENABLED && !agents::has_altered(agents::Part::Generators)
 }
 
 /// A `MethodType`'s parameters, then its result.

@@ -11,7 +11,7 @@ use parking_lot::Mutex;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::{Env, mangling, references};
-use crate::libraries;
+use crate::{agents, libraries};
 
 java_methods! {
     FIND_NATIVE = classes::CLASS_LOADER, "findNative",
@@ -79,7 +79,8 @@ pub(super) fn register(method: &'static Method, function: usize) {
 #[cold]
 fn look_up(thread: &Thread, method: &'static Method) -> Result<usize> {
     let class = method.holder();
-    for symbol in mangling::symbols(class.name(), method.name(), method.descriptor().0).into_iter().flatten() {
+    let names = [method.name()].into_iter().chain(agents::name_of_wrapper(method));
+    for symbol in names.filter_map(|name| mangling::symbols(class.name(), name, method.descriptor().0)).flatten() {
         let function = find_symbol(thread, class, &symbol, method.name())?;
         if function != 0 {
             register(method, function);

@@ -4,7 +4,7 @@ use dewar_classfile::{ClassFile, InnerClass, MAX_MAJOR_VERSION};
 use dewar_heap::ObjectRef;
 use dewar_runtime::{Attempt, Class, Handle, Result, Thread, classes, exceptions, java_fields};
 
-use super::{byte_array, interned, nothing};
+use super::{interned, nothing, reflect};
 use crate::natives::{NativeClass, natives};
 
 pub const NATIVES: &[NativeClass] = natives! {
@@ -105,11 +105,11 @@ fn signature(thread: &Thread, class: &'static Class) -> Result<Option<Handle>> {
 }
 
 fn annotations(thread: &Thread, class: &'static Class) -> Result<Option<Handle>> {
-    byte_array(thread, class.file().and_then(|file| file.attribute(b"RuntimeVisibleAnnotations")))
+    reflect::class_annotations(thread, class, reflect::ANNOTATIONS)
 }
 
 fn type_annotations(thread: &Thread, class: &'static Class) -> Result<Option<Handle>> {
-    byte_array(thread, class.file().and_then(|file| file.attribute(b"RuntimeVisibleTypeAnnotations")))
+    reflect::class_annotations(thread, class, reflect::TYPE_ANNOTATIONS)
 }
 
 /// What the `InnerClasses` attribute of `source` says about `inner`.

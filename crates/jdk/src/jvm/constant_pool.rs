@@ -20,7 +20,9 @@ macro_rules! reader {
     };
 }
 
-use Constant::{Fieldref, InterfaceMethodref, InvokeDynamic, Methodref, NameAndType};
+use Constant::{
+    Double, Fieldref, Float, Integer, InterfaceMethodref, InvokeDynamic, Long, Methodref, NameAndType, Utf8,
+};
 
 pub const NATIVES: &[NativeClass] = natives! {
     "java/lang/Class" { "getConstantPool" => builtin(pool_of) }
@@ -85,6 +87,13 @@ fn constant(thread: &Thread, class: &Class, index: i32) -> Result<(Constant<'sta
     match u16::try_from(index) {
         Ok(index @ 1..) if usize::from(index) < file(class).constant_count() => {
             Ok((file(class).constant(index), index))
+        }
+        // An annotation names only text and numbers, whose readers need no index.
+        Ok(index)
+            if let Some(added @ (Utf8(_) | Integer(_) | Long(_) | Float(_) | Double(_))) =
+                class.added_constant(index) =>
+        {
+            Ok((added, 0))
         }
         _ => thread.throw(&exceptions::ILLEGAL_ARGUMENT, "Constant pool index out of bounds"),
     }

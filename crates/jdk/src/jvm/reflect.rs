@@ -1,6 +1,6 @@
 //! The objects that stand for members: `Field`, `Method`, `Constructor`, `Parameter` and `RecordComponent`.
 
-use dewar_classfile::{ClassFile, Constant, FieldType, MethodParameter};
+use dewar_classfile::{ClassFile, Constant, FieldType, Member, MethodParameter};
 use dewar_runtime::{
     Class, Field, Handle, JavaClass, JavaField, Method, Result, Thread, exceptions, java_classes, java_fields,
     java_methods,
@@ -24,8 +24,8 @@ pub const NATIVES: &[NativeClass] = natives! {
     "java/lang/reflect/Field" { "getTypeAnnotationBytes0" => builtin(field_type_annotations) }
 };
 
-const ANNOTATIONS: &[u8] = b"RuntimeVisibleAnnotations";
-const TYPE_ANNOTATIONS: &[u8] = b"RuntimeVisibleTypeAnnotations";
+pub(super) const ANNOTATIONS: &[u8] = b"RuntimeVisibleAnnotations";
+pub(super) const TYPE_ANNOTATIONS: &[u8] = b"RuntimeVisibleTypeAnnotations";
 
 java_classes! {
     pub FIELD = "java/lang/reflect/Field";
@@ -93,21 +93,15 @@ impl MemberFields {
         if object.class() == METHOD.get() { &OF_METHOD } else { &OF_CONSTRUCTOR }
     }
 
-    fn new_object(
-        &self,
-        thread: &Thread,
-        holder: &Class,
-        slot: usize,
-        member: &dewar_classfile::Member,
-    ) -> Result<Handle> {
-        let file = holder.file().expect("a class with members has a file");
+    fn new_object(&self, thread: &Thread, slot: usize, declaration: Declaration) -> Result<Handle> {
+        let Declaration { version, file, member } = declaration;
         let object = thread.new_instance(self.class.get())?;
-        self.holder.set(object, holder.mirror());
+        self.holder.set(object, version.mirror());
         self.slot.set(object, slot as i32);
         self.modifiers.set(object, member.flags.bits().into());
         self.signature
             .set(object, file.member_signature(member).map(|text| thread.new_mutf8_string(text)).transpose()?);
-        self.annotations.set(object, byte_array(thread, file.member_attribute(member, ANNOTATIONS))?);
+        self.annotations.set(object, declaration.annotations(thread, ANNOTATIONS)?);
         Ok(object)
     }
 
@@ -115,6 +109,39 @@ impl MemberFields {
         let holder = thread.non_null(self.holder.get(thread, object))?.mirrored_class();
         thread.non_null(members(holder).get(self.slot.get(object) as usize))
     }
+}
+
+/// A member as the latest version of its class declares it.
+#[derive(Clone, Copy)]
+struct Declaration {
+    version: &'static Class,
+    file: &'static ClassFile<'static>,
+    member: &'static Member,
+}
+
+impl Declaration {
+    /// `None` for an injected field.
+    fn of_field(field: &Field) -> Option<Self> {
+        let version = field.holder().latest();
+        let file = version.file()?;
+        Some(Self { version, file, member: file.fields().get(field.index())? })
+    }
+
+    fn of_method(method: &'static Method) -> Self {
+        let method = method.in_version(method.holder().latest());
+        Self { version: method.version(), file: method.file(), member: method.member() }
+    }
+
+    fn annotations(self, thread: &Thread, name: &[u8]) -> Result<Option<Handle>> {
+        let body = self.file.member_attribute(self.member, name);
+        byte_array(thread, body.map(|body| self.version.reflected_annotations(name, body)).as_deref())
+    }
+}
+
+pub(super) fn class_annotations(thread: &Thread, class: &'static Class, name: &[u8]) -> Result<Option<Handle>> {
+    let version = class.latest();
+    let body = version.file().and_then(|file| file.attribute(name));
+    byte_array(thread, body.map(|body| version.reflected_annotations(name, body)).as_deref())
 }
 
 /// What a `Field` stands for.
@@ -133,7 +160,7 @@ fn load_type(thread: &Thread, user: &Class, field_type: FieldType) -> Result<&'s
 
 /// A new `Field`.
 pub fn field_object(thread: &Thread, field: &'static Field) -> Result<Handle> {
-    let object = OF_FIELD.new_object(thread, field.holder(), field.index(), thread.non_null(field.member())?)?;
+    let object = OF_FIELD.new_object(thread, field.index(), thread.non_null(Declaration::of_field(field))?)?;
     FIELD_NAME.set(object, thread.intern_mutf8(field.name())?);
     FIELD_TYPE.set(object, load_type(thread, field.holder(), field.descriptor())?.mirror());
     FIELD_IS_TRUSTED_FINAL.set(object, field.is_trusted_final());
@@ -142,13 +169,14 @@ pub fn field_object(thread: &Thread, field: &'static Field) -> Result<Handle> {
 
 /// A new `Method` or `Constructor`.
 pub fn method_object(thread: &Thread, method: &'static Method) -> Result<Handle> {
-    let (holder, file, member) = (method.holder(), method.file(), method.member());
-    let attribute = |name: &[u8]| byte_array(thread, file.member_attribute(member, name));
+    let (holder, declaration) = (method.holder(), Declaration::of_method(method));
+    let Declaration { version, file, member } = declaration;
+    let attribute = |name: &[u8]| declaration.annotations(thread, name);
     let fields = if method.is_constructor() { &OF_CONSTRUCTOR } else { &OF_METHOD };
-    let object = fields.new_object(thread, holder, method.index(), member)?;
+    let object = fields.new_object(thread, method.original().index(), declaration)?;
     let parameters = method.descriptor().parameters().map(|parameter| load_type(thread, holder, parameter));
     fields.parameter_types.set(object, class_array(thread, parameters)?);
-    let thrown = file.declared_exceptions(member).map(|index| holder.resolve_class(thread, index));
+    let thrown = file.declared_exceptions(member).map(|index| version.resolve_class(thread, index));
     fields.exception_types.set(object, class_array(thread, thrown)?);
     fields.parameter_annotations.set(object, attribute(b"RuntimeVisibleParameterAnnotations")?);
     if !method.is_constructor() {
@@ -216,21 +244,19 @@ fn parameter_name(thread: &Thread, file: &ClassFile, parameter: MethodParameter)
 }
 
 fn parameters(thread: &Thread, executable: Handle) -> Result<Option<Handle>> {
-    let method = method_of(thread, executable)?;
-    let Some(parameters) = method.file().method_parameters(method.member()) else { return Ok(None) };
+    let Declaration { file, member, .. } = Declaration::of_method(method_of(thread, executable)?);
+    let Some(parameters) = file.method_parameters(member) else { return Ok(None) };
     let parameters = thread.new_reference_array(PARAMETER.get(), parameters.enumerate(), |(position, parameter)| {
-        let (name, flags) = (parameter_name(thread, method.file(), parameter)?, i32::from(parameter.flags));
+        let (name, flags) = (parameter_name(thread, file, parameter)?, i32::from(parameter.flags));
         NEW_PARAMETER.construct(thread, &[name.into(), flags.into(), executable.into(), (position as i32).into()])
     });
     parameters.map(Some)
 }
 
 fn method_type_annotations(thread: &Thread, executable: Handle) -> Result<Option<Handle>> {
-    let method = method_of(thread, executable)?;
-    byte_array(thread, method.file().member_attribute(method.member(), TYPE_ANNOTATIONS))
+    Declaration::of_method(method_of(thread, executable)?).annotations(thread, TYPE_ANNOTATIONS)
 }
 
 fn field_type_annotations(thread: &Thread, object: Handle) -> Result<Option<Handle>> {
-    let field = field_of(thread, object)?;
-    byte_array(thread, field.member().and_then(|member| field.file().member_attribute(member, TYPE_ANNOTATIONS)))
+    thread.non_null(Declaration::of_field(field_of(thread, object)?))?.annotations(thread, TYPE_ANNOTATIONS)
 }

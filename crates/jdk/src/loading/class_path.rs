@@ -10,6 +10,7 @@ use dewar_runtime::{Handle, Result, Thread, Value, java_classes, java_fields, ja
 use super::contents::Packed;
 use super::holding;
 use super::jar::{self, EntryName};
+use crate::agents;
 
 java_classes! {
     CLASS_PATH = "jdk/internal/loader/URLClassPath";
@@ -96,7 +97,7 @@ pub fn resource_bytes(thread: &Thread, resource: Handle) -> Result<Value> {
     let name = RESOURCE_NAME.get(thread, resource).map(Handle::to_mutf8);
     let name = name.filter(|name| name.is_ascii() && name.ends_with(b".class")).map(EntryName::new);
     let jar = RESOURCE_SOURCE.get(thread, resource).and_then(|source| JAR.get(thread, source));
-    if let Some((name, jar)) = name.zip(jar)
+    if let Some((name, jar)) = name.zip(jar).filter(|_| !agents::has_altered(agents::Part::Loaders))
         && let Probe::Present(Some(packed)) = holding(thread, jar, || Ok(jar::probe(thread, jar, &name, || true)))?
         && let Some((bytes, _)) = packed.unpack()
     {

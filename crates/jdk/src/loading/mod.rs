@@ -23,8 +23,8 @@ use jar::EntryName;
 use parking_lot::RwLock;
 use rustc_hash::FxHashMap;
 
-use crate::config;
 use crate::natives::{NativeClass, natives};
+use crate::{agents, config};
 
 pub const WRAPPERS: &[NativeClass] = natives! {
     "jdk/internal/loader/BuiltinClassLoader" {
@@ -141,6 +141,7 @@ fn location_of(thread: &Thread, class: &Class) -> Option<Handle> {
 impl<'a> Request<'a> {
     /// Takes only a name that reads the same in a URL, a jar and a path.
     fn new(thread: &'a Thread, arguments: &'a [Value], dotted: Option<Handle>) -> Option<Self> {
+        let dotted = dotted.filter(|_| !agents::has_altered(agents::Part::Loaders));
         let (dotted, mut name) = (dotted?, dotted?.to_mutf8());
         let is_plain = |byte: &u8| byte.is_ascii_alphanumeric() || b"_$-".contains(byte);
         if !name.split(|byte| *byte == b'.').all(|part| !part.is_empty() && part.iter().all(is_plain)) {

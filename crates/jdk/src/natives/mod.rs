@@ -39,6 +39,7 @@ const TABLES: &[&[NativeClass]] = &[
     unsafe_memory::NATIVES,
     unsafe_vm::NATIVES,
     internals::NATIVES,
+    crate::agents::NATIVES,
 ];
 
 pub fn embedder() -> Embedder {

@@ -135,7 +135,8 @@ pub const OPTIONS: &[Spec] = &[
     vm(&["--illegal-access=", "-Xminf", "-Xmaxf"], Joined, |_, _| Ok(())),
 
     command(&["--hotspot"], Alone, |_, _| Err(NotBuilt("running its optimizer inside HotSpot"))),
-    vm(&["-javaagent:", "-agentlib:", "-agentpath:", "-Xrun"], Joined, |_, _| Err(NotBuilt("agents and debuggers"))),
+    vm(&["-javaagent:"], Joined, Settings::java_agent),
+    vm(&["-agentlib:", "-agentpath:", "-Xrun"], Joined, |_, _| Err(NotBuilt("debuggers and other native agents"))),
     vm(&["-Xloggc:"], Joined, |s, _| s.go_without(LOG_FILES)),
     vm(&["-Xcheck:jni"], Alone, |s, _| s.go_without("checking JNI calls")),
     vm(&["-Xrs"], Alone, |_, _| Err(NotBuilt("leaving signals unhandled"))),

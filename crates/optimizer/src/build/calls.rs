@@ -1,7 +1,7 @@
 //! Invokes: finding the target from types, the class hierarchy, profiles and constant method handles.
 
 use dewar_classfile::{AccessFlags, FieldType, InvokeKind, Kind};
-use dewar_host::{Assumption, ClassId, MethodId, MethodInfo, Symbol, TrapReason, TypeProfile};
+use dewar_host::{Assumption, ClassId, MethodHints, MethodId, MethodInfo, Symbol, TrapReason, TypeProfile};
 use smallvec::SmallVec;
 
 use super::checks::total_objects;
@@ -174,7 +174,7 @@ impl Builder<'_> {
             self.initialize(info.holder)?;
         }
         let holder = self.host.class(info.holder);
-        if holder.is_boot {
+        if holder.is_boot && !info.hints.contains(MethodHints::ALTERED) {
             if info.flags.is_native() && holder.name == b"java/lang/invoke/MethodHandle" {
                 self.call_through_handle(info.name, call)?;
             }

@@ -2,7 +2,7 @@
 
 use dewar_classfile::{AccessFlags, FieldType, Kind};
 use dewar_host::abi::{self, Helper};
-use dewar_host::{Assumption, ClassId, FieldId, FieldInfo, MethodId, Symbol, TrapReason};
+use dewar_host::{Assumption, ClassId, FieldId, FieldInfo, MethodHints, MethodId, Symbol, TrapReason};
 
 use super::knowledge::Reason;
 use super::memory::Cell;
@@ -45,7 +45,8 @@ impl Builder<'_> {
 
     /// The field that `method` fills, if it is one that boxes a primitive.
     pub(super) fn boxed_field(&self, method: MethodId) -> Option<FieldId> {
-        let info = Some(self.host.method(method)).filter(|info| info.name == b"valueOf")?;
+        let info = Some(self.host.method(method))
+            .filter(|info| info.name == b"valueOf" && !info.hints.contains(MethodHints::ALTERED))?;
         let holder = self.host.class(info.holder);
         let field = self.host.field_named(info.holder, b"value")?;
         let (kind, mut parameters) = (self.host.field(field).kind, info.descriptor.parameters().map(FieldType::kind));

@@ -10,6 +10,7 @@ use smallvec::SmallVec;
 
 use super::layout::{Placement, injected_fields};
 use super::module::package_name;
+use super::redefine::{self, Subject, Transformed};
 use crate::cache::{ClassEntry, ClassKeys, Origin};
 use crate::low::{self, Low, LowSlice};
 use crate::object::allocate_root_cells;
@@ -50,7 +51,12 @@ impl Loader {
     }
 
     pub fn define(&'static self, thread: &Thread, bytes: &'static [u8], how: Definition<'_>) -> Result<&'static Class> {
-        let entry = ClassEntry::find(bytes, self.origin(bytes, &how));
+        let subject =
+            Subject { loader: self, name: how.name, protection_domain: how.protection_domain, redefined: None };
+        let transformed = if how.is_hidden { None } else { redefine::transform(thread, subject, bytes)? };
+        let transformed = transformed.as_ref();
+        let bytes = transformed.map_or(bytes, |new| LowSlice::copy_of(&new.bytes).get());
+        let entry = ClassEntry::find(bytes, transformed.map_or_else(|| self.origin(bytes, &how), |_| Origin::Unknown));
         let file = self.parse(thread, bytes, &how, self.trusts(bytes, &how) || entry.was_verified())?;
         let name = how.name.filter(|_| how.is_hidden).unwrap_or(file.name());
         if name.starts_with(b"java/") && !self.is_privileged() {
@@ -74,7 +80,7 @@ impl Loader {
         if let Some(winner) = is_jdk_boot_class.then(|| self.loaded_class(name)).flatten() {
             return Ok(winner);
         }
-        let class = self.build(thread, (file, entry), name, superclass, &interfaces, &how)?;
+        let class = self.build(thread, (file, entry, transformed), name, superclass, &interfaces, &how)?;
         if !is_jdk_boot_class {
             check_supertypes(thread, class)?;
         }
@@ -117,7 +123,7 @@ impl Loader {
         if self.is_boot() || is_in_file || has_lasting_host { Origin::Lasting } else { Origin::Unknown }
     }
 
-    fn parse(
+    pub(super) fn parse(
         &self,
         thread: &Thread,
         bytes: &'static [u8],
@@ -153,7 +159,7 @@ impl Loader {
     fn build(
         &'static self,
         thread: &Thread,
-        (file, entry): (&'static ClassFile<'static>, ClassEntry),
+        (file, entry, transformed): (&'static ClassFile<'static>, ClassEntry, Option<&Transformed>),
         name: &[u8],
         superclass: Option<&'static Class>,
         interfaces: &[Low<Class>],
@@ -177,7 +183,8 @@ impl Loader {
         let holder = unsafe { Low::from_address(address) };
         let is_privileged = how.is_privileged || self.is_privileged();
         let methods = LowSlice::from_fn(file.methods().len(), |index| {
-            Method::new(holder, file, index, placement.method_slots[index], is_privileged, how.is_hidden)
+            let method = Method::new(holder, file, index, placement.method_slots[index], is_privileged, how.is_hidden);
+            if transformed.is_some() { method.altered() } else { method }
         });
         let mut vtable = SmallVec::<[Low<Method>; 64]>::from_slice(superclass.map_or(&[], Class::vtable));
         for &(slot, index) in &placement.filled_slots {
@@ -200,6 +207,7 @@ impl Loader {
         let class = Class {
             shape: self.shape_of(file, superclass, &placement),
             is_hidden: how.is_hidden,
+            is_unseen: !how.is_hidden && redefine::is_unobserved(thread),
             is_trusted: self.trusts(file.bytes(), how),
             keys: ClassKeys::new(entry, standing, supertypes.clone()),
             has_finalizer: declares_finalizer(file).unwrap_or(superclass.is_some_and(Class::has_finalizer)),
@@ -214,6 +222,7 @@ impl Loader {
         let class = class.place(address, &vtable);
         class.nest_host.set(how.nest_host.or(how.is_hidden.then_some(class)));
         class.remember(file.this_class(), address);
+        transformed.inspect(|transformed| class.note_history(class, transformed.base.as_deref()));
         Ok(class)
     }
 

@@ -18,6 +18,9 @@ impl Class {
     fn link_slowly(&'static self, thread: &Thread) -> Result<()> {
         thread.check_stack()?;
         self.superclass().into_iter().chain(self.interfaces()).try_for_each(|supertype| supertype.link(thread))?;
+        if self.is_unseen {
+            self.transform_late(thread)?;
+        }
         if let Some(file) = self.file().filter(|_| !self.is_trusted) {
             self.verify(thread, file)?;
         }
@@ -31,7 +34,7 @@ impl Class {
     }
 
     /// An earlier run's verdict stands if the hierarchy gives the same answers, which loads the same classes.
-    fn verify(&'static self, thread: &Thread, file: &ClassFile<'_>) -> Result<()> {
+    pub(super) fn verify(&'static self, thread: &Thread, file: &ClassFile<'_>) -> Result<()> {
         let mut loading = Loading { thread, class: self, asked: None };
         if let Some(questions) = self.keys.entry.verification()
             && questions.iter().try_fold(true, |holds, question| Ok(holds && loading.repeat(question)?))?
@@ -99,7 +102,7 @@ impl Loading<'_> {
 
     fn load(&self, name: &[u8]) -> Result<&'static Class> {
         let is_own = self.class.file().is_some_and(|file| file.name() == name);
-        if is_own { Ok(self.class) } else { self.class.loader().load_class(self.thread, name) }
+        if is_own { Ok(self.class.original()) } else { self.class.loader().load_class(self.thread, name) }
     }
 }
 

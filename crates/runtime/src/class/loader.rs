@@ -259,6 +259,10 @@ impl Loader {
         if let Some((bytes, path)) = paths.find_map(|path| path.find(name)) {
             return define(bytes.leak(), &path.to_string_lossy()).map(Some);
         }
+        let appended = || vm().appended_boot_paths.read().iter().find_map(|path| path.find(name));
+        if let Some((bytes, path)) = module.is_none().then(appended).flatten() {
+            return define(bytes.leak(), &path.to_string_lossy()).map(Some);
+        }
         if let Some(bytes) = crate::code::supplied_class(name) {
             return define(bytes.leak(), "Dewar").map(Some);
         }

@@ -17,6 +17,7 @@ pub struct Method {
     pub(crate) entry: AtomicUsize,
     pub(crate) dispatch: usize,
     pub(crate) linkage: AtomicLow<Linkage>,
+    /// Its class, or a version of that.
     pub(super) holder: Low<Class>,
     /// What the `dispatch` code selects by: an offset in the receiver's class record, or an interface table's hash.
     /// For `linkTo*`, where its last argument is.
@@ -93,6 +94,20 @@ impl Method {
         }
     }
 
+    /// The record for this method in a version of its class, where it has the place `index`.
+    pub(super) fn revised(&self, version: Low<Class>, index: usize) -> Self {
+        let (entry, extra) = (AtomicUsize::new(stubs().first_call), AtomicU32::new(0));
+        Self { entry, linkage: AtomicLow::none(), holder: version, extra, index: index as u16, ..*self }.altered()
+    }
+
+    /// Its bytecode, if it has any, is an agent's.
+    pub(super) fn altered(mut self) -> Self {
+        if !self.flags.is_native() {
+            self.hints = (self.hints | MethodHints::ALTERED) - MethodHints::INTRINSIC_CANDIDATE;
+        }
+        self
+    }
+
     /// A copy of a signature-polymorphic method for one descriptor, whose code is `entry`.
     pub(super) fn adapter(&self, descriptor: &'static [u8], entry: usize, selector: u32) -> &'static Self {
         low::allocate(Self {
@@ -128,17 +143,23 @@ impl Method {
 
     #[inline]
     pub fn holder(&self) -> &'static Class {
+        self.holder.get().original()
+    }
+
+    /// The record with the constants that its bytecode names: its holder, unless a redefinition made the method.
+    #[inline]
+    pub fn version(&self) -> &'static Class {
         self.holder.get()
     }
 
-    /// Its place in [`Class::methods`].
+    /// Its place among its version's [`Class::methods`].
     pub fn index(&self) -> usize {
         self.index.into()
     }
 
     #[inline]
     pub fn file(&self) -> &'static ClassFile<'static> {
-        self.holder().file().expect("a class with members has a file")
+        self.version().file().expect("a class with members has a file")
     }
 
     #[inline]

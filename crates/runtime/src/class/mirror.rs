@@ -19,6 +19,9 @@ java_fields! {
 /// The classes made before `java.base` has its `Module` object, and whether `Class` itself is loaded yet.
 static EARLY: Mutex<(Vec<&'static Class>, bool)> = Mutex::new((Vec::new(), false));
 
+/// Each class that has a mirror.
+static ALL: Mutex<Vec<&'static Class>> = Mutex::new(Vec::new());
+
 pub(super) fn start() {
     let mut early = EARLY.lock();
     early.1 = true;
@@ -34,6 +37,15 @@ pub(super) fn set_early_modules() {
 }
 
 impl Class {
+    /// Every class, interface and array class, hidden or not.
+    pub fn all() -> Vec<&'static Self> {
+        let mut all = ALL.lock().clone();
+        // A definition may fail, or lose a race, after it has made a mirror.
+        let is_defined = |class: &Self| class.loader().loaded_class(class.name) == Some(class);
+        all.retain(|class| class.is_array() || class.is_hidden || is_defined(class));
+        all
+    }
+
     /// A handle that never expires.
     #[inline]
     pub fn mirror(&self) -> Handle {
@@ -82,6 +94,7 @@ impl Class {
         COMPONENT_TYPE.set(mirror, self.component().map(Self::mirror));
         MODIFIERS.set(mirror, self.modifiers().bits());
         PRIMITIVE.set(mirror, self.is_primitive());
+        ALL.lock().push(self.as_static());
     }
 }
 

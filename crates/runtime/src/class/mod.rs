@@ -19,6 +19,7 @@ mod mirror;
 mod module;
 mod pool;
 mod record;
+mod redefine;
 pub mod resolve;
 
 pub use define::Definition;
@@ -31,3 +32,4 @@ pub use member::{Field, Method};
 pub use module::{Module, Package, SavedModule};
 pub use pool::PoolValue;
 pub use record::{Class, ClassState};
+pub use redefine::{Subject, Transformed, Transformer, set_transformer};

@@ -87,7 +87,7 @@ impl Class {
     pub fn resolve_class(&'static self, thread: &Thread, index: u16) -> Result<&'static Self> {
         let address = self.resolve_once(thread, index, || {
             let class = self.load_named(thread, self.pool_file().class_name(index))?;
-            access::check_class(thread, self, class).map(|()| class.address())
+            access::check_class(thread, self.original(), class).map(|()| class.address())
         })?;
         // SAFETY: a class constant resolves to a class.
         Ok(unsafe { Self::from_address(address) })
@@ -118,7 +118,7 @@ impl Class {
         let address = self.resolve_once(thread, index, || {
             let named = self.pool_file().member_ref(index);
             let class = self.resolve_class(thread, named.class)?;
-            resolve::field(thread, Some(self), class, named.name, named.descriptor).map(Field::address)
+            resolve::field(thread, Some(self.original()), class, named.name, named.descriptor).map(Field::address)
         })?;
         // SAFETY: a field constant resolves to a field.
         Ok(unsafe { Field::from_address(address) })
@@ -135,7 +135,7 @@ impl Class {
                 let message = format_args!("Found {found} {class}, but {expected} was expected");
                 return thread.throw(&exceptions::INCOMPATIBLE_CLASS_CHANGE, message);
             }
-            resolve::method(thread, Some(self), class, named.name, named.descriptor).map(Method::address)
+            resolve::method(thread, Some(self.original()), class, named.name, named.descriptor).map(Method::address)
         })?;
         // SAFETY: a method constant resolves to a method.
         Ok(unsafe { Method::from_address(address) })
@@ -153,7 +153,7 @@ impl Class {
             return Ok(callee);
         }
         let class = self.resolve_class(thread, self.pool_file().member_ref(index).class)?;
-        resolve::for_invoke(thread, Some(self), class, method, kind)
+        resolve::for_invoke(thread, Some(self.original()), class, method, kind)
     }
 
     /// Like [`Class::resolve_invoke`], if the constant has been resolved and the invoke would not throw.
@@ -164,7 +164,7 @@ impl Class {
             return Some(method).filter(|method| method.is_static() == (kind == InvokeKind::Static));
         }
         let class = self.resolved_class(self.pool_file().member_ref(index).class)?;
-        resolve::invoked(Some(self), class, method, kind).ok()
+        resolve::invoked(Some(self.original()), class, method, kind).ok()
     }
 
     /// The kind of value that an `ldc` of this constant gives.
@@ -226,6 +226,6 @@ impl Class {
     pub fn resolve_type(&'static self, thread: &Thread, field_type: FieldType<'_>) -> Result<&'static Self> {
         let Some(name) = field_type.class_name() else { return Ok(Self::primitive(field_type.kind())) };
         let class = self.loader().load_class(thread, name)?;
-        access::check_class(thread, self, class).map(|()| class)
+        access::check_class(thread, self.original(), class).map(|()| class)
     }
 }

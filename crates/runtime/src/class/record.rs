@@ -10,6 +10,7 @@ use dewar_host::abi::class as abi;
 
 use super::InterfaceTable;
 use super::layout::Layout;
+use super::redefine::History;
 use crate::cache::{self, ClassKeys};
 use crate::low::{self, AtomicLow, Low, LowSlice, identity_equality};
 use crate::{Field, Loader, Method, Module, Package};
@@ -53,6 +54,11 @@ pub struct Class {
     /// Exempt from verification.
     pub(super) is_trusted: bool,
     pub(super) has_finalizer: bool,
+    /// It was defined where no transformer could run.
+    pub(super) is_unseen: bool,
+    /// Set in a version that a redefinition made.
+    pub(super) original: Option<Low<Class>>,
+    pub(super) history: AtomicLow<History>,
     pub(super) array_class: AtomicLow<Class>,
     pub(super) nest_host: AtomicLow<Class>,
     pub(super) package: Low<Package>,
@@ -138,6 +144,9 @@ impl Class {
             is_hidden: false,
             is_trusted: true,
             has_finalizer: false,
+            is_unseen: false,
+            original: None,
+            history: AtomicLow::none(),
             array_class: AtomicLow::none(),
             nest_host: AtomicLow::none(),
             package: Low::new(package),

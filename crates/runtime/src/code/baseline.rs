@@ -63,8 +63,8 @@ impl Baseline {
         if method.is_uninterruptible() {
             return Self::compile(method, Variant::Cold);
         }
-        let Some(saved) = method.holder().keys().entry.baseline_code(method).and_then(Self::from_cache) else {
-            method.holder().note_compiled(method);
+        let Some(saved) = method.version().keys().entry.baseline_code(method).and_then(Self::from_cache) else {
+            method.version().note_compiled(method);
             return Self::compile(method, Variant::Cold);
         };
         tiering::report::installed_baseline(method, Variant::Cold, &saved.bytes);

@@ -89,7 +89,7 @@ pub(super) fn check_field_use(method: &Method, field: &Field, is_static: bool, i
 fn resolve_field(thread: &Thread, method: &Method, link: Link) -> Result<&'static Field> {
     let is_static = matches!(link.kind, LinkKind::GetStatic | LinkKind::PutStatic);
     let is_put = matches!(link.kind, LinkKind::PutField | LinkKind::PutStatic);
-    let field = method.holder().resolve_field(thread, link.index)?;
+    let field = method.version().resolve_field(thread, link.index)?;
     let Err(misuse) = check_field_use(method, field, is_static, is_put) else { return Ok(field) };
     let (kind, initializer) = if is_static { ("static", "<clinit>") } else { ("non-static", "<init>") };
     let origin = match misuse {
@@ -112,7 +112,7 @@ impl Linkage {
     /// that other threads come here too, and wait.
     pub(super) fn resolve(&self, thread: &Thread, link: Link) -> Result<u32> {
         let (method, words) = (self.method(), self.words(link));
-        let class = method.holder();
+        let class = method.version();
         let invoke = |kind| class.resolve_invoke(thread, link.index, kind);
         let (first, second, needed) = match link.kind {
             LinkKind::GetField | LinkKind::PutField | LinkKind::GetStatic | LinkKind::PutStatic => {
@@ -148,7 +148,7 @@ impl Linkage {
         needed.map_or(Ok(()), |needed| needed.initialize(thread))?;
         words.get(1).inspect(|word| word.store(second, Ordering::Relaxed));
         // Whoever runs a static method has already got past its own class's initialization.
-        if needed.is_none_or(|needed| needed.is_initialized() || (needed == class && method.is_static())) {
+        if needed.is_none_or(|needed| needed.is_initialized() || (needed == method.holder() && method.is_static())) {
             words[0].store(first, Ordering::Release);
         }
         Ok(first)
@@ -161,7 +161,7 @@ impl Linkage {
             LinkKind::InvokeSpecial => InvokeKind::Special,
             _ => InvokeKind::Virtual,
         };
-        let callee = self.method().holder().resolved_invoke(link.index, kind)?;
+        let callee = self.method().version().resolved_invoke(link.index, kind)?;
         let cell = callee.entry_cell(kind == InvokeKind::Virtual);
         (kind != InvokeKind::Static || callee.holder().is_initialized())
             .then(|| self.words(link)[0].store(cell, Ordering::Release))?;

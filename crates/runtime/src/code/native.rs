@@ -16,6 +16,8 @@ pub(super) struct Shortcuts {
     pub attempt: AtomicUsize,
     /// The entry to take when the attempt declines.
     pub fallback: AtomicUsize,
+    /// Where calls go once the method has been redefined.
+    pub successor: AtomicLow<Method>,
     binding: AtomicLow<NativeBinding>,
     /// If `binding` is a wrapper: a copy of the method's record that leads to its bytecode.
     wrapped: AtomicLow<Method>,
@@ -30,6 +32,7 @@ impl Method {
             let record = low::allocate(Shortcuts {
                 attempt: AtomicUsize::new(0),
                 fallback: AtomicUsize::new(0),
+                successor: AtomicLow::none(),
                 binding: AtomicLow::none(),
                 wrapped: AtomicLow::none(),
                 arguments: LowSlice::copy_of(&self.argument_kinds().collect::<SmallVec<[_; 16]>>()),
@@ -50,6 +53,24 @@ impl Method {
     #[inline]
     pub fn native_data(&self) -> usize {
         self.shortcuts().binding.get().map_or(0, |binding| binding.data)
+    }
+
+    /// Sends all later calls to `successor`. The world is stopped.
+    pub(crate) fn forward_to(&self, successor: &'static Self) {
+        self.shortcuts().successor.set(Some(successor));
+        self.entry.store(stubs().forward, Ordering::Release);
+    }
+
+    #[inline]
+    pub(crate) fn is_replaced(&self) -> bool {
+        self.entry.load(Ordering::Acquire) == stubs().forward
+    }
+
+    /// The record whose bytecode a call of this one runs.
+    #[inline]
+    pub fn latest(&'static self) -> &'static Self {
+        let successor = |method: &&Self| method.is_replaced().then(|| method.shortcuts().successor.get())?;
+        std::iter::successors(Some(self), successor).last().unwrap_or(self)
     }
 
     pub(super) fn is_wrapped(&self) -> bool {
@@ -81,6 +102,9 @@ impl Thread {
 
 /// What to put in a method's entry cell, given how to get its own code.
 pub(super) fn entry_with_shortcut(method: &'static Method, body: impl FnOnce() -> usize) -> usize {
+    if method.hints().contains(MethodHints::ALTERED) {
+        return body();
+    }
     let may_be_wrapped = !method.flags().is_native() && method.holder().loader().is_boot();
     if let Some(function) = may_be_wrapped.then(|| (vm().embedder.wrapper)(method)).flatten() {
         method.bind_native(Some(NativeBinding { function, data: 0 }));

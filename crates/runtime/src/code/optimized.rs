@@ -7,7 +7,7 @@ use dewar_host::{Assumption, CompiledCode, DeoptState, Place, Safepoint, Symbol}
 use memmap2::{MmapOptions, MmapRaw};
 
 use super::space::OPTIMIZED;
-use crate::low::{self, AtomicLow, identity_equality};
+use crate::low::{self, AtomicLow, Low, identity_equality};
 use crate::{Field, Global, Method, fatal};
 
 pub(super) struct Optimized {
@@ -25,7 +25,16 @@ pub(super) struct Optimized {
     /// An assumption broke, and its frames have been marked.
     pub is_invalid: AtomicBool,
     saved: Option<SavedTables>,
-    _objects: Vec<Global>,
+    pub holdings: Holdings,
+}
+
+/// What a compilation's host has given it.
+#[derive(Default)]
+pub(super) struct Holdings {
+    /// They own the cells that the code names.
+    pub objects: Vec<Global>,
+    /// The code may have inlined any of these, or drawn conclusions from its name.
+    pub methods: Vec<Low<Method>>,
 }
 
 identity_equality!(Optimized);
@@ -52,10 +61,10 @@ fn owner(address: usize) -> &'static AtomicLow<Optimized> {
 }
 
 impl Optimized {
-    /// Binds the code's symbols and places it; `None` if there is no room. `objects` own the cells that it names.
+    /// Binds the code's symbols and places it; `None` if there is no room.
     pub fn install(
         mut code: CompiledCode,
-        objects: Vec<Global>,
+        holdings: Holdings,
         saved: Option<SavedTables>,
         method: &'static Method,
         osr_bci: Option<u16>,
@@ -65,7 +74,8 @@ impl Optimized {
         for relocation in std::mem::take(&mut code.relocations) {
             let value = match relocation.symbol {
                 Symbol::Class(class) => class.0,
-                Symbol::Method(method) => method.0,
+                // SAFETY: a method's id is its address.
+                Symbol::Method(method) => unsafe { Method::from_address(method.0) }.original().address(),
                 // SAFETY: a field's id is its address.
                 Symbol::Static(field) => unsafe { Field::from_address(field.0) }.offset() as u32,
                 Symbol::ObjectCell(object) => object.0,
@@ -89,7 +99,7 @@ impl Optimized {
             is_retired,
             is_invalid,
             saved,
-            _objects: objects,
+            holdings,
         });
         (start..=start + length).step_by(OPTIMIZED.alignment).for_each(|address| owner(address).set(Some(installed)));
         super::tiering::report::announce_method(start, length, method, format_args!("Optimized #{id}"));
@@ -149,6 +159,10 @@ impl Optimized {
             }
         }
         state
+    }
+
+    pub fn relies_on_replaced_method(&self) -> bool {
+        self.holdings.methods.iter().any(|method| method.get().is_replaced())
     }
 
     pub fn is_from_cache(&self) -> bool {

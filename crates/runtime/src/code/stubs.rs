@@ -34,6 +34,8 @@ pub(crate) struct Stubs {
     pub first_call: usize,
     pub native_call: usize,
     pub attempt: usize,
+    /// The entry of a method that has been redefined.
+    pub forward: usize,
     /// With floating point on the x87 unit, calls a leaf shortcut, whose address is kept as an attempt's is.
     pub x87_leaf: Option<usize>,
     pub dispatch_directly: usize,
@@ -289,6 +291,14 @@ impl Generator {
         start
     }
 
+    fn forward(&mut self) -> Label {
+        let start = self.start();
+        self.asm.mov(Dword, Rax, Mem::base(Rax, offset_of!(Method, extra) as i32));
+        self.asm.mov(Dword, Rax, Mem::base(Rax, offset_of!(Shortcuts, successor) as i32));
+        self.asm.jmp_indirect(Mem::base(Rax, 0));
+        start
+    }
+
     fn x87_leaf(&mut self) -> Label {
         let start = self.start();
         let asm = &mut self.asm;
@@ -466,6 +476,7 @@ fn generate() -> Stubs {
     let (native_call, attempt, replace_frame) = (g.native_call(), g.attempt(), g.replace_frame());
     let (directly, virtually, by_interface) = (g.dispatch_directly(), g.dispatch_virtual(), g.dispatch_interface());
     let (is_subtype, throw_directly) = (g.is_subtype(), g.throw_directly(throw_at_caller));
+    let forward = g.forward();
     let lazy_deoptimize = g.lazy_deoptimize(helpers[Helper::Deoptimize as usize]);
     let x87_leaf = (float_unit == FloatUnit::X87).then(|| g.x87_leaf());
     let leaf_stubs: Vec<_> = Leaf::ALL.iter().map(|&leaf| x87_leaf.map(|_| g.x87_runtime_leaf(leaf))).collect();
@@ -500,6 +511,7 @@ fn generate() -> Stubs {
         first_call: address(first_call),
         native_call: address(native_call),
         attempt: address(attempt),
+        forward: address(forward),
         x87_leaf: x87_leaf.map(address),
         dispatch_directly: address(directly),
         dispatch_virtual: address(virtually),

@@ -84,7 +84,7 @@ fn callees(thread: &Thread, method: &'static Method) -> Result<Vec<&'static Meth
             MonitorEnter | MonitorExit => return refuse("locks", Some(bci)),
             Invoke { kind: InvokeKind::Dynamic, .. } => return refuse("uses invokedynamic", Some(bci)),
             Invoke { kind, index } => {
-                let callee = method.holder().resolve_invoke(thread, index, kind)?;
+                let callee = method.version().resolve_invoke(thread, index, kind)?;
                 if !callee.is_uninterruptible() {
                     return refuse(&format!("calls '{callee}', which is interruptible"), Some(bci));
                 } else if kind != InvokeKind::Special && callee.can_be_overridden() {

@@ -131,7 +131,7 @@ fn baseline_handler(
     let mut restarts = code.handlers.len();
     while let Some(entry) = candidates.find(|entry| entry.start < pc && pc <= entry.end) {
         let catch_type =
-            (entry.catch_type != 0).then(|| linkage.method().holder().resolve_class(thread, entry.catch_type));
+            (entry.catch_type != 0).then(|| linkage.method().version().resolve_class(thread, entry.catch_type));
         match catch_type {
             Some(Ok(class)) if !exception.is_instance_of(class) => {}
             None | Some(Ok(_)) => return Some(code.start() + entry.handler as usize),

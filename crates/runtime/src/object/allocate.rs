@@ -20,6 +20,13 @@ fn size_of_object(class: &Class, length: usize) -> usize {
     if class.is_array() { class.shape().array_size(length as u32) } else { class.shape().instance_size as usize }
 }
 
+impl Handle {
+    /// In bytes.
+    pub fn size(self) -> usize {
+        size_of_object(self.class(), if self.class().is_array() { self.length() } else { 0 })
+    }
+}
+
 /// # Safety
 /// `object` is fresh, and has the size that `class` and `length` imply.
 #[inline]

@@ -13,7 +13,7 @@ use super::{publish, retire};
 use crate::code::frames::FrameKind;
 use crate::code::optimized::Optimized;
 use crate::fields::CALL_SITE_TARGET;
-use crate::{Class, Handle, Method, Thread};
+use crate::{Class, Handle, Method, Thread, World};
 
 /// Beyond this many instantiable subtypes, a class is not searched for a unique target.
 const SEARCH_LIMIT: usize = 1000;
@@ -31,6 +31,8 @@ struct Hierarchy {
     nodes: FxHashMap<u32, Node>,
     /// By the call site's identity hash.
     call_sites: FxHashMap<i32, Vec<(&'static Optimized, ObjectId)>>,
+    /// All code assumes that its methods are not redefined.
+    published: Vec<&'static Optimized>,
 }
 
 static HIERARCHY: LazyLock<Mutex<Hierarchy>> = LazyLock::new(Mutex::default);
@@ -66,7 +68,7 @@ fn allows(assumption: Assumption, class: &Class) -> bool {
             // SAFETY: a method's id is its address.
             class
                 .select(unsafe { Method::from_address(declared.0) })
-                .is_ok_and(|selected| selected.address() == target.0)
+                .is_ok_and(|selected| selected.latest().address() == target.0)
         }
         Assumption::CallSiteTarget { .. } => true,
     }
@@ -92,7 +94,8 @@ pub(super) fn publish_if_valid(thread: &Thread, code: &'static Optimized) {
             CALL_SITE_TARGET.get(thread, object_of(call_site)).is_some_and(|now| now.is_same(object_of(target)))
         }
     };
-    if code.assumptions.iter().all(holds) {
+    if code.assumptions.iter().all(holds) && !code.relies_on_replaced_method() {
+        hierarchy.published.push(code);
         publish(code);
     } else {
         code.is_invalid.store(true, Ordering::Release);
@@ -102,22 +105,28 @@ pub(super) fn publish_if_valid(thread: &Thread, code: &'static Optimized) {
 
 /// Retires the code, and marks its frames on every thread.
 fn invalidate(thread: &Thread, codes: &[&'static Optimized], why: std::fmt::Arguments<'_>) {
-    if codes.is_empty() {
-        return;
+    if !codes.is_empty() {
+        thread.stop_world(|world| invalidate_stopped(world, codes, why));
     }
-    thread.stop_world(|world| {
-        for code in codes {
-            retire(code, why);
-            code.is_invalid.store(true, Ordering::Release);
-        }
-        for thread in world.threads() {
-            thread.for_each_compiled_frame(|frame, kind| {
-                if matches!(kind, FrameKind::Optimized(code, _) if codes.contains(&code)) {
-                    frame.mark_for_deoptimization();
-                }
-            });
-        }
-    });
+}
+
+fn invalidate_stopped(world: &World, codes: &[&'static Optimized], why: std::fmt::Arguments<'_>) {
+    for code in codes {
+        retire(code, why);
+        code.is_invalid.store(true, Ordering::Release);
+    }
+    for thread in world.threads() {
+        thread.for_each_compiled_frame(|frame, kind| {
+            if matches!(kind, FrameKind::Optimized(code, _) if codes.contains(&code)) {
+                frame.mark_for_deoptimization();
+            }
+        });
+    }
+}
+
+pub(crate) fn invalidate_users_of_replaced_methods(world: &World) {
+    let stale: Vec<_> = HIERARCHY.lock().published.extract_if(.., |code| code.relies_on_replaced_method()).collect();
+    invalidate_stopped(world, &stale, format_args!("a method was redefined"));
 }
 
 /// Threads that race to link a class each call this, and each returns only once no code contradicts the class.

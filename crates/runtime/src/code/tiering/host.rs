@@ -18,7 +18,9 @@ use super::assumptions::{self, object_of};
 use super::traps::TrapHistory;
 use super::{Warm, has_directive, saved};
 use crate::code::links::check_field_use;
+use crate::code::optimized::Holdings;
 use crate::code::{Linkage, stubs};
+use crate::low::Low;
 use crate::{
     Class, ClassState, Directive, Field, Global, Handle, Method, Thread, Value, classes, exceptions, fields, vm,
 };
@@ -30,7 +32,7 @@ const MAX_INLINED_OVER_SHORTCUT: usize = 16;
 
 pub(super) struct Compilation<'a> {
     thread: &'a Thread,
-    objects: RefCell<Vec<Global>>,
+    holdings: RefCell<Holdings>,
     trap_history: &'static TrapHistory,
 }
 
@@ -51,10 +53,6 @@ pub(super) fn field(id: FieldId) -> &'static Field {
 
 fn class_id(class: &Class) -> ClassId {
     ClassId(class.address())
-}
-
-fn method_id(method: &Method) -> MethodId {
-    MethodId(method.address())
 }
 
 fn field_id(field: &Field) -> FieldId {
@@ -114,11 +112,25 @@ fn is_truly_final(field: &Field) -> bool {
 
 impl<'a> Compilation<'a> {
     pub fn new(thread: &'a Thread, method: &'static Method) -> Self {
-        Self { thread, objects: RefCell::default(), trap_history: &Linkage::of(method).warm().trap_history }
+        // A loop that was running when its method was redefined may still get code.
+        let methods = (!method.is_replaced()).then(|| Low::new(method)).into_iter().collect();
+        let holdings = RefCell::new(Holdings { objects: Vec::new(), methods });
+        Self { thread, holdings, trap_history: &Linkage::of(method).warm().trap_history }
     }
 
-    pub fn into_objects(self) -> Vec<Global> {
-        self.objects.into_inner()
+    pub fn into_holdings(self) -> Holdings {
+        let mut holdings = self.holdings.into_inner();
+        holdings.methods.sort_unstable_by_key(|method| method.address());
+        holdings.methods.dedup_by_key(|method| method.address());
+        holdings.methods.shrink_to_fit();
+        holdings
+    }
+
+    /// Of the method's latest version.
+    pub fn method_id(&self, method: &'static Method) -> MethodId {
+        let latest = method.latest();
+        self.holdings.borrow_mut().methods.push(Low::new(latest));
+        MethodId(latest.address())
     }
 
     /// Holds off the collector while `body` looks at the heap.
@@ -147,8 +159,8 @@ impl<'a> Compilation<'a> {
     /// A profile from earlier runs may lead to constants that this run has not come to yet. Trapping there is futile.
     pub fn catch_up(&self, method: &Method, index: u16) {
         let has_earlier_profile = || warm(method).is_some_and(|warm| warm.earlier_ticks.load(Relaxed) > 0);
-        if method.holder().resolved(index).is_none() && has_earlier_profile() {
-            self.running(|_| self.resolve_quietly(method.holder(), index));
+        if method.version().resolved(index).is_none() && has_earlier_profile() {
+            self.running(|_| self.resolve_quietly(method.version(), index));
         }
     }
 
@@ -161,7 +173,7 @@ impl<'a> Compilation<'a> {
     }
 
     fn object_id(&self, object: Handle) -> ObjectId {
-        let mut objects = self.objects.borrow_mut();
+        let objects = &mut self.holdings.borrow_mut().objects;
         let index = objects.iter().position(|known| known.handle().is_same(object)).unwrap_or_else(|| {
             objects.push(Global::new(object));
             objects.len() - 1
@@ -307,13 +319,13 @@ impl Host for Compilation<'_> {
 
     fn resolved_class(&self, id: MethodId, index: u16) -> Option<ClassId> {
         self.catch_up(method(id), index);
-        method(id).holder().resolved_class(index).map(class_id)
+        method(id).version().resolved_class(index).map(class_id)
     }
 
     fn resolved_field(&self, id: MethodId, bci: u16) -> Option<FieldId> {
         let (index, is_static, is_put) = field_use(method(id), bci)?;
         self.catch_up(method(id), index);
-        let field = method(id).holder().resolved_field(index)?;
+        let field = method(id).version().resolved_field(index)?;
         check_field_use(method(id), field, is_static, is_put).ok().map(|()| field_id(field))
     }
 
@@ -328,25 +340,26 @@ impl Host for Compilation<'_> {
                     Constant::Object(appendix) => Some(appendix),
                     _ => None,
                 });
-            return Some(Callee { method: method_id(call.method.get()), is_virtual: false, appendix });
+            return Some(Callee { method: self.method_id(call.method.get()), is_virtual: false, appendix });
         }
         self.catch_up(caller, index);
-        let callee = caller.holder().resolved_invoke(index, kind)?;
+        let callee = caller.version().resolved_invoke(index, kind)?;
         let is_virtual = matches!(kind, InvokeKind::Virtual | InvokeKind::Interface) && callee.can_be_overridden();
-        Some(Callee { method: method_id(callee), is_virtual, appendix: None })
+        Some(Callee { method: self.method_id(callee), is_virtual, appendix: None })
     }
 
     fn resolved_constant(&self, id: MethodId, index: u16) -> Option<Constant> {
         self.catch_up(method(id), index);
-        self.constant(method(id).holder(), index)
+        self.constant(method(id).version(), index)
     }
 
     fn select(&self, receiver: ClassId, declared: MethodId) -> Option<MethodId> {
-        class(receiver).select(method(declared)).ok().map(method_id)
+        class(receiver).select(method(declared)).ok().map(|method| self.method_id(method))
     }
 
     fn unique_target(&self, receiver: ClassId, declared: MethodId) -> Option<MethodId> {
-        self.running(|_| assumptions::unique_target(class(receiver), method(declared))).map(method_id)
+        self.running(|_| assumptions::unique_target(class(receiver), method(declared)))
+            .map(|method| self.method_id(method))
     }
 
     fn unique_class(&self, id: ClassId) -> Option<ClassId> {
@@ -406,13 +419,15 @@ impl Host for Compilation<'_> {
     fn method_handle_target(&self, handle: ObjectId) -> Option<MethodId> {
         self.running(|thread| {
             let form = fields::METHOD_HANDLE_FORM.get(thread, self.instance(handle, &classes::METHOD_HANDLE)?)?;
-            Method::of_member_name(thread, fields::LAMBDA_FORM_ENTRY.get(thread, form)?).map(method_id)
+            Method::of_member_name(thread, fields::LAMBDA_FORM_ENTRY.get(thread, form)?)
+                .map(|method| self.method_id(method))
         })
     }
 
     fn member_target(&self, member_name: ObjectId) -> Option<MethodId> {
         self.running(|thread| {
-            Method::of_member_name(thread, self.instance(member_name, &classes::MEMBER_NAME)?).map(method_id)
+            Method::of_member_name(thread, self.instance(member_name, &classes::MEMBER_NAME)?)
+                .map(|method| self.method_id(method))
         })
     }
 

@@ -22,8 +22,8 @@ use dewar_host::TrapReason;
 use dewar_host::baseline::{CALL_WEIGHT, Variant};
 use parking_lot::Mutex;
 
-pub(crate) use assumptions::add_to_hierarchy;
 pub use assumptions::set_call_site_target;
+pub(crate) use assumptions::{add_to_hierarchy, invalidate_users_of_replaced_methods};
 pub(super) use report::BASELINE_TIMES;
 pub use report::{before_exit, compilation_time};
 pub(crate) use saved::{has_unsaved_hot_code, save_hot_code};
@@ -268,7 +268,9 @@ fn publish(code: &'static Optimized) {
         }
         None => {
             warm.optimized.set(Some(code));
-            code.method.entry.store(code.start, Release);
+            if !code.method.is_replaced() {
+                code.method.entry.store(code.start, Release);
+            }
         }
     }
 }

@@ -96,7 +96,7 @@ fn compile(thread: &Thread, Task { method, osr_bci }: Task, id: u32) -> bool {
     let code = run_optimizer(&compilation, &Request { method: MethodId(method.address()), osr_bci }, &options);
     let dump = options.trace.map(|trace| report::finish_trace(trace, &compilation, method));
     let installed = code.and_then(|code| {
-        let install = || Optimized::install(code, compilation.into_objects(), None, method, osr_bci, id);
+        let install = || Optimized::install(code, compilation.into_holdings(), None, method, osr_bci, id);
         thread.running(install).ok_or_else(|| "the code space is full".into())
     });
     report::compiled(id, method, osr_bci, installed.as_deref().map_err(String::as_str), dump);

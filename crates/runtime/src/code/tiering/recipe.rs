@@ -17,6 +17,7 @@ use crate::{Class, Method, cache};
 pub(super) enum Question {
     // These find something, and tell nothing that its fingerprint does not.
     MethodHolder,
+    MethodVersion,
     FieldHolder,
     Superclass,
     Component,
@@ -73,6 +74,7 @@ impl Question {
         matches!(
             self,
             MethodHolder
+                | MethodVersion
                 | FieldHolder
                 | Superclass
                 | Component
@@ -106,11 +108,11 @@ impl Thing {
         id
     }
 
-    /// The class that it is, belongs to or is an instance of.
+    /// The class, or version of one, that it is, belongs to or is an instance of.
     pub fn class(self, host: &Compilation<'_>) -> &'static Class {
         match self {
             Self::Class(id) => class(id),
-            Self::Method(id) => method(id).holder(),
+            Self::Method(id) => method(id).version(),
             Self::Field(id) => field(id).holder(),
             Self::Object(id) => class(host.class_of(id)),
         }
@@ -157,9 +159,10 @@ pub(super) fn ask(host: &Compilation<'_>, question: Question, [first, second]: [
     let found_method = |id| Answer::thing(Thing::Method(id));
     let found_field = |id| Answer::thing(Thing::Field(id));
     let found_record = |record: &Class| found_class(ClassId(record.address()));
-    let invoked = |index, kind| Some(found_method(MethodId(class(of_class).resolved_invoke(index, kind)?.address())));
+    let invoked = |index, kind| Some(found_method(host.method_id(class(of_class).resolved_invoke(index, kind)?)));
     Some(match question {
         Question::MethodHolder => found_record(method(of_method).holder()),
+        Question::MethodVersion => found_record(method(of_method).version()),
         Question::FieldHolder => found_record(field(FieldId(first)).holder()),
         Question::Superclass => found_record(class(of_class).superclass()?),
         Question::Component => found_record(class(of_class).component()?),

@@ -170,6 +170,12 @@ impl<'a> Recorder<'a> {
     fn holder(&self, id: MethodId) -> u32 {
         self.certain(Question::MethodHolder, id.0)
     }
+
+    /// What has the method's constants.
+    fn version(&self, id: MethodId) -> u32 {
+        let real = method(MethodId(self.real(id.0)));
+        if real.version() == real.holder() { self.holder(id) } else { self.certain(Question::MethodVersion, id.0) }
+    }
 }
 
 impl Host for Recorder<'_> {
@@ -179,7 +185,7 @@ impl Host for Recorder<'_> {
 
     fn method(&self, id: MethodId) -> MethodInfo<'_> {
         let real = MethodId(self.real(id.0));
-        let (info, may_save) = (self.host.method(real), method(real).holder().keys().entry.may_save());
+        let (info, may_save) = (self.host.method(real), method(real).version().keys().entry.may_save());
         self.is_provisional.set(self.is_provisional.get() || !may_save);
         MethodInfo { holder: ClassId(self.holder(id)), code: info.code.filter(|_| may_save), ..info }
     }
@@ -247,13 +253,13 @@ impl Host for Recorder<'_> {
 
     fn resolved_class(&self, id: MethodId, index: u16) -> Option<ClassId> {
         self.host.catch_up(method(MethodId(self.real(id.0))), index);
-        self.find(Question::PoolClass(index), self.holder(id)).map(ClassId)
+        self.find(Question::PoolClass(index), self.version(id)).map(ClassId)
     }
 
     fn resolved_field(&self, id: MethodId, bci: u16) -> Option<FieldId> {
         let real = MethodId(self.real(id.0));
         let (_, (index, ..)) = self.host.resolved_field(real, bci).zip(field_use(method(real), bci))?;
-        self.find(Question::PoolField(index), self.holder(id)).map(FieldId)
+        self.find(Question::PoolField(index), self.version(id)).map(FieldId)
     }
 
     fn resolved_callee(&self, id: MethodId, bci: u16) -> Option<Callee> {
@@ -261,9 +267,9 @@ impl Host for Recorder<'_> {
         let Instruction::Invoke { kind, index } = instruction(method(real), bci)? else { return None };
         let (question, subject) = match kind {
             _ if is_linked_by_site(method(real), kind, index) => (Question::LinkedCall(bci), id.0),
-            InvokeKind::Static => (Question::PoolStatic(index), self.holder(id)),
-            InvokeKind::Special => (Question::PoolSpecial(index), self.holder(id)),
-            _ => (Question::PoolVirtual(index), self.holder(id)),
+            InvokeKind::Static => (Question::PoolStatic(index), self.version(id)),
+            InvokeKind::Special => (Question::PoolSpecial(index), self.version(id)),
+            _ => (Question::PoolVirtual(index), self.version(id)),
         };
         let is_virtual = self.host.resolved_callee(real, bci)?.is_virtual;
         let [callee, appendix] = self.ask(question, [subject, 0])?.things;
@@ -272,7 +278,7 @@ impl Host for Recorder<'_> {
 
     fn resolved_constant(&self, id: MethodId, index: u16) -> Option<Value> {
         self.host.catch_up(method(MethodId(self.real(id.0))), index);
-        self.constant(Question::PoolValue(index), [self.holder(id), 0], |value| value == Value::Null)
+        self.constant(Question::PoolValue(index), [self.version(id), 0], |value| value == Value::Null)
     }
 
     fn select(&self, receiver: ClassId, declared: MethodId) -> Option<MethodId> {

@@ -88,7 +88,7 @@ fn key(method: &Method, part: Part, version: Version) -> Key {
     let program = if version == Version::Shared { 0 } else { cache::program_key().0 };
     let place =
         (version as u128) << 64 | part << 32 | u128::from(method.is_uninterruptible()) << 16 | method.index() as u128;
-    Key::of(bytemuck::bytes_of(&[method.holder().keys().entry.key().0, program, place, CPU.0]))
+    Key::of(bytemuck::bytes_of(&[method.version().keys().entry.key().0, program, place, CPU.0]))
 }
 
 pub(super) fn note_warm(linkage: &'static Linkage) {
@@ -182,7 +182,7 @@ pub(super) fn install(thread: &Thread, method: &'static Method, osr_bci: Option<
         let Ok((mut code, packed)) = postcard::take_from_bytes::<CompiledCode>(code) else { continue };
         for_each_id(&mut code, |number| *number = ids[*number as usize]);
         let tables = Some(SavedTables { packed, ids });
-        let Some(installed) = Optimized::install(code, host.into_objects(), tables, method, osr_bci, 0) else { break };
+        let Some(installed) = Optimized::install(code, host.into_holdings(), tables, method, osr_bci, 0) else { break };
         log!("hit: optimized {method}");
         report::restored(installed);
         warm.saved.lock().installed.push((osr_bci, version));
@@ -216,7 +216,7 @@ impl Warm {
 /// The code that the method should have in the cache, and has not.
 fn wanted_code(linkage: &Linkage) -> SmallVec<[Option<u16>; 2]> {
     let warm = linkage.warm();
-    if !linkage.method().holder().keys().entry.may_save() || warm.cannot_be_optimized.load(Relaxed) {
+    if !linkage.method().version().keys().entry.may_save() || warm.cannot_be_optimized.load(Relaxed) {
         return SmallVec::new();
     }
     let dealings = warm.saved.lock();
@@ -249,7 +249,7 @@ fn compile_portable(thread: &Thread, linkage: &Linkage, osr_bci: Option<u16>, ho
 pub(crate) fn save_hot_code(thread: &Thread, writer: &mut Writer) {
     let Some(store) = cache::store() else { return };
     let mut warm = thread.running(|| WARM.lock().clone());
-    warm.retain(|linkage| linkage.method().holder().keys().entry.may_save());
+    warm.retain(|linkage| linkage.method().version().keys().entry.may_save());
     let mut profiles = Vec::new();
     for linkage in warm {
         let (method, state) = (linkage.method(), linkage.warm());
