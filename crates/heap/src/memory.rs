@@ -4,7 +4,7 @@ use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
 use std::ops::Range;
 use std::{io, ptr};
 
-use crate::HeapError;
+use crate::{HeapError, prefault};
 
 pub const PAGE_SIZE: usize = 4 << 10;
 pub const HUGE_PAGE_SIZE: usize = 2 << 20;
@@ -115,6 +115,17 @@ impl HighWater {
     /// The part of `addresses` that may not be zero.
     pub fn stale_part(self, addresses: Range<usize>) -> Range<usize> {
         addresses.start..addresses.end.min(self.0)
+    }
+
+    /// Has an idle thread commit the pages up to `address`.
+    ///
+    /// # Safety
+    /// `address` is in the space.
+    pub unsafe fn commit_up_to(&mut self, address: usize) {
+        // SAFETY: the caller's promise.
+        if unsafe { prefault::request(self.0..address) } {
+            self.0 = address;
+        }
     }
 
     /// Releases the whole huge pages above `address`.

@@ -161,7 +161,11 @@ impl<'a> Pause<'a> {
         };
         // SAFETY: eden has been evacuated.
         unsafe { self.eden.reset(capacity, resident) };
-        self.world.spaces.survivors.trim(nursery::survivor_bytes(resident));
+        let spaces = &mut *self.world.spaces;
+        spaces.survivors.trim(nursery::survivor_bytes(resident));
+        if collection == Collection::Young {
+            spaces.prepare_for(self.policy.forecast(capacity, spaces.survivors.used(), spaces.old.used()));
+        }
     }
 
     fn soft_policy(&self) -> SoftPolicy {

@@ -56,6 +56,12 @@ pub struct FullReport {
     pub period: Duration,
 }
 
+/// How full the next young collection may leave the spaces that it copies to.
+pub struct Forecast {
+    pub survivors: usize,
+    pub old_used: usize,
+}
+
 pub struct Policy {
     max: usize,
     initial: usize,
@@ -126,6 +132,14 @@ impl Policy {
 
     pub fn tenuring(&self, eden_capacity: usize) -> Tenuring {
         Tenuring { age: self.tenuring_age, survivor_bytes: nursery::survivor_bytes(eden_capacity) }
+    }
+
+    pub fn forecast(&self, eden_capacity: usize, survivors: usize, old_used: usize) -> Forecast {
+        let margin = eden_capacity / 16;
+        Forecast {
+            survivors: (2 * survivors + margin).min(nursery::survivor_bytes(eden_capacity)),
+            old_used: (old_used + self.last_promoted.max(survivors) + margin).min(self.old_limit),
+        }
     }
 
     pub fn longest_soft_idle_millis(&self, retained: usize) -> i64 {

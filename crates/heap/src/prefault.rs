@@ -1,17 +1,19 @@
-//! Having an idle thread fault in the huge page that a bump allocator will reach next. Clearing one takes the kernel
-//! about half a millisecond.
+//! Having an idle thread fault in the huge pages that a bump allocator or a collection will reach next. Clearing one
+//! takes the kernel half a millisecond, and ten times that in a virtual machine whose host has yet to supply it.
 
+use std::ops::Range;
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 use std::thread::{self, Thread};
 
+use crate::layout::HEAP_END;
 use crate::memory::HUGE_PAGE_SIZE;
 
 /// How near an allocator comes to a page before it is touched.
 const NOTICE: usize = HUGE_PAGE_SIZE / 4;
 
-/// An address to touch, or 0. A request that is overwritten only leaves the fault to the allocator.
-static WANTED: AtomicUsize = AtomicUsize::new(0);
+/// A bit for each huge page, set if it is to be touched.
+static WANTED: [AtomicU64; HEAP_END / HUGE_PAGE_SIZE / 64] = [const { AtomicU64::new(0) }; _];
 /// What else the server does each time that it is woken.
 static CHORE: OnceLock<fn()> = OnceLock::new();
 static SERVER: OnceLock<Thread> = OnceLock::new();
@@ -31,15 +33,33 @@ impl Frontier {
     #[inline]
     pub unsafe fn advance(&self, top: usize, end: usize) {
         let page = (top + NOTICE) / HUGE_PAGE_SIZE * HUGE_PAGE_SIZE;
-        if page > self.0.load(Relaxed)
-            && page < end
-            && let Some(server) = SERVER.get()
-        {
+        // SAFETY: the caller's promise.
+        if page > self.0.load(Relaxed) && page < end && unsafe { request(page..page + 1) } {
             self.0.store(page, Relaxed);
-            WANTED.store(page, Relaxed);
-            server.unpark();
         }
     }
+}
+
+/// Has the server touch the huge pages that start in `addresses`. Says whether there are any, and a server.
+///
+/// # Safety
+/// If the process calls [`serve`], the addresses stay mapped and writable. They lie below [`HEAP_END`].
+pub(crate) unsafe fn request(addresses: Range<usize>) -> bool {
+    let pages = addresses.start.div_ceil(HUGE_PAGE_SIZE)..addresses.end.div_ceil(HUGE_PAGE_SIZE);
+    let Some(server) = SERVER.get().filter(|_| !pages.is_empty()) else { return false };
+    for page in pages {
+        WANTED[page / 64].fetch_or(1 << (page % 64), Relaxed);
+    }
+    server.unpark();
+    true
+}
+
+/// The highest page first: the nursery's are needed soonest.
+fn take_request() -> Option<usize> {
+    let (index, word) = WANTED.iter().enumerate().rfind(|(_, word)| word.load(Relaxed) != 0)?;
+    let bit = word.load(Relaxed).ilog2();
+    word.fetch_and(!(1 << bit), Relaxed);
+    Some((index * 64 + bit as usize) * HUGE_PAGE_SIZE)
 }
 
 /// Has the server run `chore`, which is always the same function and takes no lock. Says whether there is a server.
@@ -56,10 +76,10 @@ pub unsafe fn serve() -> ! {
     SERVER.get_or_init(thread::current);
     loop {
         CHORE.get().inspect(|chore| chore());
-        match WANTED.swap(0, Relaxed) {
-            0 => thread::park(),
+        match take_request() {
+            None => thread::park(),
             // SAFETY: whoever asked has promised that the page is writable.
-            page => unsafe { touch(page) },
+            Some(page) => unsafe { touch(page) },
         }
     }
 }

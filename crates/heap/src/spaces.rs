@@ -6,6 +6,7 @@ use crate::layout::*;
 use crate::live_map::LiveMap;
 use crate::memory::{self, HUGE_PAGE_SIZE, Mapping};
 use crate::nursery::Survivors;
+use crate::policy::Forecast;
 use crate::tenured::TenuredSpace;
 use crate::{HeapError, Root, Roots, Slot};
 
@@ -46,6 +47,16 @@ impl Spaces {
     /// The bytes of the movable objects outside eden.
     pub fn retained(&self) -> usize {
         self.old.used() + self.survivors.used()
+    }
+
+    /// Keeps page faults out of the next young collection, where they would cost more than the copying.
+    pub fn prepare_for(&mut self, forecast: Forecast) {
+        let survivors = &mut self.survivors.empty;
+        // SAFETY: a forecast keeps within a survivor space, and within the old space's limit.
+        unsafe {
+            survivors.high_water.commit_up_to(survivors.start + forecast.survivors);
+            self.old.high_water.commit_up_to(self.old.start + forecast.old_used);
+        }
     }
 }
 
