@@ -1,0 +1,58 @@
+//! Running one process, and what it cost.
+
+use std::os::unix::process::CommandExt;
+use std::process::Command;
+use std::sync::mpsc;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, ensure};
+use serde::Serialize;
+
+const TIME_LIMIT: Duration = Duration::from_secs(300);
+
+#[derive(Clone, Copy, Default, Serialize)]
+pub struct Figures {
+    /// For the whole run, one iteration or the longest pause, as the mode has it.
+    pub time_ms: f64,
+    pub cpu_ms: f64,
+    pub rss_mb: f64,
+}
+
+/// Makes this process the parent of whatever its children leave behind, such as a cache writer.
+pub fn adopt_orphans() {
+    // SAFETY: this option takes one integer.
+    unsafe { libc::prctl(libc::PR_SET_CHILD_SUBREAPER, 1) };
+}
+
+/// Waits for a child, or for any if `id` is -1. Returns its wait status and usage, or `None` if there is none.
+fn wait(id: i32) -> Option<(i32, libc::rusage)> {
+    // SAFETY: zeroes are a valid `rusage`, and both pointers are to locals.
+    unsafe {
+        let (mut status, mut usage) = (0, std::mem::zeroed());
+        (libc::wait4(id, &mut status, 0, &mut usage) > 0).then_some((status, usage))
+    }
+}
+
+fn cpu_ms(usage: &libc::rusage) -> f64 {
+    [usage.ru_utime, usage.ru_stime].iter().map(|time| time.tv_sec as f64 * 1e3 + time.tv_usec as f64 / 1e3).sum()
+}
+
+/// Returns the wait status. A process that outlives the command is waited for, and its CPU time counts.
+pub fn run(command: &mut Command) -> Result<(i32, Figures)> {
+    let started = Instant::now();
+    let id = command.process_group(0).spawn().with_context(|| format!("cannot run {:?}", command.get_program()))?.id();
+    let (running, ended) = mpsc::channel::<()>();
+    std::thread::spawn(move || {
+        if ended.recv_timeout(TIME_LIMIT) == Err(mpsc::RecvTimeoutError::Timeout) {
+            // SAFETY: the call takes no pointers. The group is the child's, which has not been reaped.
+            unsafe { libc::killpg(id as i32, libc::SIGKILL) };
+        }
+    });
+    let (status, usage) = wait(id as i32).context("the process was lost")?;
+    let elapsed = started.elapsed();
+    drop(running);
+    let orphans: f64 = std::iter::from_fn(|| wait(-1)).map(|(_, usage)| cpu_ms(&usage)).sum();
+    ensure!(elapsed < TIME_LIMIT, "it ran for more than {TIME_LIMIT:?}");
+    let (time_ms, rss_mb) = (elapsed.as_secs_f64() * 1e3, usage.ru_maxrss as f64 / 1024.0);
+    Ok((status, Figures { time_ms, cpu_ms: cpu_ms(&usage) + orphans, rss_mb }))
+}

@@ -1,0 +1,44 @@
+//! The project's own commands, run as `cargo xtask`.
+
+mod bench;
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, Result, ensure};
+use clap::Parser;
+
+#[derive(Parser)]
+#[command(bin_name = "cargo xtask")]
+enum Task {
+    /// Race Dewar against HotSpot. See benchmarks/README.md.
+    Bench(bench::Options),
+}
+
+fn main() -> Result<()> {
+    match Task::parse() {
+        Task::Bench(options) => bench::run(options),
+    }
+}
+
+fn project() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR")).ancestors().nth(2).expect("the crate is in crates/")
+}
+
+fn target_folder() -> PathBuf {
+    project().join(std::env::var_os("CARGO_TARGET_DIR").unwrap_or("target".into()))
+}
+
+/// Returns the folder that holds the executable and its libraries.
+fn build_release() -> Result<PathBuf> {
+    let status = Command::new(env!("CARGO")).args(["build", "--release"]).current_dir(project()).status()?;
+    ensure!(status.success(), "the release build failed");
+    Ok(target_folder().join("release"))
+}
+
+/// Runs a command that must succeed.
+fn output_of(command: &mut Command) -> Result<String> {
+    let output = command.output().with_context(|| format!("cannot run {:?}", command.get_program()))?;
+    ensure!(output.status.success(), "{command:?} failed:\n{}", String::from_utf8_lossy(&output.stderr));
+    Ok(String::from_utf8(output.stdout)?)
+}
