@@ -153,7 +153,8 @@ fn compile(sources: &[PathBuf], built: &Path) {
         javac
     };
     let options = ["--add-exports=java.base/jdk.internal.misc=ALL-UNNAMED", "-implicit:none", "-sourcepath", SUPPLIED];
-    run(javac("classes").args(options).args(programs)).success();
+    run(javac("classes").arg("--add-exports=java.base/jdk.internal.vm=ALL-UNNAMED").args(options).args(programs))
+        .success();
     run(javac("modules").args(["--module", "app,greeting", "--module-source-path"]).arg(&modules)).success();
     run(javac("cache/original").args(files_under(&cache.join("original")))).success();
     let original = built.join("cache/original");

@@ -63,6 +63,7 @@ mod mode {
 fn prepare(mut command: Command, class: &str) -> Command {
     match class {
         "OutOfMemory" => command.arg("-Xmx32m"),
+        "Continuations" => command.arg("--add-exports=java.base/jdk.internal.vm=ALL-UNNAMED"),
         "FullHeap" => command.arg("-Xmx8m"),
         "Collector" | "Management" => command.arg("-Xmx64m"),
         "UnsafeAccess" | "Endings" => command.arg("--add-exports=java.base/jdk.internal.misc=ALL-UNNAMED"),
@@ -174,6 +175,7 @@ programs! {
     arithmetic: Arithmetic passes [sse2 stress_deopt],
     array_access: ArrayAccess passes [sse2 stress_gc stress_deopt],
     collector: Collector passes [background],
+    continuations: Continuations passes [background x87 stress_gc stress_deopt],
     conversions: Conversions passes [sse2 x87 x87_baseline],
     deoptimization: Deoptimization passes [background stress_gc stress_deopt],
     dispatch: Dispatch passes [stress_gc stress_deopt],
@@ -222,6 +224,8 @@ programs! {
     unusual_bytecode: UnusualBytecode passes [stress_gc stress_deopt],
     unwinding: Unwinding passes [stress_gc stress_deopt],
     vectors: Vectors passes [sse2 x87 stress_gc],
+    virtual_servers: VirtualServers passes [background],
+    virtual_threads: VirtualThreads passes [background x87 stress_gc stress_deopt],
 }
 
 #[test]

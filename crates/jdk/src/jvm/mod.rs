@@ -7,6 +7,7 @@ mod arrays;
 mod callers;
 mod class;
 mod constant_pool;
+mod continuations;
 pub mod define;
 mod foreign;
 mod invocation;
@@ -30,6 +31,7 @@ pub const TABLES: &[&[NativeClass]] = &[
     callers::NATIVES,
     class::NATIVES,
     constant_pool::NATIVES,
+    continuations::NATIVES,
     define::NATIVES,
     foreign::NATIVES,
     invocation::NATIVES,

@@ -1,10 +1,10 @@
-//! `java.lang.StackWalker`. The stack is recorded when a walk starts, and handed over in batches.
+//! `java.lang.StackWalker`. Frames are recorded in runs that grow, and handed over in batches.
 
 use std::ops::ControlFlow;
-use std::vec;
 
 use dewar_runtime::{
-    Class, Handle, JavaFrame, MethodHints, Result, Thread, Value, exceptions, java_classes, java_fields, java_methods,
+    Class, Global, Handle, JavaFrame, MethodHints, Result, StackSpan, Thread, Value, exceptions, java_classes,
+    java_fields, java_methods, walk_frozen_frames,
 };
 
 use super::method_handles::{member_flags, resolved_method_name, target_of};
@@ -16,6 +16,7 @@ pub const NATIVES: &[NativeClass] = natives! {
     "java/lang/StackStreamFactory$AbstractStackWalker" {
         "callStackWalk" => builtin(walk),
         "fetchStackFrames" => builtin(fetch),
+        "setContinuation" => builtin(set_continuation),
     }
     "java/lang/StackFrameInfo" { "expandStackFrameInfo" => builtin(expand) }
     "java/lang/StackTraceElement" { "initStackTraceElement" => builtin(fill_element) }
@@ -28,6 +29,7 @@ const FILL_LIVE_STACK_FRAMES: i32 = 0x100;
 java_classes! {
     WALKER = "java/lang/StackStreamFactory$AbstractStackWalker";
     CLASS_FRAME = "java/lang/ClassFrameInfo";
+    CONTINUATION = "jdk/internal/vm/Continuation";
     METHOD_FRAME = "java/lang/StackFrameInfo";
 }
 
@@ -36,6 +38,7 @@ java_fields! {
     FLAGS: i32 = CLASS_FRAME, "flags";
     NAME: Handle = METHOD_FRAME, "name";
     TYPE: Handle = METHOD_FRAME, "type";
+    SCOPE: Handle = CONTINUATION, "scope";
     BCI: i32 = METHOD_FRAME, "bci";
 }
 
@@ -43,8 +46,56 @@ java_methods! {
     CONSUME = WALKER, "doStackWalk", "(JIIII)Ljava/lang/Object;";
 }
 
-/// The frames that have not been handed over. Java holds its address as the walk's `anchor`.
-type Remaining = vec::IntoIter<JavaFrame>;
+/// How many frames the first run has. Most walks want only a near caller.
+const FIRST_RUN: usize = 8;
+
+enum Source {
+    Stack(StackSpan),
+    /// A continuation that is not mounted.
+    Frozen(Global),
+}
+
+/// Java holds its address as the walk's `anchor`.
+struct Walk {
+    source: Source,
+    shows_hidden: bool,
+    recorded: Vec<JavaFrame>,
+    /// Whether those are all.
+    is_complete: bool,
+    next: usize,
+}
+
+impl Walk {
+    fn new(source: Source, shows_hidden: bool, skipped: usize) -> Self {
+        Self { source, shows_hidden, recorded: Vec::new(), is_complete: false, next: skipped }
+    }
+
+    /// Starts from the top again, and goes four times as far as before.
+    fn record(&mut self, thread: &Thread) {
+        let is_walker = |class: &Class| class.is_subtype_of(WALKER.get()) || class.name() == b"java/lang/StackWalker";
+        let wanted = FIRST_RUN.max(4 * self.next);
+        let mut frames = Vec::with_capacity(wanted);
+        let visit = |frame: JavaFrame| {
+            let is_shown = self.shows_hidden || !frame.method.hints().contains(MethodHints::HIDDEN);
+            if is_shown && !(frames.is_empty() && is_walker(frame.method.holder())) {
+                frames.push(frame);
+            }
+            if frames.len() < wanted { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+        };
+        match &self.source {
+            Source::Stack(span) => thread.walk_span(*span, visit),
+            Source::Frozen(continuation) => drop(walk_frozen_frames(continuation.handle(), visit)),
+        }
+        (self.is_complete, self.recorded) = (frames.len() < wanted, frames);
+    }
+
+    fn next(&mut self, thread: &Thread) -> Option<JavaFrame> {
+        if self.next >= self.recorded.len() && !self.is_complete {
+            self.record(thread);
+        }
+        self.recorded.get(self.next).copied().inspect(|_| self.next += 1)
+    }
+}
 
 #[expect(clippy::too_many_arguments, reason = "the JDK declares them")]
 fn walk(
@@ -52,8 +103,8 @@ fn walk(
     walker: Handle,
     mode: i32,
     skipped: i32,
-    _scope: Option<Handle>,
-    _continuation: Option<Handle>,
+    scope: Option<Handle>,
+    continuation: Option<Handle>,
     buffer_size: i32,
     start: i32,
     buffer: Handle,
@@ -61,18 +112,15 @@ fn walk(
     if mode & FILL_LIVE_STACK_FRAMES != 0 {
         return thread.throw(&exceptions::UNSUPPORTED_OPERATION, "Dewar does not support LiveStackFrame");
     }
-    let is_walker = |class: &Class| class.is_subtype_of(WALKER.get()) || class.name() == b"java/lang/StackWalker";
-    let mut frames = Vec::new();
-    thread.walk_java_frames(|frame| {
-        let is_shown = mode & SHOW_HIDDEN_FRAMES != 0 || !frame.method.hints().contains(MethodHints::HIDDEN);
-        if is_shown && !(frames.is_empty() && is_walker(frame.method.holder())) {
-            frames.push(frame);
+    let has_scope = |mounted: &Handle| SCOPE.get(thread, *mounted).zip(scope).is_some_and(|(a, b)| a.is_same(b));
+    let source = match continuation {
+        Some(given) if !thread.continuations().any(|mounted| mounted.is_same(given)) => {
+            Source::Frozen(Global::new(given))
         }
-        ControlFlow::Continue(())
-    });
-    frames.drain(..frames.len().min(skipped as usize));
-    let mut remaining: Remaining = frames.into_iter();
-    let anchor = &raw mut remaining as i64;
+        _ => Source::Stack(thread.stack_span(thread.continuations().find(has_scope))),
+    };
+    let mut walk = Walk::new(source, mode & SHOW_HIDDEN_FRAMES != 0, skipped as usize);
+    let anchor = &raw mut walk as i64;
     let count = fetch(thread, walker, mode, anchor, 0, buffer_size, start, buffer)?;
     CONSUME.call(
         thread,
@@ -93,9 +141,9 @@ fn fetch(
     buffer: Handle,
 ) -> Result<i32> {
     // SAFETY: the JDK uses an anchor only on the walking thread, and only until `walk` returns.
-    let remaining = unsafe { &mut *(anchor as *mut Remaining) };
-    let before = remaining.len();
-    for (index, frame) in (start as usize..buffer_size as usize).zip(remaining.by_ref()) {
+    let walk = unsafe { &mut *(anchor as *mut Walk) };
+    let before = walk.next;
+    for (index, frame) in (start as usize..buffer_size as usize).zip(std::iter::from_fn(|| walk.next(thread))) {
         thread.scope(|| {
             let info = thread.non_null(buffer.element(thread, index))?;
             FLAGS.set(info, FLAGS.get(info) | member_flags(frame.method));
@@ -108,7 +156,17 @@ fn fetch(
             Ok(())
         })?;
     }
-    Ok((before - remaining.len()) as i32)
+    Ok((walk.next - before) as i32)
+}
+
+/// The walk has reached the end of a continuation, and goes on in its parent.
+fn set_continuation(_: &Thread, _walker: Handle, anchor: i64, _buffer: Handle, parent: Handle) -> Result<()> {
+    // SAFETY: as in `fetch`.
+    let walk = unsafe { &mut *(anchor as *mut Walk) };
+    if matches!(walk.source, Source::Frozen(_)) {
+        *walk = Walk::new(Source::Frozen(Global::new(parent)), walk.shows_hidden, 0);
+    }
+    Ok(())
 }
 
 fn frame_of(thread: &Thread, info: Handle) -> Result<JavaFrame> {

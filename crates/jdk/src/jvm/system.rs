@@ -7,7 +7,7 @@ use std::time::SystemTime;
 use dewar_heap::Collection;
 use dewar_runtime::{Handle, Result, Thread, before_exit, classes, collect, exceptions, java_classes, java_fields, vm};
 
-use super::{no, nothing, yes};
+use super::{nothing, yes};
 use crate::jni::{Env, export};
 use crate::natives::{NativeClass, natives};
 use crate::{config, libraries, limits};
@@ -44,7 +44,6 @@ pub const NATIVES: &[NativeClass] = natives! {
         "isUseContainerSupport" => builtin(yes),
         "isContainerized0" => builtin(is_containerized),
     }
-    "jdk/internal/vm/ContinuationSupport" { "isSupported0" => builtin(no) }
     "jdk/internal/vm/VMSupport" { "getVMTemporaryDirectory" => builtin(temporary_directory) }
 };
 

@@ -1,4 +1,4 @@
-//! `java.lang.Thread`. Without continuations, the JDK runs each virtual thread on a system thread.
+//! `java.lang.Thread`.
 
 use std::ffi::CString;
 use std::sync::atomic::AtomicI64;
@@ -6,8 +6,9 @@ use std::time::Duration;
 
 use dewar_heap::ObjectRef;
 use dewar_runtime::fields::{THREAD_HOLDER, THREAD_NAME};
-use dewar_runtime::{Handle, JavaFrame, Result, Thread, classes, exceptions, java_fields, java_methods};
+use dewar_runtime::{Handle, JavaFrame, Result, Thread, World, classes, exceptions, java_fields, java_methods};
 
+use super::continuations::ignore;
 use super::{elements, nothing, traces};
 use crate::jni::{Unused, export};
 use crate::natives::{NativeClass, natives};
@@ -17,11 +18,11 @@ pub const NATIVES: &[NativeClass] = natives! {
         "registerNatives" => builtin(nothing),
         "currentThread" => leaf(current_thread),
         "currentCarrierThread" => leaf(carrier_thread),
-        "setCurrentThread" => builtin(set_current_thread),
+        "setCurrentThread" => leaf(set_current_thread),
         "scopedValueCache" => leaf(scoped_value_cache),
-        "setScopedValueCache" => builtin(set_scoped_value_cache),
+        "setScopedValueCache" => leaf(set_scoped_value_cache),
         "findScopedValueBindings" => builtin(scoped_value_bindings),
-        "ensureMaterializedForStackWalk" => builtin(nothing),
+        "ensureMaterializedForStackWalk" => leaf(ignore),
         "getNextThreadIdOffset" => builtin(next_id_address),
         "start0" => builtin(start),
         "yield0" => builtin(give_way),
@@ -30,7 +31,7 @@ pub const NATIVES: &[NativeClass] = natives! {
         "holdsLock" => builtin(holds_lock),
         // Linux lets only a privileged process raise a priority again, so they are left alone, as HotSpot leaves them.
         "setPriority0" => builtin(nothing),
-        "clearInterruptEvent" => builtin(nothing),
+        "clearInterruptEvent" => leaf(ignore),
         "setNativeName" => builtin(set_native_name),
         "getThreads" => builtin(platform_threads),
         "getStackTrace0" => builtin(stack_trace),
@@ -62,19 +63,19 @@ unsafe extern "C" fn scoped_value_cache() -> ObjectRef {
     unsafe { Thread::in_leaf() }.raw_scoped_value_cache()
 }
 
-fn set_current_thread(thread: &Thread, _carrier: Handle, current: Handle) -> Result<()> {
-    thread.set_current_thread(Some(current));
-    Ok(())
+unsafe extern "C" fn set_current_thread(_carrier: ObjectRef, current: ObjectRef) {
+    // SAFETY: Java code is the caller, and nothing collects while the argument serves as a handle's cell.
+    unsafe { Thread::in_leaf().set_current_thread(Handle::from_cell(&raw const current as usize)) }
 }
 
-fn set_scoped_value_cache(thread: &Thread, cache: Option<Handle>) -> Result<()> {
-    thread.set_scoped_value_cache(cache);
-    Ok(())
+unsafe extern "C" fn set_scoped_value_cache(cache: ObjectRef) {
+    // SAFETY: as above.
+    unsafe { Thread::in_leaf().set_scoped_value_cache(Handle::from_cell(&raw const cache as usize)) }
 }
 
 /// The JDK asks after a VM has cleared this field to throw a resource error. Dewar leaves it set.
 fn scoped_value_bindings(thread: &Thread) -> Result<Option<Handle>> {
-    Ok(SCOPED_VALUE_BINDINGS.get(thread, thread.java_thread()))
+    Ok(SCOPED_VALUE_BINDINGS.get(thread, thread.current_java_thread()))
 }
 
 fn next_id_address(_: &Thread) -> Result<i64> {
@@ -123,12 +124,10 @@ fn set_native_name(_: &Thread, _object: Handle, name: Handle) -> Result<()> {
 }
 
 fn platform_threads(thread: &Thread) -> Result<Handle> {
-    let is_platform = |object: &Handle| object.class().name() != b"java/lang/ThreadBuilders$BoundVirtualThread";
     // One that is attaching has no holder until its constructor has run.
     let is_built = |object: &Handle| THREAD_HOLDER.get(thread, *object).is_some();
-    let objects: Vec<_> = thread.stop_world(|world| {
-        world.threads().iter().filter_map(|other| other.java_thread()).filter(is_platform).filter(is_built).collect()
-    });
+    let objects: Vec<_> = thread
+        .stop_world(|world| world.threads().iter().filter_map(|other| other.java_thread()).filter(is_built).collect());
     thread.new_reference_array(classes::THREAD.get(), objects, Ok)
 }
 
@@ -138,17 +137,23 @@ export! {
     }
 }
 
-/// The world is stopped. `None` unless the thread is alive.
-fn frames_of(object: Handle) -> Option<Vec<JavaFrame>> {
-    Thread::of(object).map(traces::visible_frames)
+/// The world is stopped. `None` unless the thread is alive and, if it is virtual, mounted.
+fn frames_of(world: &World, object: Handle) -> Option<Vec<JavaFrame>> {
+    if let Some(platform) = Thread::of(object) {
+        return Some(traces::visible_frames(|visit| platform.walk_carrier_frames(visit)));
+    }
+    let carrier =
+        world.threads().iter().find(|each| each.is_carrying() && each.raw_current_thread() == object.raw())?;
+    Some(traces::visible_frames(|visit| carrier.walk_java_frames(visit)))
 }
 
 fn stack_trace(thread: &Thread, object: Handle) -> Result<Option<Handle>> {
-    thread.stop_world(|_| frames_of(object)).map(|frames| traces::elements(thread, &frames)).transpose()
+    thread.stop_world(|world| frames_of(world, object)).map(|frames| traces::elements(thread, &frames)).transpose()
 }
 
 fn stack_traces(thread: &Thread, objects: Handle) -> Result<Handle> {
-    let stacks: Vec<_> = thread.stop_world(|_| elements(thread, objects).map(|object| frames_of(object?)).collect());
+    let stacks: Vec<_> =
+        thread.stop_world(|world| elements(thread, objects).map(|object| frames_of(world, object?)).collect());
     thread.new_reference_array(traces::ELEMENT.get().array_class(), stacks, |stack| {
         stack.map(|frames| traces::elements(thread, &frames)).transpose()
     })

@@ -48,10 +48,10 @@ pub fn frames_of(thread: &Thread, throwable: Handle) -> Vec<JavaFrame> {
     BACKTRACE.get(thread, throwable).map(JavaFrame::from_backtrace).unwrap_or_default()
 }
 
-/// What a stack trace shows of a thread, which is the calling one or is stopped.
-pub fn visible_frames(thread: &Thread) -> Vec<JavaFrame> {
+/// What a stack trace shows of the frames that `walk` visits.
+pub fn visible_frames(walk: impl FnOnce(&mut dyn FnMut(JavaFrame) -> ControlFlow<()>)) -> Vec<JavaFrame> {
     let mut frames = Vec::new();
-    thread.walk_java_frames(|frame| {
+    walk(&mut |frame| {
         if !frame.method.hints().contains(MethodHints::HIDDEN) {
             frames.push(frame);
         }

@@ -49,7 +49,7 @@ impl Snapshot {
     fn of(thread: &Thread, subject: &Thread, max_depth: usize) -> Option<Self> {
         let object = subject.java_thread()?;
         let mut frames = Vec::new();
-        subject.walk_java_frames(|frame| {
+        subject.walk_carrier_frames(|frame| {
             if frames.len() == max_depth {
                 return ControlFlow::Break(());
             }

@@ -32,12 +32,6 @@ pub const NATIVES: &[NativeClass] = natives! {
         "getMaxLaneCount" => builtin(|_: &Thread| Ok(-1i32)),
         "getCPUFeatures" => builtin(|thread: &Thread| thread.new_string("")),
     }
-    // No continuation is ever mounted, so there is none to pin.
-    "jdk/internal/vm/Continuation" {
-        "registerNatives" => builtin(nothing),
-        "pin" => builtin(nothing),
-        "unpin" => builtin(nothing),
-    }
 };
 
 /// Lends the VM's mapping of the JDK's image, whose pages would otherwise be faulted in and resident twice.

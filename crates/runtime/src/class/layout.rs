@@ -18,6 +18,7 @@ pub(super) fn injected_fields(class: &[u8]) -> Injected {
         b"java/lang/Class" | b"java/lang/ClassLoader" | b"java/lang/Module" => &[(b"vmrecord", b"I")],
         b"java/lang/invoke/MemberName" => &[(b"vmindex", b"J")],
         b"java/lang/invoke/ResolvedMethodName" => &[(b"vmtarget", b"I")],
+        b"jdk/internal/vm/StackChunk" => &[(b"vmframes", b"[J"), (b"vmreferences", b"[Ljava/lang/Object;")],
         _ => &[],
     }
 }

@@ -11,7 +11,7 @@ use dewar_host::baseline::{
 };
 
 use super::tiering::{self, Warm};
-use super::{links, native, space, stubs, uninterruptible};
+use super::{continuation, links, native, space, stubs, uninterruptible};
 use crate::low::{self, AtomicLow, Low, LowSlice};
 use crate::{Method, Result, Thread, exceptions, fatal, vm};
 
@@ -220,7 +220,13 @@ fn prepare(thread: &Thread, method: &'static Method) -> Result<()> {
 
 /// Points the entry cell at the method's code, unless another thread has.
 pub(super) fn open_entry(method: &'static Method) {
-    let body = || if method.flags().is_native() { stubs().native_call } else { Linkage::of(method).cold().start() };
+    let body = || {
+        if method.flags().is_native() {
+            continuation::entry_of(method).unwrap_or(stubs().native_call)
+        } else {
+            Linkage::of(method).cold().start()
+        }
+    };
     let entry = native::entry_with_shortcut(method, body);
     let _ = method.entry.compare_exchange(stubs().first_call, entry, Ordering::Release, Ordering::Relaxed);
 }

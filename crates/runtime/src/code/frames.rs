@@ -16,8 +16,8 @@ use dewar_host::{Place, RESERVED_SLOT, Safepoint};
 use super::baseline::Baseline;
 use super::optimized::Optimized;
 use super::stubs::ENTRY_FRAME_ANCHOR;
-use super::{Linkage, space, stubs};
-use crate::{Method, Thread, low};
+use super::{Linkage, Mount, space, stubs, walk_frozen_frames};
+use crate::{Handle, Method, Thread, low};
 
 /// The frame of a stub that has left Java code. A helper's arguments, or a call's stack arguments, follow it.
 #[repr(C)]
@@ -92,10 +92,10 @@ impl AnchorRef {
     }
 }
 
-/// A live frame of compiled code or of the entry stub, stopped at a call.
+/// A live frame of compiled code or of a stub that calls it, stopped at a call.
 #[derive(Clone, Copy)]
 pub(super) struct RawFrame {
-    pc_cell: *mut usize,
+    pub pc_cell: *mut usize,
     /// Its `rbp`.
     pub base: usize,
     registers: Option<AnchorRef>,
@@ -103,11 +103,37 @@ pub(super) struct RawFrame {
 
 pub(super) enum FrameKind {
     Entry,
+    /// Holds the `Mount` of the continuation whose frames are above it.
+    Continuation,
     Baseline(&'static Linkage, &'static Baseline),
     Optimized(&'static Optimized, &'static Safepoint),
 }
 
+impl FrameKind {
+    /// The activations that a frame which will go on at `pc` stands for, innermost first.
+    #[inline]
+    pub fn java_frames(&self, pc: usize, mut visit: impl FnMut(JavaFrame) -> ControlFlow<()>) -> ControlFlow<()> {
+        match *self {
+            Self::Baseline(linkage, code) => visit(JavaFrame::new(linkage.method(), code.site_at(pc).bci)),
+            Self::Optimized(code, safepoint) => {
+                code.positions(safepoint).try_for_each(|(method, bci)| visit(JavaFrame::new(method, bci)))
+            }
+            Self::Entry | Self::Continuation => ControlFlow::Continue(()),
+        }
+    }
+
+    /// The cells of the objects that keep a frame's code and classes alive. Classes that never go need none.
+    #[inline]
+    pub fn for_each_keeper(&self, _visit: impl FnMut(Slot)) {}
+}
+
 impl RawFrame {
+    /// A frame with no live registers.
+    #[inline]
+    pub fn new(pc_cell: *mut usize, base: usize) -> Self {
+        Self { pc_cell, base, registers: None }
+    }
+
     pub fn at<T>(self, offset: i32) -> *mut T {
         self.base.wrapping_add_signed(offset as isize) as *mut T
     }
@@ -145,6 +171,8 @@ impl RawFrame {
             FrameKind::Optimized(code, code.safepoint_at(pc))
         } else if pc == stubs().entry_return {
             FrameKind::Entry
+        } else if pc == stubs().continuation.returned {
+            FrameKind::Continuation
         } else {
             // SAFETY: a baseline frame holds the address of its linkage record.
             let linkage: &Linkage = unsafe { low::at(*self.at(METADATA)) };
@@ -156,7 +184,7 @@ impl RawFrame {
     #[inline]
     pub fn caller(self) -> Self {
         // SAFETY: the frame is live.
-        Self { pc_cell: self.at(8), base: unsafe { *self.at(0) }, registers: None }
+        Self::new(self.at(8), unsafe { *self.at(0) })
     }
 
     /// Where an optimized frame keeps a value; `None` for a constant.
@@ -167,6 +195,26 @@ impl RawFrame {
             Place::Xmm(register) => Some(registers().float(register)),
             Place::Stack(offset) => Some(self.at(offset)),
             _ => None,
+        }
+    }
+
+    /// The frame's own cells that hold references.
+    #[inline]
+    pub fn for_each_root(self, kind: &FrameKind, mut visit: impl FnMut(Root)) {
+        match *kind {
+            FrameKind::Baseline(_, code) => {
+                let cells = (0..code.frame.rooted_count()).map(|index| self.reference_cell(code.frame.monitor(index)));
+                // SAFETY: the frame is live.
+                cells
+                    .filter(|cell| unsafe { cell.load() } != ObjectRef::NULL)
+                    .for_each(|cell| visit(Root::Narrow(cell)));
+            }
+            FrameKind::Optimized(code, safepoint) => code.tables().for_each_root(safepoint, |root| {
+                let cell = self.cell(root.place).expect("a root is in a register or the frame");
+                visit(if root.is_address { Root::Wide(cell) } else { Root::Narrow(Slot(cell as usize)) });
+            }),
+            FrameKind::Continuation => visit(Root::Narrow(self.mount().continuation_cell())),
+            FrameKind::Entry => {}
         }
     }
 }
@@ -195,6 +243,33 @@ enum Activation {
     Compiled(RawFrame, FrameKind),
 }
 
+impl Activation {
+    #[inline]
+    fn mount(&self) -> Option<&Mount> {
+        if let Self::Compiled(frame, FrameKind::Continuation) = self { Some(frame.mount()) } else { None }
+    }
+
+    /// A mount stands for those of its continuation's frames that are still in the heap.
+    #[inline]
+    fn java_frames(&self, visit: &mut impl FnMut(JavaFrame) -> ControlFlow<()>) -> ControlFlow<()> {
+        match self {
+            // A wrapper is no frame of its own.
+            Self::Native(method) if !method.flags().is_native() => ControlFlow::Continue(()),
+            Self::Native(method) => visit(JavaFrame::new(method, 0)),
+            Self::Compiled(frame, FrameKind::Continuation) => walk_frozen_frames(frame.mount().continuation(), visit),
+            Self::Compiled(frame, kind) => kind.java_frames(frame.pc(), visit),
+        }
+    }
+}
+
+/// Part of a thread's stack, which stays the same until the native method that asked for it returns.
+#[derive(Clone, Copy)]
+pub struct StackSpan {
+    top: *mut Anchor,
+    /// The continuation with whose frames it ends, if not with a virtual thread's or with the stack.
+    last: Option<Handle>,
+}
+
 /// Of another thread, use these only while the world is stopped.
 impl Thread {
     pub(super) fn top_anchor(&self) -> AnchorRef {
@@ -209,8 +284,7 @@ impl Thread {
     }
 
     #[inline]
-    fn walk<B>(&self, mut visit: impl FnMut(Activation) -> ControlFlow<B>) -> ControlFlow<B> {
-        let mut anchor = self.anchor.get();
+    fn walk<B>(mut anchor: *mut Anchor, mut visit: impl FnMut(Activation) -> ControlFlow<B>) -> ControlFlow<B> {
         while !anchor.is_null() {
             if let Some(method) = AnchorRef(anchor).native() {
                 visit(Activation::Native(method))?;
@@ -230,7 +304,7 @@ impl Thread {
     }
 
     pub(super) fn for_each_compiled_frame(&self, mut visit: impl FnMut(RawFrame, FrameKind)) {
-        let _ = self.walk::<()>(|activation| {
+        let _ = Self::walk::<()>(self.anchor.get(), |activation| {
             if let Activation::Compiled(frame, kind) = activation {
                 visit(frame, kind);
             }
@@ -238,38 +312,42 @@ impl Thread {
         });
     }
 
-    /// Newest first. `visit` may run Java code.
+    /// The frames of the current Java thread, as far as those of the continuation `last`.
+    pub fn stack_span(&self, last: Option<Handle>) -> StackSpan {
+        StackSpan { top: self.anchor.get(), last }
+    }
+
+    /// The frames of the current Java thread, virtual or not, newest first. `visit` may run Java code.
     #[inline]
-    pub fn walk_java_frames(&self, mut visit: impl FnMut(JavaFrame) -> ControlFlow<()>) {
-        let _ = self.walk(|activation| match activation {
-            // A wrapper is no frame of its own.
-            Activation::Native(method) if !method.flags().is_native() => ControlFlow::Continue(()),
-            Activation::Native(method) => visit(JavaFrame::new(method, 0)),
-            Activation::Compiled(frame, FrameKind::Baseline(linkage, code)) => {
-                visit(JavaFrame::new(linkage.method(), code.site_at(frame.pc()).bci))
+    pub fn walk_java_frames(&self, visit: impl FnMut(JavaFrame) -> ControlFlow<()>) {
+        self.walk_span(self.stack_span(None), visit);
+    }
+
+    #[inline]
+    pub fn walk_span(&self, span: StackSpan, mut visit: impl FnMut(JavaFrame) -> ControlFlow<()>) {
+        let _ = Self::walk(span.top, |activation| {
+            activation.java_frames(&mut visit)?;
+            let is_last = |mount: &Mount| {
+                mount.is_virtual_thread || span.last.is_some_and(|last| last.is_same(mount.continuation()))
+            };
+            if activation.mount().is_some_and(is_last) { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+        });
+    }
+
+    /// The frames of its platform thread, without those of a virtual thread that it carries.
+    pub fn walk_carrier_frames(&self, mut visit: impl FnMut(JavaFrame) -> ControlFlow<()>) {
+        let mut is_carried = self.is_carrying();
+        let _ = Self::walk(self.anchor.get(), |activation| {
+            if !is_carried {
+                return activation.java_frames(&mut visit);
             }
-            Activation::Compiled(_, FrameKind::Optimized(code, safepoint)) => {
-                code.positions(safepoint).try_for_each(|(method, bci)| visit(JavaFrame::new(method, bci)))
-            }
-            Activation::Compiled(_, FrameKind::Entry) => ControlFlow::Continue(()),
+            is_carried = !activation.mount().is_some_and(|mount| mount.is_virtual_thread);
+            ControlFlow::Continue(())
         });
     }
 
     pub(crate) fn visit_frame_roots(&self, visitor: &mut dyn FnMut(Root)) {
-        self.for_each_compiled_frame(|frame, kind| match kind {
-            FrameKind::Baseline(_, code) => {
-                let cells = (0..code.frame.rooted_count()).map(|index| frame.reference_cell(code.frame.monitor(index)));
-                // SAFETY: the frame is live.
-                cells
-                    .filter(|cell| unsafe { cell.load() } != ObjectRef::NULL)
-                    .for_each(|cell| visitor(Root::Narrow(cell)));
-            }
-            FrameKind::Optimized(code, safepoint) => code.tables().for_each_root(safepoint, |root| {
-                let cell = frame.cell(root.place).expect("a root is in a register or the frame");
-                visitor(if root.is_address { Root::Wide(cell) } else { Root::Narrow(Slot(cell as usize)) });
-            }),
-            FrameKind::Entry => {}
-        });
+        self.for_each_compiled_frame(|frame, kind| frame.for_each_root(&kind, &mut *visitor));
     }
 
     /// The native method that called into Rust.

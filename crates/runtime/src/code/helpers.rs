@@ -99,7 +99,9 @@ pub(super) fn crossing(helper: Helper) -> Crossing {
             thread.new_multi_array(arguments.class(0), &lengths)
         }),
         Helper::Initialize => crossing!(|thread, arguments| arguments.class(0).initialize(thread)),
-        Helper::Lock => crossing!(|thread, arguments| arguments.object(thread, 0).map(|object| thread.lock(object))),
+        Helper::Lock => {
+            crossing!(|thread, arguments| arguments.object(thread, 0).and_then(|object| thread.enter_monitor(object)))
+        }
         Helper::Unlock => {
             crossing!(|thread, arguments| arguments.object(thread, 0).and_then(|object| thread.unlock(object)))
         }

@@ -13,6 +13,7 @@ use dewar_x64::Size::{Dword, Qword};
 use dewar_x64::{AluOp, Assembler, Cond, FloatUnit, Gpr, Label, Mem, Precision, Scale, ShiftOp, Xmm};
 
 use super::calls::MachineCall;
+use super::continuation::ContinuationStubs;
 use super::helpers::{self, Internal};
 use super::native::{self, Shortcuts};
 use super::{Anchor, Transfer, baseline, leaves, links, space, unwind};
@@ -50,6 +51,7 @@ pub(crate) struct Stubs {
     pub throw_null_at_caller: usize,
     /// Pops the frame, and enters the code at the transfer's `pc` with its `image` as the argument.
     pub replace_frame: usize,
+    pub continuation: ContinuationStubs,
     pub routines: Range<usize>,
     entry_points: [usize; ENTRY_POINT_COUNT],
 }
@@ -113,8 +115,13 @@ fn selector() -> Mem {
     Mem::base(Rax, offset_of!(Method, selector) as i32 - abi::method::DISPATCH)
 }
 
-struct Generator {
-    asm: Assembler,
+/// The general registers that a helper saves.
+pub(super) fn helper_registers() -> Vec<Gpr> {
+    Gpr::ALL.into_iter().filter(|register| ![Rsp, Rbp, THREAD].contains(register)).collect()
+}
+
+pub(super) struct Generator {
+    pub asm: Assembler,
     /// Unwinds or deoptimizes, with an anchor set.
     failure: Label,
     /// The shared part of every helper.
@@ -124,18 +131,18 @@ struct Generator {
 }
 
 impl Generator {
-    fn start(&mut self) -> Label {
+    pub fn start(&mut self) -> Label {
         self.asm.align(16);
         self.asm.here()
     }
 
-    fn open_frame(&mut self) {
+    pub fn open_frame(&mut self) {
         self.asm.push(Rbp);
         self.asm.mov(Qword, Rbp, Rsp);
     }
 
     /// With the frame open, saves these registers in an anchor and publishes it.
-    fn drop_anchor(&mut self, integers: &[Gpr], floats: &[Xmm]) {
+    pub fn drop_anchor(&mut self, integers: &[Gpr], floats: &[Xmm]) {
         let asm = &mut self.asm;
         asm.lea(Qword, Rsp, in_anchor(0));
         integers.iter().for_each(|&register| asm.store(Qword, saved_integer(register), register));
@@ -145,19 +152,19 @@ impl Generator {
         self.control_word.leave_java(asm);
     }
 
-    fn restore(&mut self, integers: &[Gpr], floats: &[Xmm]) {
+    pub fn restore(&mut self, integers: &[Gpr], floats: &[Xmm]) {
         integers.iter().for_each(|&register| self.asm.mov(Qword, register, saved_integer(register)));
         floats.iter().for_each(|&register| self.asm.float_mov(Precision::Double, register, saved_float(register)));
         self.control_word.enter_java(&mut self.asm);
         self.asm.leave();
     }
 
-    fn call_rust(&mut self, function: *const ()) {
+    pub fn call_rust(&mut self, function: *const ()) {
         self.asm.mov_imm(Qword, Rax, function as i64);
         self.asm.call_indirect(Rax);
     }
 
-    fn fail_unless_true(&mut self) {
+    pub fn fail_unless_true(&mut self) {
         self.asm.test(dewar_x64::Size::Byte, Rax, Rax);
         self.asm.jcc(Cond::Equal, self.failure);
     }
@@ -174,7 +181,7 @@ impl Generator {
 
     /// Comes after every [`Generator::helper`].
     fn shared_helper(&mut self) {
-        let integers: Vec<_> = Gpr::ALL.into_iter().filter(|register| ![Rsp, Rbp, THREAD].contains(register)).collect();
+        let integers = helper_registers();
         let (words, native) = (in_anchor(offset_of!(Anchor, words)), in_anchor(offset_of!(Anchor, native)));
         self.asm.bind(self.helper);
         self.drop_anchor(&integers, &Xmm::ALL);
@@ -478,6 +485,7 @@ fn generate() -> Stubs {
     let (is_subtype, throw_directly) = (g.is_subtype(), g.throw_directly(throw_at_caller));
     let forward = g.forward();
     let lazy_deoptimize = g.lazy_deoptimize(helpers[Helper::Deoptimize as usize]);
+    let continuation = g.continuation();
     let x87_leaf = (float_unit == FloatUnit::X87).then(|| g.x87_leaf());
     let leaf_stubs: Vec<_> = Leaf::ALL.iter().map(|&leaf| x87_leaf.map(|_| g.x87_runtime_leaf(leaf))).collect();
 
@@ -522,6 +530,7 @@ fn generate() -> Stubs {
         throw_at_caller: address(throw_at_caller),
         throw_null_at_caller: address(throw_null_at_caller),
         replace_frame: address(replace_frame),
+        continuation: continuation.bind(address),
         routines: routines_start..routines_start + routines.bytes.len() + 1,
         entry_points,
     }

@@ -86,6 +86,9 @@ pub(super) fn find_handler(thread: &Thread, mut frame: RawFrame, mut exception: 
                 thread.set_exception(exception.raw());
                 return land(stubs().entry_failure, 64, exception);
             }
+            FrameKind::Continuation => {
+                return frame.mount().transfer(stubs().continuation.thrown, exception.raw().0.into());
+            }
             FrameKind::Baseline(linkage, _) if linkage.method().is_uninterruptible() => {
                 uninterruptible::die(thread, exception)
             }

@@ -1,54 +1,33 @@
 //! The slow paths of Java monitors.
 //!
-//! A monitor is two bits in its object's header. Who holds it, and how often, is known only to the holder: on its lock
-//! stack, or else in its list of other locks. Threads that are blocked or waiting queue in a side table, found by the
-//! object's identity hash, so an object that nobody is queued on costs nothing and needs no deflation.
+//! A monitor is two bits in its object's header. A thread that queues for it sets `CONTENDED`, so that its release
+//! wakes a *successor*. That release clears the bit, and other threads may come and go at full speed until the
+//! successor runs. It sets the bit again, by queueing anew or, if it gets the monitor, for those that still wait.
 
-use std::cell::Cell;
 use std::sync::atomic::{AtomicU32, Ordering::*};
 use std::time::Duration;
 
-use dewar_heap::ObjectRef;
 use dewar_host::abi::object::{CONTENDED, HASH_SHIFT, LOCKED};
-use dewar_host::abi::thread::{LOCK_STACK, LOCK_STACK_ENTRIES};
-use parking_lot::{Mutex, MutexGuard};
 
-use crate::{Handle, Result, Thread, ThreadStatus, exceptions};
+use super::queues::{Queue, Queues, Ticket, Waiter};
+use super::virtual_threads;
+use crate::{Global, Handle, Result, Thread, ThreadStatus, exceptions};
 
-const SPINS: u32 = 60;
+/// A thread looks at a held monitor this often before it queues, and pauses twice as long each time.
+const SPIN_ROUNDS: u32 = 7;
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Wants {
-    Lock,
-    Notification,
-}
-
-/// The object is the thread's `awaited_monitor`.
-struct Queued(*const Thread, Wants);
-
-// SAFETY: records are never freed, and a queued thread leaves its `awaited_monitor` alone.
-unsafe impl Send for Queued {}
-
-impl Queued {
-    fn thread(&self) -> &'static Thread {
-        // SAFETY: records are never freed.
-        unsafe { &*self.0 }
-    }
-
-    fn is(&self, object: Handle, wants: Wants) -> bool {
-        self.1 == wants && self.thread().awaited_monitor.get() == object.raw()
-    }
-}
-
-/// Locked only by running threads, which do not stop while they hold one.
-static QUEUES: [Mutex<Vec<Queued>>; 256] = [const { Mutex::new(Vec::new()) }; 256];
-
-fn queue_of(object: Handle) -> MutexGuard<'static, Vec<Queued>> {
-    QUEUES[object.identity_hash() as usize % QUEUES.len()].lock()
+/// What a virtual thread that has left its carrier for a monitor has yet to do.
+#[derive(Clone, Copy)]
+pub(crate) struct Blocked {
+    pub ticket: Ticket,
+    /// How many holds it will have.
+    pub holds: usize,
+    /// It is ending a wait that no notification ended.
+    pub is_interruptible: bool,
 }
 
 /// Valid until the next collection.
-fn status_of<'a>(object: Handle) -> &'a AtomicU32 {
+pub(super) fn status_of<'a>(object: Handle) -> &'a AtomicU32 {
     // SAFETY: a handle's object is live.
     unsafe { object.raw().status() }
 }
@@ -57,118 +36,141 @@ fn try_acquire(object: Handle) -> bool {
     status_of(object).fetch_update(Acquire, Relaxed, |word| (word & LOCKED == 0).then_some(word | LOCKED)).is_ok()
 }
 
-/// Frees the monitor, and wakes the thread that has wanted it longest.
+/// Each look takes the cache line from the holder, so they are few.
+fn acquire_by_spinning(object: Handle) -> bool {
+    (0..SPIN_ROUNDS).any(|round| {
+        try_acquire(object) || {
+            (0..2 << round).for_each(|_| std::hint::spin_loop());
+            false
+        }
+    })
+}
+
+/// The queues to join, or else the monitor has been acquired.
+fn contend(object: Handle) -> Option<Queues> {
+    let queues = Queues::of(object);
+    let claim = |word| Some(word | if word & LOCKED == 0 { LOCKED } else { CONTENDED });
+    let before = status_of(object).fetch_update(Acquire, Relaxed, claim).unwrap_or_else(|word| word);
+    (before & LOCKED != 0).then_some(queues)
+}
+
+/// The duty of a successor that has acquired the monitor.
+fn remember_waiters(object: Handle) {
+    let queues = Queues::of(object);
+    if queues.first(Queue::Lock).or_else(|| queues.first(Queue::UnmountedLock)).is_some() {
+        status_of(object).fetch_or(CONTENDED, Relaxed);
+    }
+}
+
+/// Frees the monitor, and wakes the thread that has wanted it longest. An unmounted thread may find no carrier free
+/// until a system thread has had the monitor, so the first of those wakes in any case.
 fn release(object: Handle) {
-    let status = status_of(object);
-    if status.fetch_update(Release, Relaxed, |word| (word & CONTENDED == 0).then_some(word & !LOCKED)).is_ok() {
+    if status_of(object).fetch_and(!(LOCKED | CONTENDED), Release) & CONTENDED == 0 {
         return;
     }
-    let mut queue = queue_of(object);
-    let first = queue.iter().position(|queued| queued.is(object, Wants::Lock)).map(|index| queue.remove(index));
-    let is_still_contended = queue.iter().any(|queued| queued.is(object, Wants::Lock));
-    status.fetch_and(if is_still_contended { !LOCKED } else { !(LOCKED | CONTENDED) }, Release);
-    if let Some(successor) = first.map(|queued| queued.thread()) {
-        successor.is_notified.store(true, Release);
-        drop(queue);
-        successor.wake.give();
+    let mut queues = Queues::of(object);
+    let system = queues.first(Queue::Lock);
+    let unmounted = queues.first(Queue::UnmountedLock).filter(|ticket| system.is_none_or(|system| *ticket < system));
+    let successors =
+        [(Queue::Lock, system), (Queue::UnmountedLock, unmounted)].map(|(queue, ticket)| queues.remove(queue, ticket?));
+    drop(queues);
+    for successor in successors.into_iter().flatten() {
+        match successor {
+            Waiter::System(thread) => {
+                thread.is_successor.store(true, Release);
+                thread.wake.give();
+            }
+            Waiter::Unmounted { thread, .. } => virtual_threads::unblock(thread),
+        }
     }
 }
 
 impl Thread {
-    pub(super) fn held_lock_stack(&self) -> &[Cell<ObjectRef>] {
-        &self.lock_stack[..(self.lock_top.get() as usize - LOCK_STACK as usize) / size_of::<ObjectRef>()]
-    }
-
-    fn set_lock_stack_length(&self, length: usize) {
-        self.lock_top.set(LOCK_STACK as u32 + (length * size_of::<ObjectRef>()) as u32);
-    }
-
-    /// Each held monitor, once for each hold. Of another thread, ask only while the world is stopped.
-    pub fn held_monitors(&self) -> Vec<ObjectRef> {
-        self.other_locks.borrow().iter().copied().chain(self.held_lock_stack().iter().map(Cell::get)).collect()
-    }
-
-    pub fn holds_lock(&self, object: Handle) -> bool {
-        status_of(object).load(Relaxed) & LOCKED != 0
-            && (self.held_lock_stack().iter().any(|held| held.get() == object.raw())
-                || self.other_locks.borrow().iter().rev().any(|held| *held == object.raw()))
-    }
-
-    /// Takes up to `limit` holds of `object` off the lock stack, and says how many.
-    fn unstack(&self, object: Handle, limit: usize) -> usize {
-        let stack = self.held_lock_stack();
-        let Some(first) = stack.iter().position(|held| held.get() == object.raw()) else { return 0 };
-        let count = stack[first..].iter().take_while(|held| held.get() == object.raw()).take(limit).count();
-        stack[first..].iter().zip(&stack[first + count..]).for_each(|(to, from)| to.set(from.get()));
-        self.set_lock_stack_length(stack.len() - count);
-        count
-    }
-
-    /// Forgets up to `limit` holds of `object`, and says how many.
-    fn forget_holds(&self, object: Handle, limit: usize) -> usize {
-        let mut count = self.unstack(object, limit);
-        let mut others = self.other_locks.borrow_mut();
-        while count < limit
-            && let Some(index) = others.iter().rposition(|held| *held == object.raw())
-        {
-            others.remove(index);
-            count += 1;
-        }
-        count
-    }
-
-    /// Records a hold of a monitor that this thread has, keeping all of an object's holds together.
-    fn record_hold(&self, object: Handle, is_first: bool) {
-        if self.held_lock_stack().len() == LOCK_STACK_ENTRIES {
-            self.other_locks.borrow_mut().extend(self.held_lock_stack().iter().map(Cell::get));
-            self.set_lock_stack_length(0);
-        }
-        let stack = self.held_lock_stack();
-        if is_first || stack.last().is_some_and(|top| top.get() == object.raw()) {
-            self.lock_stack[stack.len()].set(object.raw());
-            self.set_lock_stack_length(stack.len() + 1);
-        } else {
-            let holds = self.unstack(object, usize::MAX) + 1;
-            self.other_locks.borrow_mut().extend(std::iter::repeat_n(object.raw(), holds));
-        }
-    }
-
+    /// Blocks its system thread if need be.
     pub fn lock(&self, object: Handle) {
         let is_first = !self.holds_lock(object);
-        if is_first {
-            self.acquire(object);
+        if is_first && !acquire_by_spinning(object) {
+            self.acquire_by_queueing(object, false);
         }
-        self.record_hold(object, is_first);
+        self.record_hold(object.raw(), is_first);
     }
 
-    fn acquire(&self, object: Handle) {
-        loop {
-            for _ in 0..SPINS {
-                if try_acquire(object) {
-                    return;
-                }
-                std::hint::spin_loop();
+    /// `monitorenter`, called straight from Java code. A virtual thread may leave its carrier in it.
+    pub(crate) fn enter_monitor(&self, object: Handle) -> Result<()> {
+        let is_first = !self.holds_lock(object);
+        if is_first && !acquire_by_spinning(object) {
+            self.acquire_or_unmount(object, false, Blocked { ticket: 0, holds: 1, is_interruptible: false })?;
+        }
+        self.record_hold(object.raw(), is_first);
+        Ok(())
+    }
+
+    fn acquire_by_queueing(&self, object: Handle, mut is_successor: bool) {
+        while let Some(mut queues) = contend(object) {
+            queues.add(Queue::Lock, self.as_system_waiter(object));
+            drop(queues);
+            self.wait_for_turn();
+            is_successor = true;
+            if acquire_by_spinning(object) {
+                break;
             }
-            let mut queue = queue_of(object);
-            let contend = |word| (word & LOCKED != 0).then_some(word | CONTENDED);
-            if status_of(object).fetch_update(Relaxed, Relaxed, contend).is_ok() {
-                self.enqueue(&mut queue, object, Wants::Lock);
-                drop(queue);
-                self.wait_for_turn();
-            }
+        }
+        if is_successor {
+            remember_waiters(object);
         }
     }
 
-    fn enqueue(&self, queue: &mut Vec<Queued>, object: Handle, wants: Wants) {
-        self.is_notified.store(false, Relaxed);
+    fn acquire_or_unmount(&self, object: Handle, is_successor: bool, blocked: Blocked) -> Result<()> {
+        let Some(unmountable) = self.prepare_to_unmount() else {
+            self.acquire_by_queueing(object, is_successor);
+            return Ok(());
+        };
+        if let Some(mut queues) = contend(object) {
+            let ticket = queues.add(Queue::UnmountedLock, self.as_unmounted_waiter(object));
+            drop(queues);
+            virtual_threads::start_blocking(self.current_java_thread());
+            return self.unmount_blocked(unmountable, object, Blocked { ticket, ..blocked });
+        }
+        if is_successor {
+            remember_waiters(object);
+        }
+        Ok(())
+    }
+
+    /// A virtual thread has a carrier again, perhaps before its turn.
+    pub(crate) fn resume_blocked(&self, object: Handle, mut blocked: Blocked) -> Result<()> {
+        let mut queues = Queues::of(object);
+        blocked.is_interruptible |= queues.remove(Queue::Notification, blocked.ticket).is_some();
+        queues.remove(Queue::UnmountedLock, blocked.ticket);
+        drop(queues);
+        if acquire_by_spinning(object) {
+            remember_waiters(object);
+        } else {
+            self.acquire_or_unmount(object, true, blocked)?;
+        }
+        (0..blocked.holds).for_each(|hold| self.record_hold(object.raw(), hold == 0));
+        // `Object.wait` clears the status.
+        if blocked.is_interruptible && virtual_threads::is_interrupted(self.current_java_thread()) {
+            return self.throw_without_message(&exceptions::INTERRUPTED);
+        }
+        Ok(())
+    }
+
+    fn as_system_waiter(&self, object: Handle) -> Waiter {
+        self.is_successor.store(false, Relaxed);
         self.awaited_monitor.set(object.raw());
-        queue.push(Queued(self, wants));
+        // SAFETY: records are never freed.
+        Waiter::System(unsafe { &*std::ptr::from_ref(self) })
+    }
+
+    fn as_unmounted_waiter(&self, object: Handle) -> Waiter {
+        Waiter::Unmounted { thread: Global::new(self.current_java_thread()), monitor: Global::new(object) }
     }
 
     /// Returns once a releasing thread has taken this one off the queue.
     fn wait_for_turn(&self) {
         self.blocking_as(ThreadStatus::Blocked, || {
-            while !self.is_notified.load(Acquire) {
+            while !self.is_successor.load(Acquire) {
                 self.wake.take(None);
             }
         });
@@ -180,44 +182,61 @@ impl Thread {
     }
 
     pub fn unlock(&self, object: Handle) -> Result<()> {
-        self.check_owner(self.forget_holds(object, 1) == 1)?;
+        self.check_owner(self.forget_holds(object.raw(), 1) == 1)?;
         if !self.holds_lock(object) {
             release(object);
         }
         Ok(())
     }
 
-    pub(super) fn release_all_locks(&self) {
-        for object in self.held_monitors() {
-            // SAFETY: held monitors are roots, and unlocking one does not collect.
-            let _ = unsafe { self.handle(object) }.map(|object| self.unlock(object));
+    #[inline]
+    pub(crate) fn release_all_locks(&self) {
+        if self.hold_count() > 0 {
+            for object in self.held_monitors() {
+                // SAFETY: held monitors are roots, and unlocking one does not collect.
+                let _ = unsafe { self.handle(object) }.map(|object| self.unlock(object));
+            }
         }
     }
 
-    /// `Object.wait`
+    /// `Object.wait0`, called straight from Java code. A virtual thread may leave its carrier in it.
     pub fn wait(&self, object: Handle, timeout: Option<Duration>) -> Result<()> {
         self.check_owner(self.holds_lock(object))?;
+        let Some(unmountable) = self.prepare_to_unmount() else { return self.wait_on_system_thread(object, timeout) };
+        let current = self.current_java_thread();
+        if virtual_threads::is_interrupted(current) {
+            return self.throw_without_message(&exceptions::INTERRUPTED);
+        }
+        virtual_threads::start_waiting(current, timeout);
+        let ticket = Queues::of(object).add(Queue::Notification, self.as_unmounted_waiter(object));
+        let holds = self.forget_holds(object.raw(), usize::MAX);
+        release(object);
+        self.unmount_blocked(unmountable, object, Blocked { ticket, holds, is_interruptible: false })
+    }
+
+    fn wait_on_system_thread(&self, object: Handle, timeout: Option<Duration>) -> Result<()> {
         if self.take_interrupt() {
             return self.throw_without_message(&exceptions::INTERRUPTED);
         }
-        self.enqueue(&mut queue_of(object), object, Wants::Notification);
-        let holds = self.forget_holds(object, usize::MAX);
+        let ticket = Queues::of(object).add(Queue::Notification, self.as_system_waiter(object));
+        let holds = self.forget_holds(object.raw(), usize::MAX);
         release(object);
 
         let status = if timeout.is_some() { ThreadStatus::TimedWaiting } else { ThreadStatus::Waiting };
-        self.wait_interruptibly(status, timeout, || self.is_notified.load(Acquire));
-        let mut queue = queue_of(object);
-        let unnotified =
-            queue.iter().position(|queued| std::ptr::eq(queued.0, self) && queued.1 == Wants::Notification);
-        let was_notified = unnotified.map(|index| queue.remove(index)).is_none();
-        drop(queue);
-        if was_notified {
+        self.wait_interruptibly(status, timeout, || self.is_successor.load(Acquire));
+        let is_successor = self.is_successor.load(Acquire);
+        let was_notified = is_successor || Queues::of(object).remove(Queue::Notification, ticket).is_none();
+        if was_notified && !is_successor {
             self.wait_for_turn();
         }
         self.awaited_monitor.take();
 
-        self.acquire(object);
-        (0..holds).for_each(|hold| self.record_hold(object, hold == 0));
+        if acquire_by_spinning(object) {
+            remember_waiters(object);
+        } else {
+            self.acquire_by_queueing(object, true);
+        }
+        (0..holds).for_each(|hold| self.record_hold(object.raw(), hold == 0));
         if !was_notified && self.take_interrupt() {
             return self.throw_without_message(&exceptions::INTERRUPTED);
         }
@@ -228,15 +247,22 @@ impl Thread {
     pub fn notify(&self, object: Handle, all: bool) -> Result<()> {
         self.check_owner(self.holds_lock(object))?;
         // An object that was never hashed was never waited on.
-        if status_of(object).load(Relaxed) >> HASH_SHIFT != 0 {
-            let mut queue = queue_of(object);
-            let waiters = queue.iter_mut().filter(|queued| queued.is(object, Wants::Notification));
-            for queued in waiters.take(if all { usize::MAX } else { 1 }) {
-                queued.1 = Wants::Lock;
-                status_of(object).fetch_or(CONTENDED, Relaxed);
-                if let Some(waiter) = queued.thread().java_thread() {
-                    ThreadStatus::Blocked.publish(self, waiter);
+        if status_of(object).load(Relaxed) >> HASH_SHIFT == 0 {
+            return Ok(());
+        }
+        let mut queues = Queues::of(object);
+        while let Some(ticket) = queues.first(Queue::Notification) {
+            let waiter = queues.remove(Queue::Notification, ticket).expect("it was just found");
+            self.scope(|| match &waiter {
+                Waiter::System(thread) => {
+                    thread.java_thread().inspect(|object| ThreadStatus::Blocked.publish(self, *object));
                 }
+                Waiter::Unmounted { thread, .. } => virtual_threads::note_notified(thread.handle()),
+            });
+            queues.insert(waiter.lock_queue(), ticket, waiter);
+            status_of(object).fetch_or(CONTENDED, Relaxed);
+            if !all {
+                break;
             }
         }
         Ok(())

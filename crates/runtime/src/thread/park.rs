@@ -30,13 +30,16 @@ impl ThreadStatus {
 }
 
 /// A permit for which one thread may wait.
-#[derive(Default)]
 pub(super) struct Signal(AtomicU32);
 
 impl Signal {
     const EMPTY: u32 = 0;
     const GIVEN: u32 = 1;
     const AWAITED: u32 = 2;
+
+    pub const fn new() -> Self {
+        Self(AtomicU32::new(Self::EMPTY))
+    }
 
     pub fn give(&self) {
         if self.0.swap(Self::GIVEN, SeqCst) == Self::AWAITED {

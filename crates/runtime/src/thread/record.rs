@@ -10,7 +10,7 @@ use dewar_host::abi::thread as layout;
 
 use super::handles::HandleStack;
 use super::park::Signal;
-use crate::code::{Anchor, ENTRY_POINT_COUNT, Transfer};
+use crate::code::{Anchor, ENTRY_POINT_COUNT, Mount, Survey, Transfer};
 use crate::{Handle, code, vm};
 
 thread_local! {
@@ -41,6 +41,12 @@ pub struct Thread {
     pub(super) handles: HandleStack,
     /// Holds of locks that are not on the lock stack, one entry for each.
     pub(super) other_locks: RefCell<Vec<ObjectRef>>,
+    /// Its own holds, while it carries a virtual thread.
+    pub(super) carrier_locks: RefCell<Vec<ObjectRef>>,
+    /// The innermost continuation that it runs, or null, and how often that has been pinned.
+    pub(crate) mount: Cell<*const Mount>,
+    pub(crate) pins: Cell<u32>,
+    pub(crate) survey: RefCell<Survey>,
     /// The monitor that it is waiting for or on.
     pub(super) awaited_monitor: Cell<ObjectRef>,
     pub(super) is_running: AtomicBool,
@@ -54,7 +60,8 @@ pub struct Thread {
     pub(super) permit: Signal,
     /// Ends a sleep or a wait.
     pub(super) wake: Signal,
-    pub(super) is_notified: AtomicBool,
+    /// A monitor's release has taken it off the queue.
+    pub(super) is_successor: AtomicBool,
     pub(super) hash_state: Cell<u32>,
     /// Of another thread, read these two only while the world is stopped.
     pub times_blocked: Cell<u64>,
@@ -95,6 +102,10 @@ impl Thread {
             exception: Cell::default(),
             handles: HandleStack::new(),
             other_locks: RefCell::default(),
+            carrier_locks: RefCell::default(),
+            mount: Cell::new(ptr::null()),
+            pins: Cell::new(0),
+            survey: RefCell::default(),
             awaited_monitor: Cell::default(),
             is_running: AtomicBool::new(false),
             is_daemon: AtomicBool::new(true),
@@ -102,9 +113,9 @@ impl Thread {
             is_quiet: Cell::new(false),
             critical_depth: Cell::new(0),
             system_id: AtomicU32::new(0),
-            permit: Signal::default(),
-            wake: Signal::default(),
-            is_notified: AtomicBool::new(false),
+            permit: Signal::new(),
+            wake: Signal::new(),
+            is_successor: AtomicBool::new(false),
             hash_state: Cell::new(1),
             times_blocked: Cell::new(0),
             times_waited: Cell::new(0),
@@ -207,6 +218,12 @@ impl Thread {
         self.root_handle(&self.awaited_monitor)
     }
 
+    /// The virtual thread that it carries, or else its platform thread. Of another thread, ask only while the world is
+    /// stopped.
+    pub fn current_java_thread(&self) -> Handle {
+        self.root_handle(&self.current_thread).expect("the thread is bound")
+    }
+
     /// What `Thread.currentThread` returns.
     pub fn raw_current_thread(&self) -> ObjectRef {
         self.current_thread.get()
@@ -220,10 +237,12 @@ impl Thread {
         self.scoped_value_cache.get()
     }
 
+    #[inline]
     pub fn set_current_thread(&self, object: Option<Handle>) {
         self.current_thread.set(object.map_or(ObjectRef::NULL, Handle::raw));
     }
 
+    #[inline]
     pub fn set_scoped_value_cache(&self, cache: Option<Handle>) {
         self.scoped_value_cache.set(cache.map_or(ObjectRef::NULL, Handle::raw));
     }
@@ -243,7 +262,9 @@ impl Thread {
             .chain(self.held_lock_stack())
             .chain(self.handles.cells())
             .for_each(|cell| visit(cell.as_ptr()));
-        self.other_locks.borrow_mut().iter_mut().for_each(|cell| visit(cell));
+        for holds in [&self.other_locks, &self.carrier_locks] {
+            holds.borrow_mut().iter_mut().for_each(|cell| visit(cell));
+        }
         self.visit_frame_roots(visitor);
     }
 }

@@ -32,6 +32,8 @@ enum Intrinsic {
 /// A method's name, the start of its descriptor, and what it becomes.
 type Row = (&'static str, &'static str, Intrinsic);
 
+const NOTHING: Intrinsic = Code(|_, _| Ok(None));
+
 const MATH: &[Row] = &[
     ("min", "(II)", Pure(Op::Min)),
     ("min", "(JJ)", Pure(Op::Min)),
@@ -119,6 +121,17 @@ const TABLE: &[(&str, &[Row])] = &[
             ("currentCarrierThread", "", Code(objects::carrier_thread)),
             ("scopedValueCache", "", Code(objects::scoped_value_cache)),
             ("onSpinWait", "", Code(|b, _| effect(b, Op::SpinHint, &[]))),
+            ("ensureMaterializedForStackWalk", "", NOTHING),
+        ],
+    ),
+    (
+        "java/lang/VirtualThread",
+        &[
+            ("notifyJvmtiStart", "", NOTHING),
+            ("notifyJvmtiEnd", "", NOTHING),
+            ("notifyJvmtiMount", "", NOTHING),
+            ("notifyJvmtiUnmount", "", NOTHING),
+            ("notifyJvmtiDisableSuspend", "", NOTHING),
         ],
     ),
     ("java/lang/ref/Reference", REFERENCE),
@@ -160,7 +173,7 @@ const TABLE: &[(&str, &[Row])] = &[
             ("loadFence", "", Code(|b, _| effect(b, Op::Fence { store_load: false }, &[]))),
             ("storeFence", "", Code(|b, _| effect(b, Op::Fence { store_load: false }, &[]))),
             // Stores are never reordered.
-            ("storeStoreFence", "", Code(|_, _| Ok(None))),
+            ("storeStoreFence", "", NOTHING),
         ],
     ),
 ];
