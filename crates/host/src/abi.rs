@@ -1,4 +1,5 @@
-//! Registers, record layouts and runtime entry points that all compiled code relies on.
+//! Registers, record layouts and runtime entry points of Dewar's own runtime. The optimizer learns them from
+//! [`OwnTarget`](crate::OwnTarget), and shares only the names of helpers and leaves with other hosts.
 //!
 //! # Values
 //! A reference is 32 bits in memory and in registers: its object is at `reference << 3`, and null is 0. A register
@@ -87,7 +88,7 @@ pub mod object {
     pub const ARRAY_LENGTH: i32 = 8;
     pub const ALIGNMENT: u32 = 8;
 
-    pub fn array_base(element: Kind) -> i32 {
+    pub const fn array_base(element: Kind) -> i32 {
         if element.size() == 8 { 16 } else { 12 }
     }
 }

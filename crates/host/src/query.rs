@@ -7,6 +7,8 @@ use dewar_x64::CpuFeatures;
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
+use crate::Target;
+
 macro_rules! opaque_ids {
     ($($(#[$doc:meta])* $name:ident,)*) => {$(
         $(#[$doc])*
@@ -26,6 +28,7 @@ opaque_ids! {
 /// One compilation's view of a VM.
 pub trait Host {
     fn cpu(&self) -> CpuFeatures;
+    fn target(&self) -> &dyn Target;
 
     fn method(&self, method: MethodId) -> MethodInfo<'_>;
     fn class(&self, class: ClassId) -> ClassInfo<'_>;
@@ -41,7 +44,7 @@ pub trait Host {
     fn field_at_offset(&self, class: ClassId, offset: i64) -> Option<FieldId>;
     /// A field that `class` itself declares.
     fn field_named(&self, class: ClassId, name: &[u8]) -> Option<FieldId>;
-    /// Where a `java.lang.Class` object keeps the 32-bit address of its class record.
+    /// Where a `java.lang.Class` object keeps its class record.
     fn mirror_record_offset(&self) -> i32;
 
     /// A class constant of `method`'s pool, resolved and accessible.
@@ -156,7 +159,7 @@ pub struct FieldInfo<'a> {
     pub descriptor: &'a [u8],
     pub kind: Kind,
     pub flags: AccessFlags,
-    /// From the object's start. A static field is at [`Symbol::Static`](crate::Symbol) instead.
+    /// From the object's start. For a static field, from its mirror's start or from its [`Symbol::Static`](crate::Symbol).
     pub offset: i32,
     /// `@Stable`: an array's elements are constant too, once they are not zero.
     pub is_stable: bool,

@@ -35,6 +35,8 @@ pub struct Options {
     pub disabled: Vec<String>,
     /// Check the IR after every step, and bail out if it is broken.
     pub verify: bool,
+    /// Check at least the register allocation and the stack maps.
+    pub checks_maps: bool,
     /// Where to record what each stage does.
     pub trace: Option<inspect::Trace>,
 }

@@ -35,13 +35,14 @@ pub fn generate(graph: &mut Graph, host: &dyn Host, options: &Options) -> Result
         .map_err(|vreg| Bailout::new(format!("{vreg} is used where its definition does not reach")))?;
     let needless = peephole::run(lir, &mut allocation, options.is_enabled("peephole"));
     lister.iter().for_each(|lister| lister.allocated(&allocation, &needless));
-    if options.verify {
+    if options.verify || options.checks_maps {
         regalloc::check(lir, &allocation).map_err(|fault| Bailout::new(format!("broken allocation: {fault}")))?;
     }
     let mut code = CompiledCode::default();
     let sites = details::describe_sites(graph, &selection, &allocation, &mut code);
+    let (cpu, target) = (host.cpu(), host.target());
     let input =
-        emit::Input { graph, lir, allocation: &allocation, needless: &needless, sites: &sites, cpu: host.cpu(), trace };
+        emit::Input { graph, lir, allocation: &allocation, needless: &needless, sites: &sites, cpu, target, trace };
     emit::emit(&input, &mut code);
     lister.iter().for_each(|lister| lister.emitted(&code));
     Ok(code)

@@ -107,7 +107,7 @@ impl<'a> Lister<'a> {
     }
 
     pub fn emitted(&self, code: &CompiledCode) {
-        let (mut text, mut stubs) = (Disassembly::new(&code.bytes), 0);
+        let (mut text, mut stubs) = (Disassembly::new(&code.bytes, self.host.target()), 0);
         for (offset, mark) in self.trace.marks() {
             let mut line = Line::default();
             match mark {

@@ -1,7 +1,7 @@
 //! Array allocation, lengths and elements.
 
 use dewar_classfile::Kind;
-use dewar_host::abi::{self, Helper};
+use dewar_host::abi::Helper;
 use dewar_host::{ClassId, TrapReason};
 use smallvec::SmallVec;
 
@@ -43,7 +43,7 @@ impl Builder<'_> {
             let array = self.new_array_of(class, rows)?;
             for index in 0..count {
                 let (row, index) = (self.new_array_of(row_class, columns)?, self.graph.int(index as i32));
-                self.store(Cell::element(array, Kind::Reference, index), row);
+                self.store(self.element(array, Kind::Reference, index), row);
             }
             return Ok(array);
         }
@@ -62,7 +62,7 @@ impl Builder<'_> {
         if let Some(length) = self.as_object(array).and_then(|array| self.host.array_length(array)) {
             return self.graph.int(length);
         }
-        let cell = Cell::at(array, Kind::Int, Alias::Length, abi::object::ARRAY_LENGTH);
+        let cell = Cell::at(array, Kind::Int, Alias::Length, self.abi.objects.array_length);
         self.load_with(Type::Int, cell, |this| this.array_pins(array), |_, _| ())
     }
 
@@ -77,7 +77,7 @@ impl Builder<'_> {
             return self.flow.push(kind, value);
         }
         let pins = |this: &mut Self| Pins { bounds: this.pin(in_bounds), ..this.array_pins(array) };
-        let value = self.load_with(Type::of(kind), Cell::element(array, kind, index), pins, |this, load| {
+        let value = self.load_with(Type::of(kind), self.element(array, kind, index), pins, |this, load| {
             match this.elements(this.facts(array)) {
                 // Stores into arrays are checked, so an interface counts here.
                 Some((Kind::Reference, class)) => {
@@ -110,7 +110,7 @@ impl Builder<'_> {
             Kind::Byte if !self.fits(Kind::Boolean, value) => value = self.mask_for_boolean_array(array, value),
             _ => {}
         }
-        self.store(Cell::element(array, kind, index), value);
+        self.store(self.element(array, kind, index), value);
         Ok(())
     }
 
@@ -143,7 +143,7 @@ impl Builder<'_> {
         let component = match self.graph.as_class(record).and_then(|class| self.host.class(class).element) {
             Some((_, component)) if self.is_instance(value, component) == Some(true) => return Ok(()),
             Some((_, component)) => self.record(component),
-            None => self.record_field(Type::Record, record, abi::class::COMPONENT),
+            None => self.record_field(Type::Record, record, self.abi.records.component),
         };
         self.unless_null(value, |this| {
             let test = Test::new(Cond::Subtype, this.class_of(value), component);

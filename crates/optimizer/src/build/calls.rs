@@ -21,6 +21,8 @@ pub struct Call<'c> {
     pub result: FieldType<'c>,
     /// Where each way of making the call leaves its flow. The functions that take a call leave no flow current.
     pub paths: &'c mut Vec<Path>,
+    /// The method that the bytecode names and its arguments, if a method handle has been seen through since.
+    linker: Option<(MethodId, &'c [Value])>,
 }
 
 impl Builder<'_> {
@@ -39,7 +41,7 @@ impl Builder<'_> {
         }
 
         let mut paths = Vec::new();
-        let mut call = Call { args: &args, result, paths: &mut paths };
+        let mut call = Call { args: &args, result, paths: &mut paths, linker: None };
         survives(if callee.is_virtual {
             let named = self.host.resolved_class(self.scope.method, file.member_ref(index).class);
             self.call_virtual(callee.method, named, self.type_profile(args[0]), &mut call)
@@ -176,7 +178,7 @@ impl Builder<'_> {
         let holder = self.host.class(info.holder);
         if holder.is_boot && !info.hints.contains(MethodHints::ALTERED) {
             if info.flags.is_native() && holder.name == b"java/lang/invoke/MethodHandle" {
-                self.call_through_handle(info.name, call)?;
+                self.call_through_handle(method, info.name, call)?;
             }
             self.try_intrinsic(holder.name, &info, call).inspect_err(|_| self.trace_call(method, Ok("intrinsic")))?;
         }
@@ -186,10 +188,12 @@ impl Builder<'_> {
     }
 
     /// Sees through `invokeBasic` and `linkTo*` on constants. The flow goes on if it cannot.
-    fn call_through_handle(&mut self, name: &[u8], call: &mut Call) -> Step<()> {
+    fn call_through_handle(&mut self, method: MethodId, name: &[u8], call: &mut Call) -> Step<()> {
+        let linker = call.linker.or(Some((method, call.args)));
         if name == b"invokeBasic" {
             let target = self.as_object(call.args[0]).and_then(|handle| self.host.method_handle_target(handle));
-            return target.map_or(Ok(()), |target| self.call_exact(target, call));
+            let mut call = Call { args: call.args, result: call.result, paths: call.paths, linker };
+            return target.map_or(Ok(()), |target| self.call_exact(target, &mut call));
         }
         let dispatches = match name {
             b"linkToStatic" | b"linkToSpecial" => false,
@@ -204,7 +208,7 @@ impl Builder<'_> {
         if !flags.is_static() {
             self.null_check(args[0])?;
         }
-        let mut call = Call { args, result: call.result, paths: call.paths };
+        let mut call = Call { args, result: call.result, paths: call.paths, linker };
         if dispatches && !flags.intersects(AccessFlags::FINAL | AccessFlags::PRIVATE) {
             self.call_virtual(target, None, None, &mut call)
         } else {
@@ -220,7 +224,11 @@ impl Builder<'_> {
     }
 
     fn emit_call(&mut self, record: Value, dispatch: bool, call: &mut Call) -> Step<()> {
-        let args: SmallVec<[Value; 8]> = [record].into_iter().chain(call.args.iter().copied()).collect();
+        let (record, dispatch, args) = match call.linker.filter(|_| self.abi.calls.links_by_bytecode) {
+            Some((linker, args)) => (self.graph.symbol(Symbol::Method(linker)), false, args),
+            None => (record, dispatch, call.args),
+        };
+        let args: SmallVec<[Value; 8]> = [record].into_iter().chain(args.iter().copied()).collect();
         let (state, ty) = (self.state_now(self.scope.bci), Type::of(call.result.kind()));
         let value = self.throwing_call(Op::Call { dispatch }, ty, &args, state)?;
         self.declare(value, self.scope.info.holder, call.result);

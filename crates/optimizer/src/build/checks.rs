@@ -1,6 +1,6 @@
 //! The checks that bytecodes imply: guards at first, and branches to a throw once they have failed.
 
-use dewar_host::abi::{self, Helper};
+use dewar_host::abi::Helper;
 use dewar_host::{ClassId, TrapReason, TypeProfile};
 
 use super::flow::Path;
@@ -144,7 +144,8 @@ impl Builder<'_> {
         let mut instances = 0.5 + profile.others as f32 / 2.0;
         // Comparing with the usual classes is quicker than searching for an interface.
         let is_slow = class.is_some_and(|class| {
-            self.host.class(class).check_offset == abi::class::SECONDARY && self.is_instance(object, class).is_none()
+            self.host.class(class).check_offset == self.abi.records.secondary
+                && self.is_instance(object, class).is_none()
         });
         for &(seen, count) in &profile.classes {
             let (count, answer) = (count as f32, is_instance(self, seen));

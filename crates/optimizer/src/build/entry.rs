@@ -2,7 +2,7 @@
 
 use dewar_classfile::{FieldType, Kind};
 use dewar_host::baseline::PROLOGUE_BCI;
-use dewar_host::{Home, osr_primitive, osr_reference};
+use dewar_host::{Home, OsrSlot};
 use smallvec::SmallVec;
 
 use super::depths::depths_at;
@@ -70,17 +70,16 @@ impl<'a> Builder<'a> {
     fn enter_at_loop(&mut self, bci: u16) -> Step<()> {
         let (code, outline, span) = (self.scope.code, self.scope.outline.clone(), self.scope.span);
         let buffer = self.append(Op::Parameter(0), Type::Long, &[]);
-        let read = |this: &mut Self, kind: Kind, index: usize| {
-            let offset =
-                if kind.is_reference() { osr_reference(index as u32) } else { osr_primitive(index as u32, kind) };
-            let cell = Cell::at(buffer, kind, Alias::Any, offset).ordered(Order::Opaque);
+        let read = |this: &mut Self, kind: Kind, slot: OsrSlot| {
+            let word = this.host.target().osr_word(slot, code.max_locals.into());
+            let cell = Cell::word(buffer, kind, Alias::Any, word).ordered(Order::Opaque);
             this.operate(Op::Load(cell.access), Type::of(kind), cell, &[])
         };
         // A local's kind is the one with which it is next read.
         for kind in [Kind::Int, Kind::Long, Kind::Float, Kind::Double, Kind::Reference] {
             let liveness = Liveness::new(&outline, &code, true, |read| read == kind)?;
             for slot in (0..self.scope.locals()).filter(|&slot| liveness.at(span, bci).contains(slot)) {
-                self.flow.slots[slot] = read(self, kind, slot).into();
+                self.flow.slots[slot] = read(self, kind, OsrSlot::Local(slot as u32, kind)).into();
             }
         }
 
@@ -99,9 +98,12 @@ impl<'a> Builder<'a> {
         let held = usize::try_from(depths.monitors).map_err(|_| UNBALANCED)?;
         let held = held + usize::from(self.scope.info.flags.is_synchronized());
         for index in 0..held {
-            let object = read(self, Kind::Reference, self.scope.locals() + index);
+            let object = read(self, Kind::Reference, OsrSlot::Monitor { index: index as u32, held: held as u32 });
             self.graph[object].facts.non_null = true;
             self.flow.monitors.push(object);
+        }
+        if let Some(routine) = self.abi.calls.after_osr {
+            self.append(Op::CallRoutine(routine), Type::Void, &[buffer]);
         }
         let state = self.state_entering(span);
         self.safepoint(Op::Poll, Type::Void, &[], state, span);

@@ -1,7 +1,7 @@
 //! Fields, class initialization and `new`.
 
 use dewar_classfile::{AccessFlags, FieldType, Kind};
-use dewar_host::abi::{self, Helper};
+use dewar_host::abi::Helper;
 use dewar_host::{Assumption, ClassId, FieldId, FieldInfo, MethodHints, MethodId, Symbol, TrapReason};
 
 use super::knowledge::Reason;
@@ -64,7 +64,10 @@ impl Builder<'_> {
     fn field_base(&mut self, id: FieldId, field: &FieldInfo, is_static: bool) -> Step<Value> {
         if is_static {
             self.initialize(field.holder)?;
-            return Ok(self.graph.symbol(Symbol::Static(id)));
+            return Ok(match self.abi.objects.has_statics_in_mirror {
+                true => self.object(self.host.mirror(field.holder)),
+                false => self.graph.symbol(Symbol::Static(id)),
+            });
         }
         let object = self.flow.pop(Kind::Reference)?;
         self.null_check(object)?;
@@ -72,10 +75,10 @@ impl Builder<'_> {
     }
 
     pub(super) fn field_cell(&self, base: Value, id: FieldId, field: &FieldInfo) -> Cell {
-        Cell::at(base, field.kind, Alias::Field(id), if field.flags.is_static() { 0 } else { field.offset })
+        Cell::at(base, field.kind, Alias::Field(id), field.offset)
     }
 
-    /// `base` is an object that is not null, or a static field's address.
+    /// `base` is an object that is not null, or what a static field is reached from.
     pub(super) fn load_field(&mut self, base: Value, id: FieldId) -> Value {
         let field = self.host.field(id);
         if let Some(value) = self.unchanging_field(base, id, &field) {
@@ -106,7 +109,7 @@ impl Builder<'_> {
         if !field.flags.is_final() && !field.is_stable {
             return None;
         }
-        let object = self.as_object(base);
+        let object = self.as_object(base).filter(|_| !field.flags.is_static());
         if object.is_none() && !field.flags.is_static() {
             return self
                 .finals
@@ -137,9 +140,10 @@ impl Builder<'_> {
             return Ok(());
         }
         let record = self.record(class);
-        let cell = Cell::at(record, Kind::Boolean, Alias::Any, abi::class::STATE).ordered(Order::Ordered);
+        let (offset, initialized) = self.abi.records.state;
+        let cell = Cell::at(record, Kind::Boolean, Alias::Any, offset).ordered(Order::Ordered);
         let state = self.load_here(Type::Int, cell);
-        let is_pending = Test::new(Cond::Ne, state, self.graph.int(abi::class::INITIALIZED.into()));
+        let is_pending = Test::new(Cond::Ne, state, self.graph.int(initialized.into()));
         let wait = |this: &mut Self| this.call_helper(Helper::Initialize, Type::Void, &[record]).map(|_| None);
         self.choose(is_pending, profile::RARE, wait, |_| Ok(None))?;
         self.known.initialized.push((class, self.flow.block));
@@ -150,7 +154,7 @@ impl Builder<'_> {
         let object = self.new_instance(class)?;
         self.flow.push(Kind::Reference, object)?;
         // Running the `new` afresh after this would leave a second object to be finalized.
-        if self.host.class(class).instance_size.is_none() {
+        if self.host.class(class).instance_size.is_none() && self.abi.records.finalizer_flag.is_none() {
             let state = self.state_now(self.scope.next_bci);
             self.safepoint(Op::CallHelper(Helper::RegisterFinalizer), Type::Void, &[object], state, self.scope.span);
         }

@@ -2,12 +2,12 @@
 
 use cranelift_entity::packed_option::PackedOption;
 use dewar_classfile::Kind;
-use dewar_host::abi;
+use dewar_host::Word;
 use smallvec::SmallVec;
 
 use super::Builder;
 use super::knowledge::Expression;
-use crate::fold::{self, Emit};
+use crate::fold::Emit;
 use crate::ir::{Access, Alias, Card, Effects, Facts, Graph, Op, Order, Pins, Type, Value};
 
 /// A flow is copied at each branch, so it remembers only this many cells.
@@ -28,9 +28,12 @@ impl Cell {
         Cell { access: Access::at(kind, alias, offset), base, index: None.into() }
     }
 
-    pub fn element(array: Value, kind: Kind, index: Value) -> Cell {
-        let kind = if kind == Kind::Boolean { Kind::Byte } else { kind };
-        Cell::at(array, kind, Alias::Element(kind), abi::object::array_base(kind)).indexed(index, kind.size())
+    pub fn word(base: Value, kind: Kind, alias: Alias, word: Word) -> Cell {
+        Cell {
+            access: Access { stored: word.stored, ..Access::at(kind, alias, word.offset) },
+            base,
+            index: None.into(),
+        }
     }
 
     pub fn indexed(self, index: Value, stride: u32) -> Cell {
@@ -104,6 +107,11 @@ impl Memory {
 }
 
 impl Builder<'_> {
+    pub(super) fn element(&self, array: Value, kind: Kind, index: Value) -> Cell {
+        let kind = if kind == Kind::Boolean { Kind::Byte } else { kind };
+        Cell::at(array, kind, Alias::Element(kind), self.abi.objects.array_base(kind)).indexed(index, kind.size())
+    }
+
     /// Adds a memory operation as it is.
     pub(super) fn operate(&mut self, op: Op, ty: Type, cell: Cell, operands: &[Value]) -> Value {
         let is_scaled = cell.access.scale > 0 && self.graph[cell.base].ty == Type::Ref;
@@ -148,11 +156,12 @@ impl Builder<'_> {
 
     /// The access with the card that storing `value` must dirty.
     pub(super) fn with_card(&self, cell: Cell, value: Value) -> Access {
+        let logs = self.abi.barriers.logs_references;
         let needs_card = cell.access.kind.is_reference()
-            && self.graph.as_const(value).is_none()
+            && (logs || self.graph.as_const(value).is_none())
             && self.flow.memory.newest != Some(cell.base);
         let is_instance_field = matches!(cell.access.alias, Alias::Field(_)) && self.graph[cell.base].ty == Type::Ref;
-        let card = if is_instance_field { Card::Object } else { Card::Cell };
+        let card = if is_instance_field && !logs { Card::Object } else { Card::Cell };
         Access { card: if needs_card { card } else { Card::None }, ..cell.access }
     }
 
@@ -192,23 +201,13 @@ impl Builder<'_> {
         if let Facts { class: Some(class), exact: true, .. } = self.facts(object) {
             return self.record(class);
         }
-        let cell = Cell::at(object, Kind::Int, Alias::Class, abi::object::CLASS);
+        let cell = Cell::at(object, Kind::Int, Alias::Class, self.abi.objects.class);
         self.load_with(Type::Record, cell, |this| this.object_pins(object, |_, _| true), |_, _| ())
     }
 
     /// Something that every class record has.
-    pub(super) fn record_field(&mut self, ty: Type, record: Value, offset: i32) -> Value {
-        let cell = Cell::at(record, ty.kind(), Alias::Immutable, offset);
+    pub(super) fn record_field(&mut self, ty: Type, record: Value, word: Word) -> Value {
+        let cell = Cell::word(record, ty.kind(), Alias::Immutable, word);
         self.load_with(ty, cell, |_| Pins::default(), |_, _| ())
-    }
-
-    /// The class record behind a `java.lang.Class` that is not null.
-    pub(super) fn record_of_mirror(&mut self, mirror: Value) -> Value {
-        fold::mirrored_record(&mut self.graph, self.host, mirror).unwrap_or_else(|| {
-            self.load_here(
-                Type::Record,
-                Cell::at(mirror, Kind::Int, Alias::Immutable, self.host.mirror_record_offset()),
-            )
-        })
     }
 }

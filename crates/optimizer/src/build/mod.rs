@@ -32,7 +32,7 @@ mod trace;
 
 use std::rc::Rc;
 
-use dewar_host::{Assumption, FieldId, Host, MethodId, TrapReason};
+use dewar_host::{Abi, Assumption, FieldId, Host, MethodId, TrapReason};
 use rustc_hash::FxHashMap;
 
 use self::flow::Flow;
@@ -71,6 +71,7 @@ fn survives<T>(step: Step<T>) -> Step<Option<T>> {
 
 struct Builder<'a> {
     host: &'a dyn Host,
+    abi: &'a Abi,
     options: &'a Options,
     /// Callees that an earlier attempt could not inline.
     refused: &'a [MethodId],
@@ -115,6 +116,7 @@ impl<'a> Builder<'a> {
         graph.bytecode_bytes = code.bytecode.len() as u32;
         Ok(Builder {
             host,
+            abi: host.target().abi(),
             options,
             refused,
             known: Knowledge::new(graph.entry),

@@ -1,6 +1,6 @@
 //! Deciding and canonicalizing tests.
 
-use dewar_host::{Host, Symbol, abi};
+use dewar_host::{Host, Symbol};
 
 use super::evaluate::holds;
 use super::{Range, range};
@@ -49,7 +49,9 @@ pub fn condition(graph: &mut Graph, host: &dyn Host, mut test: Test) -> Outcome 
 pub fn mirrored_record(graph: &mut Graph, host: &dyn Host, mirror: Value) -> Option<Value> {
     match graph[mirror].op {
         Op::Object(object) => Some(graph.symbol(Symbol::Class(host.mirrored_class(object)?))),
-        Op::Load(access) if access.alias == Alias::Immutable && access.offset == abi::class::MIRROR => {
+        Op::Load(access)
+            if access.alias == Alias::Immutable && access.offset == host.target().abi().records.mirror.offset =>
+        {
             Some(graph.args(mirror)[0]).filter(|&record| graph[record].ty == Type::Record)
         }
         _ => None,

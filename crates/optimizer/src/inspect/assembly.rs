@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use dewar_host::abi::{CARD_TABLE, Helper, Leaf, Stub, THREAD, thread};
+use dewar_host::Target;
+use dewar_host::abi::{CARD_TABLE, THREAD};
 use dewar_x64::Gpr;
 use rustc_hash::FxHashMap;
 
@@ -27,7 +28,7 @@ pub struct Disassembly {
 }
 
 impl Disassembly {
-    pub fn new(bytes: &[u8]) -> Disassembly {
+    pub fn new(bytes: &[u8], target: &dyn Target) -> Disassembly {
         let mut listing = Disassembly {
             bytes: bytes.to_vec(),
             data_start: bytes.len(),
@@ -38,19 +39,10 @@ impl Disassembly {
             fields: FxHashMap::default(),
             tables: Vec::new(),
         };
-        let words = [
-            (thread::POLL, "poll"),
-            (thread::TLAB_TOP, "allocation top"),
-            (thread::TLAB_END, "allocation end"),
-            (thread::STACK_LIMIT, "stack limit"),
-            (thread::LOCK_TOP, "lock stack top"),
-            (thread::CURRENT_THREAD, "current thread"),
-        ];
-        words.into_iter().for_each(|(offset, name)| listing.name_field(THREAD, offset, name.into()));
-        let helpers = Helper::ALL.iter().map(|entry| (entry.offset(), format!("helper {}", dotted(entry))));
-        let stubs = Stub::ALL.iter().map(|entry| (entry.offset(), format!("stub {}", dotted(entry))));
-        let leaves = Leaf::ALL.iter().map(|entry| (entry.offset(), format!("leaf {}", dotted(entry))));
-        helpers.chain(stubs).chain(leaves).for_each(|(offset, name)| listing.name_field(THREAD, offset, name));
+        for (offset, name) in target.thread_field_names() {
+            let words = name.split(' ').map(|word| dotted(format_args!("{word}")));
+            listing.name_field(THREAD, offset, join(words, " "));
+        }
         listing
     }
 

@@ -2,7 +2,7 @@
 
 use dewar_classfile::Kind;
 use dewar_host::abi::{Helper, Leaf};
-use dewar_host::{ClassId, FieldId, ObjectId, Symbol, TrapReason};
+use dewar_host::{ClassId, FieldId, ObjectId, RoutineId, Stored, Symbol, TrapReason};
 
 use super::{KernelId, SwitchId};
 
@@ -17,7 +17,7 @@ pub enum Type {
     Ref,
     /// The 64-bit address of an object's start, or 0. Stack maps track it; frame states and phis never hold one.
     Address,
-    /// The 32-bit address of something that never moves: a class record, a method record or a static field.
+    /// The 32-bit number or address of something that never moves: a class record, a method record or a static field.
     Record,
 }
 
@@ -176,7 +176,7 @@ pub enum Order {
     Volatile,
 }
 
-/// Which card a reference store dirties afterwards.
+/// Which card a reference store dirties afterwards. One with a card also logs what it overwrites, if the host asks.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Card {
     None,
@@ -201,12 +201,23 @@ pub struct Access {
     pub scale: u8,
     pub order: Order,
     pub card: Card,
+    /// Only a load may be of another form than `Direct`.
+    pub stored: Stored,
 }
 
 impl Access {
     /// A plain access with no index and no card.
     pub fn at(kind: Kind, alias: Alias, offset: i32) -> Access {
-        Access { kind, alias, offset, indexed: false, scale: 0, order: Order::Plain, card: Card::None }
+        Access {
+            kind,
+            alias,
+            offset,
+            indexed: false,
+            scale: 0,
+            order: Order::Plain,
+            card: Card::None,
+            stored: Stored::Direct,
+        }
     }
 
     /// How many of the operation's arguments make up the address.
@@ -343,6 +354,7 @@ pub enum Op {
     /// One argument for each word that the helper reads. Has a `Helper` safepoint.
     CallHelper(Helper),
     CallLeaf(Leaf),
+    CallRoutine(RoutineId),
 
     Jump,
     /// `[a, b]`: to successor 0 if the condition holds, and else to successor 1.
@@ -401,6 +413,13 @@ impl Op {
                 Order::Opaque => Effects::PINNED,
                 Order::Ordered | Order::Volatile => fixed,
             },
+            CallRoutine(routine) => {
+                if routine.is_pure {
+                    Effects::PINNED
+                } else {
+                    fixed
+                }
+            }
             Phi | Anchor | AddressOf(_) | CallLeaf(Leaf::FloatRemainder | Leaf::DoubleRemainder) => Effects::PINNED,
             Parameter(_)
             | Exception
@@ -448,6 +467,7 @@ impl Op {
             | Call { .. }
             | CallHelper(Helper::Initialize)
             | CallLeaf(Leaf::CopyBytes | Leaf::FillBytes) => Some(Alias::Any),
+            CallRoutine(routine) if !routine.is_pure => Some(Alias::Any),
             CallLeaf(Leaf::CopyReferences) => Some(Alias::Element(Kind::Reference)),
             _ => None,
         }

@@ -139,6 +139,7 @@ impl<'a> Printer<'a> {
             Op::New(class) => self.class(class),
             Op::Call { dispatch: true } => "dispatch".into(),
             Op::CallHelper(helper) => snake_case(helper),
+            Op::CallRoutine(routine) => format!("routine{}", routine.number),
             Op::CallLeaf(leaf) => snake_case(leaf),
             Op::Deoptimize(reason) => snake_case(reason),
             Op::Switch(table) => {

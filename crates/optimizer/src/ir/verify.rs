@@ -174,7 +174,7 @@ fn check_types(graph: &Graph, value: Value) -> Checked {
         (CompareAndSet(_), [_, _]) => ty == Int,
         (New(_) | Exception, []) | (NewArray(_), [Record, Int]) => ty == Ref,
         (Store(_), [_]) | (KeepAlive | Lock | Unlock | Unwind, [Ref]) | (Switch(_), [Int]) => true,
-        (Call { .. }, [Record, ..]) | (CallHelper(_) | CallLeaf(_), _) | (Return, [] | [_]) => true,
+        (Call { .. }, [Record, ..]) | (CallHelper(_) | CallLeaf(_) | CallRoutine(_), _) | (Return, [] | [_]) => true,
         (Parameter(_) | Anchor | LoopEntry | Fence { .. } | SpinHint | Poll, []) => true,
         (Kernel(_), [Long, ..]) | (KernelResult, []) => true,
         (Jump | Catch | Deoptimize(_) | Unreachable, []) => true,

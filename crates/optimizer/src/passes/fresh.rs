@@ -21,7 +21,7 @@ struct Stretch {
 
 pub(super) fn run(unit: &mut Unit) -> bool {
     let shape = unit.shape();
-    let graph = &mut *unit.graph;
+    let (graph, logs_references) = (&mut *unit.graph, unit.host.target().abi().barriers.logs_references);
     let mut at_end = SecondaryMap::<Block, Stretch>::new();
     for &block in &shape.order.blocks {
         // A predecessor that has not been visited yet knows nothing.
@@ -29,7 +29,7 @@ pub(super) fn run(unit: &mut Unit) -> bool {
         let mut stretch = incoming.next().cloned().unwrap_or_default();
         incoming.for_each(|other| stretch.meet(other));
         let mut body = std::mem::take(&mut graph[block].body);
-        body.retain(|value| stretch.keeps(graph, *value));
+        body.retain(|value| stretch.keeps(graph, *value, logs_references));
         graph[block].body = body;
         if stretch.newest.is_some() || !stretch.dirty.is_empty() {
             at_end[block] = stretch;
@@ -52,7 +52,7 @@ impl Stretch {
     }
 
     /// Steps over an instruction, and tells whether it stays.
-    fn keeps(&mut self, graph: &mut Graph, value: Value) -> bool {
+    fn keeps(&mut self, graph: &mut Graph, value: Value, logs_references: bool) -> bool {
         let op = graph[value].op;
         if op.has(Effects::SAFEPOINT) {
             let newest = matches!(op, Op::New(_) | Op::NewArray(_)).then_some(value);
@@ -67,7 +67,7 @@ impl Stretch {
             if is_newest && is_zero && is_blank && access.order == Order::Plain && !access.alias.is_immutable() {
                 return false;
             }
-            if is_newest || is_zero || access.card == Card::Object && self.dirty.contains(&object) {
+            if is_newest || is_zero && !logs_references || access.card == Card::Object && self.dirty.contains(&object) {
                 graph[value].op = Op::Store(Access { card: Card::None, ..access });
             } else if access.card == Card::Object && self.dirty.len() < MAX_DIRTY {
                 self.dirty.push(object);

@@ -137,6 +137,7 @@ impl MockHost {
                 class.size = offset as u32 + kind.size();
             }
             let (is_stable, is_weak) = (false, name == b"referent");
+            let offset = if flags.is_static() { 0 } else { offset };
             self.fields.push(FieldInfo { holder, name, descriptor, kind, flags, offset, is_stable, is_weak });
         }
         class.info.instance_size = (!file.flags().is_abstract()).then(|| class.size.next_multiple_of(8));
@@ -241,6 +242,10 @@ fn the_only<T: PartialEq>(mut items: impl Iterator<Item = T>) -> Option<T> {
 }
 
 impl Host for MockHost {
+    fn target(&self) -> &dyn dewar_host::Target {
+        &dewar_host::OwnTarget
+    }
+
     fn cpu(&self) -> CpuFeatures {
         self.cpu
     }

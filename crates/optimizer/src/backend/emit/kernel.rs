@@ -1,8 +1,9 @@
 //! Vector loops: an unrolled one while there is room, and then one vector at a time.
 
+use dewar_host::Arg;
 use dewar_x64::{AluOp, Cond, Gpr, Label, Mem, Scale, Size, VectorUnit};
 
-use super::{Arg, Emitter};
+use super::Emitter;
 use crate::ir::{Input, Kernel, Step, Stream, Vector};
 
 /// The most steps in the unrolled loop, and the most copies of the body.
@@ -29,43 +30,43 @@ impl Emitter<'_> {
                 Input::Argument(number) => arguments[usize::from(number)],
                 Input::Bits(bits) => Arg::Mem(self.literal(bits)),
             };
-            self.copy(Size::Qword, vectors[usize::from(vector)], from);
+            self.out.copy(Size::Qword, vectors[usize::from(vector)], from);
         }
         self.steps(&operands, &kernel.setup, 0);
-        self.asm.zero(index);
+        self.out.asm.zero(index);
         let copies = 1 << (MAX_UNROLLED_STEPS / kernel.body.len()).clamp(1, MAX_COPIES).ilog2();
-        let done = self.asm.new_label();
+        let done = self.out.asm.new_label();
         if copies > 1 {
-            let rest = self.asm.new_label();
-            self.asm.mov(Size::Dword, unrolled_trips, trips);
-            self.asm.alu_imm(AluOp::And, Size::Dword, unrolled_trips, -copies * i32::from(kernel.lanes));
-            self.jump(Some(Cond::Equal), rest);
-            self.align(LOOP_ALIGNMENT);
+            let rest = self.out.asm.new_label();
+            self.out.asm.mov(Size::Dword, unrolled_trips, trips);
+            self.out.asm.alu_imm(AluOp::And, Size::Dword, unrolled_trips, -copies * i32::from(kernel.lanes));
+            self.out.jump(Some(Cond::Equal), rest);
+            self.out.align(LOOP_ALIGNMENT, 0);
             self.vector_loop(&operands, copies, unrolled_trips);
             self.compare_and_jump(index, trips, Cond::Equal, done);
-            self.asm.bind(rest);
+            self.out.asm.bind(rest);
         }
         self.vector_loop(&operands, 1, trips);
-        self.asm.bind(done);
+        self.out.asm.bind(done);
         self.steps(&operands, &kernel.finish, 0);
         if kernel.unit == VectorUnit::Avx2 {
-            self.asm.vzeroupper();
+            self.out.asm.vzeroupper();
         }
         for (&result, &(Vector(vector), size)) in results.iter().zip(&kernel.outputs) {
-            self.copy(size, result, vectors[usize::from(vector)]);
+            self.out.copy(size, result, vectors[usize::from(vector)]);
         }
     }
 
     fn vector_loop(&mut self, operands: &Operands, copies: i32, end: Gpr) {
-        let (start, lanes) = (self.asm.here(), i32::from(operands.kernel.lanes));
+        let (start, lanes) = (self.out.asm.here(), i32::from(operands.kernel.lanes));
         (0..copies).for_each(|copy| self.steps(operands, &operands.kernel.body, copy * lanes));
-        self.asm.alu_imm(AluOp::Add, Size::Dword, operands.index, copies * lanes);
+        self.out.asm.alu_imm(AluOp::Add, Size::Dword, operands.index, copies * lanes);
         self.compare_and_jump(operands.index, end, Cond::Below, start);
     }
 
     fn compare_and_jump(&mut self, a: Gpr, b: Gpr, cond: Cond, target: Label) {
-        self.asm.alu(AluOp::Cmp, Size::Dword, a, b);
-        self.jump(Some(cond), target);
+        self.out.asm.alu(AluOp::Cmp, Size::Dword, a, b);
+        self.out.jump(Some(cond), target);
     }
 
     fn steps(&mut self, operands: &Operands, steps: &[Step], trips_ahead: i32) {
@@ -79,12 +80,14 @@ impl Emitter<'_> {
         for &step in steps {
             match step {
                 Step::Load(dst, from) => {
-                    self.asm.load_vector(unit, lanes * from.element_bytes, register(dst), address(from))
+                    self.out.asm.load_vector(unit, lanes * from.element_bytes, register(dst), address(from))
                 }
                 Step::Store(to, src) => {
-                    self.asm.store_vector(unit, lanes * to.element_bytes, address(to), register(src))
+                    self.out.asm.store_vector(unit, lanes * to.element_bytes, address(to), register(src))
                 }
-                Step::Compute(op, vectors, immediate) => self.asm.packed(unit, op, vectors.map(register), immediate),
+                Step::Compute(op, vectors, immediate) => {
+                    self.out.asm.packed(unit, op, vectors.map(register), immediate)
+                }
             }
         }
     }

@@ -1,7 +1,6 @@
 //! Allocated LIR to bytes.
 //!
-//! The code is assembled twice: the first time with every forward jump long and all padding at its worst, to learn
-//! which jumps can be short. After the blocks come the slow paths, the trap stubs, the literals and the jump tables.
+//! After the blocks come the slow paths, the trap stubs, the literals and the jump tables.
 //!
 //! ```text
 //! rbp + 16 ..   the caller's outgoing arguments
@@ -20,10 +19,12 @@ mod runtime;
 mod switch;
 
 use cranelift_entity::{EntityRef, PrimaryMap};
-use dewar_host::abi::Helper;
-use dewar_host::sequences;
-use dewar_host::{CompiledCode, OnException, RESERVED_SLOT, Relocation, Safepoint, SafepointKind, Symbol, TrapReason};
-use dewar_x64::{AluOp, Assembler, CpuFeatures, Gpr, GprOrMem, Label, Mem, Size, Xmm, XmmOrMem};
+
+use dewar_host::{
+    Arg, CompiledCode, OnException, Output, RESERVED_SLOT, Safepoint, SafepointKind, Sequence, Symbol, Target,
+    TrapReason,
+};
+use dewar_x64::{CpuFeatures, Gpr, Label, Mem, Xmm};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
@@ -42,6 +43,7 @@ pub struct Input<'a> {
     pub needless: &'a [bool],
     pub sites: &'a PrimaryMap<Site, SiteRecord>,
     pub cpu: CpuFeatures,
+    pub target: &'a dyn Target,
     pub trace: Option<&'a Trace>,
 }
 
@@ -54,65 +56,21 @@ pub fn emit(input: &Input, code: &mut CompiledCode) {
     let words = 1 + input.allocation.slot_count + input.lir.outgoing_words;
     code.frame_size = if needs_frame(input) { (8 * words).next_multiple_of(16) } else { 0 };
 
-    let draft = Emitter::run(input, &layout, code.frame_size, None);
-    let reaches =
-        |&(start, target): &(u32, Label)| draft.asm.label_offset(target).is_some_and(|to| to - start < 128 + 5);
-    let short_jumps = draft.forward_jumps.iter().map(reaches).collect();
-    let mut emitter = Emitter::run(input, &layout, code.frame_size, Some(short_jumps));
+    let draft = Emitter::run(input, &layout, code, Output::first_pass(code.frame_size));
+    let mut emitter = Emitter::run(input, &layout, code, draft.out.second_pass());
 
-    code.safepoints = emitter.safepoints.iter().map(|&(pc, site)| emitter.safepoint(pc, site)).collect();
-    code.bytes = emitter.asm.finish().to_vec();
-    code.relocations = emitter.relocations;
+    code.safepoints =
+        emitter.out.safepoints.iter().map(|&(pc, site)| emitter.safepoint(pc, Site::from_u32(site))).collect();
+    code.bytes = emitter.out.asm.finish().to_vec();
+    code.relocations = emitter.out.relocations;
 }
 
 /// Code that the runtime can never see, and that keeps everything in registers, builds no frame.
 fn needs_frame(Input { lir, allocation, .. }: &Input) -> bool {
-    allocation.slot_count > 0
+    allocation.slot_count + lir.outgoing_words > 0
         || !lir.sites.is_empty()
-        || lir.insts.iter().any(|inst| matches!(inst.op, Op::CallLeaf(_) | Op::Unlock))
+        || lir.insts.iter().any(|inst| matches!(inst.op, Op::CallLeaf(_) | Op::CallRoutine(_) | Op::Unlock))
         || lir.operands.iter().any(|operand| matches!(operand, Operand::Relative { base: Gpr::Rbp, .. }))
-}
-
-/// An operand, in its place.
-#[derive(Clone, Copy, Debug, PartialEq)]
-enum Arg {
-    Gpr(Gpr),
-    Xmm(Xmm),
-    Mem(Mem),
-    Imm(i32),
-    Sym(Symbol),
-}
-
-impl Arg {
-    fn of(location: Location) -> Arg {
-        match location {
-            Location::Register(register) if register.class() == Class::Integer => Arg::Gpr(Gpr::ALL[register.index()]),
-            Location::Register(register) => Arg::Xmm(Xmm::ALL[usize::from(register.number())]),
-            Location::Slot(slot) => Arg::Mem(Mem::base(Gpr::Rbp, slot_offset(slot))),
-            Location::Outgoing(word) => Arg::Mem(Mem::base(Gpr::Rsp, 8 * i32::from(word))),
-            Location::Constant(vreg) => unreachable!("{vreg} has no place"),
-        }
-    }
-
-    fn gpr(self) -> Gpr {
-        if let Arg::Gpr(register) = self { register } else { unreachable!("{self:?} is not an integer register") }
-    }
-
-    fn xmm(self) -> Xmm {
-        if let Arg::Xmm(register) = self { register } else { unreachable!("{self:?} is not an SSE register") }
-    }
-
-    fn mem(self) -> Mem {
-        if let Arg::Mem(mem) = self { mem } else { unreachable!("{self:?} is not in memory") }
-    }
-
-    fn gpr_or_mem(self) -> GprOrMem {
-        if let Arg::Gpr(register) = self { register.into() } else { self.mem().into() }
-    }
-
-    fn xmm_or_mem(self) -> XmmOrMem {
-        if let Arg::Xmm(register) = self { register.into() } else { self.mem().into() }
-    }
 }
 
 /// The sources of a commutative operation, the one to start from first: that which is the destination already, else
@@ -124,20 +82,15 @@ fn in_working_order(dst: Arg, a: Arg, b: Arg) -> (Arg, Arg) {
 struct Emitter<'a> {
     input: &'a Input<'a>,
     layout: &'a Layout,
-    asm: Assembler,
-    has_frame: bool,
+    out: Output,
+    /// Where `rbp` was pushed.
+    frame: Mem,
     block_labels: Vec<Label>,
     /// The block that follows the current one.
     next_block: Option<Block>,
-    /// Where each forward jump starts, and its target.
-    forward_jumps: Vec<(u32, Label)>,
-    /// Which of those can be short; `None` in the first pass.
-    short_jumps: Option<Vec<bool>>,
     /// The symbol in the current instruction's memory operand.
     address_symbol: Option<Symbol>,
-    relocations: Vec<Relocation>,
-    safepoints: Vec<(u32, Site)>,
-    slow_paths: Vec<runtime::SlowPath>,
+
     trap_labels: FxHashMap<(SiteRecord, TrapReason), Label>,
     traps: Vec<(Label, Site)>,
     literal_labels: FxHashMap<i64, Label>,
@@ -146,30 +99,28 @@ struct Emitter<'a> {
 }
 
 impl<'a> Emitter<'a> {
-    fn run(input: &'a Input, layout: &'a Layout, frame_size: u32, short_jumps: Option<Vec<bool>>) -> Emitter<'a> {
-        let mut asm = Assembler::new();
+    fn run(input: &'a Input, layout: &'a Layout, code: &CompiledCode, mut out: Output) -> Emitter<'a> {
+        let has_frame_pointer = input.target.abi().calls.has_frame_pointer;
         let mut emitter = Emitter {
             input,
             layout,
-            block_labels: input.lir.blocks.keys().map(|_| asm.new_label()).collect(),
-            asm,
-            has_frame: frame_size > 0,
+            block_labels: input.lir.blocks.keys().map(|_| out.asm.new_label()).collect(),
+            out,
+            frame: if has_frame_pointer { Mem::base(Gpr::Rbp, 0) } else { Mem::base(Gpr::Rsp, code.frame_size as i32) },
             next_block: None,
-            forward_jumps: Vec::new(),
-            short_jumps,
+
             address_symbol: None,
-            relocations: Vec::new(),
-            safepoints: Vec::new(),
-            slow_paths: Vec::new(),
+
             trap_labels: FxHashMap::default(),
             traps: Vec::new(),
             literal_labels: FxHashMap::default(),
             literals: Vec::new(),
             jump_tables: Vec::new(),
         };
-        if emitter.has_frame {
-            emitter.prologue(frame_size);
+        if code.frame_size > 0 {
+            emitter.mark(CodeMark::Prologue);
         }
+        input.target.prologue(&mut emitter.out, code);
         for (position, &block) in layout.blocks.iter().enumerate() {
             emitter.next_block = layout.blocks.get(position + 1).copied();
             emitter.block(block);
@@ -179,28 +130,22 @@ impl<'a> Emitter<'a> {
     }
 
     fn mark(&self, mark: CodeMark) {
-        self.input.trace.inspect(|trace| trace.mark(self.asm.offset(), mark));
+        self.input.trace.inspect(|trace| trace.mark(self.out.asm.offset(), mark));
     }
 
-    fn prologue(&mut self, frame_size: u32) {
-        self.mark(CodeMark::Prologue);
-        sequences::check_large_frame(&mut self.asm, frame_size);
-        self.asm.push(Gpr::Rbp);
-        self.asm.mov(Size::Qword, Gpr::Rbp, Gpr::Rsp);
-        self.asm.alu_imm(AluOp::Sub, Size::Qword, Gpr::Rsp, frame_size as i32);
-    }
-
-    fn align(&mut self, alignment: u32) {
-        match (alignment, &self.short_jumps) {
-            (0, _) => {}
-            (alignment, None) => self.asm.nops(alignment - 1),
-            (alignment, Some(_)) => self.asm.align(alignment),
+    fn place(&self, location: Location) -> Arg {
+        match location {
+            Location::Register(register) if register.class() == Class::Integer => Arg::Gpr(Gpr::ALL[register.index()]),
+            Location::Register(register) => Arg::Xmm(Xmm::ALL[usize::from(register.number())]),
+            Location::Slot(slot) => Arg::Mem(self.frame.offset(slot_offset(slot))),
+            Location::Outgoing(word) => Arg::Mem(Mem::base(Gpr::Rsp, 8 * i32::from(word))),
+            Location::Constant(vreg) => unreachable!("{vreg} has no place"),
         }
     }
 
     fn block(&mut self, block: Block) {
-        self.align(self.layout.alignments[block]);
-        self.asm.bind(self.block_labels[block.index()]);
+        self.out.align(self.layout.alignments[block].max(1), 0);
+        self.out.asm.bind(self.block_labels[block.index()]);
         self.mark(CodeMark::Block(block.index()));
         let (lir, insts) = (self.input.lir, self.input.lir.blocks[block].insts);
         for index in insts.start..insts.end {
@@ -219,8 +164,9 @@ impl<'a> Emitter<'a> {
     fn instruction(&mut self, block: Block, inst: &Inst) {
         use Op::*;
         let args = self.arguments(inst);
+        self.out.site = inst.site.map(Site::as_u32);
         if let Some(site) = inst.site.filter(|&site| self.input.lir.sites[site].is_early) {
-            self.safepoints.push((self.asm.offset() + 1, site));
+            self.may_fault(site);
         }
         match inst.op {
             Receive | KeepAlive => {}
@@ -233,10 +179,11 @@ impl<'a> Emitter<'a> {
             | SignedOrdering | UnsignedOrdering => self.integer(inst.op, &args),
             Float(..) | FloatUnary(..) | Bitwise(_) | FloatExtreme(..) | Fma(_) | Round(..) | IntegerToFloat(..)
             | FloatToInteger(..) | FloatOrdering(..) | FloatSelect(..) | FloatCompare(_) => self.float(inst.op, &args),
+            Fence => self.out.asm.store_load_fence(),
+            Pause => self.out.asm.pause(),
             Subtype
-            | SearchSupertypes
-            | Fence
-            | Pause
+            | SharedSubtype
+            | Log
             | MarkObjectCard
             | MarkCellCard
             | New { .. }
@@ -247,31 +194,34 @@ impl<'a> Emitter<'a> {
             | CheckStack
             | Call { .. }
             | CallHelper(_)
-            | CallLeaf(_) => self.runtime(inst, &args),
+            | CallRuntime(_)
+            | CallLeaf(_)
+            | CallRoutine(_) => self.runtime(inst.op, &args),
             Select(..) | Guard(_) | Jump | Branch(_) | Switch(_) | Fork | Return | Unwind | Deoptimize
             | Unreachable => {
                 self.control(block, inst, &args);
             }
         }
         if let Some(symbol) = self.address_symbol.take() {
-            self.relocate(self.asm.patchable_displacement(), symbol);
+            self.out.relocate(self.out.asm.patchable_displacement(), symbol);
         }
     }
 
     fn arguments(&mut self, inst: &Inst) -> SmallVec<[Arg; 8]> {
         let Input { lir, allocation, .. } = self.input;
         let (mut args, mut indices) = (SmallVec::new(), inst.operands.range());
-        let place = |index| Arg::of(allocation.operand(lir, index));
+
         while let Some(index) = indices.next() {
             args.push(match lir.operands[index] {
-                Operand::Value { .. } => place(index),
+                Operand::Value { .. } => self.place(allocation.operand(lir, index)),
                 Operand::Immediate(value) => Arg::Imm(value),
                 Operand::Symbol(symbol) => Arg::Sym(symbol),
                 Operand::Literal(bits) => Arg::Mem(self.literal(bits)),
+                Operand::Relative { base: Gpr::Rbp, displacement } => Arg::Mem(self.frame.offset(displacement)),
                 Operand::Relative { base, displacement } => Arg::Mem(Mem::base(base, displacement)),
                 Operand::Memory { has_base, has_index, scale, displacement, symbol } => {
-                    let mut register =
-                        |is_there: bool| is_there.then(|| indices.next()).flatten().map(|at| place(at).gpr());
+                    let place = |at| self.place(allocation.operand(lir, at)).gpr();
+                    let mut register = |is_there: bool| is_there.then(|| indices.next()).flatten().map(place);
                     let mem = Mem::new(register(has_base), register(has_index), scale, displacement);
                     self.address_symbol = symbol;
                     Arg::Mem(if symbol.is_some() { mem.patchable() } else { mem })
@@ -281,13 +231,19 @@ impl<'a> Emitter<'a> {
         args
     }
 
-    fn relocate(&mut self, offset: u32, symbol: Symbol) {
-        self.relocations.push(Relocation { offset, symbol });
+    /// The next instruction is also a null check.
+    fn may_fault(&mut self, site: Site) {
+        if self.input.target.abi().faults_reach_traps {
+            let trap = self.trap(site);
+            self.sequence(Sequence::MayFault { trap });
+        } else {
+            self.out.safepoints.push((self.out.asm.offset() + 1, site.as_u32()));
+        }
     }
 
     fn literal(&mut self, bits: i64) -> Mem {
         Mem::label(*self.literal_labels.entry(bits).or_insert_with(|| {
-            let label = self.asm.new_label();
+            let label = self.out.asm.new_label();
             self.literals.push((label, bits));
             label
         }))
@@ -297,40 +253,40 @@ impl<'a> Emitter<'a> {
     fn trap(&mut self, site: Site) -> Label {
         let SafepointKind::Trap(reason) = self.input.lir.sites[site].kind else { unreachable!("a guard traps") };
         *self.trap_labels.entry((self.input.sites[site], reason)).or_insert_with(|| {
-            let label = self.asm.new_label();
+            let label = self.out.asm.new_label();
             self.traps.push((label, site));
             label
         })
     }
 
-    fn deoptimize(&mut self, site: Site) {
-        sequences::call_helper(&mut self.asm, Helper::Deoptimize);
-        self.safepoints.push((self.asm.offset(), site));
-    }
-
     fn tail(&mut self) {
-        for path in std::mem::take(&mut self.slow_paths) {
+        for path in std::mem::take(&mut self.out.slow_paths) {
             self.mark(CodeMark::SlowPath);
-            self.slow_path(path);
+            self.out.asm.bind(path.entry);
+            self.out.site = path.site;
+            self.input.target.slow_path(&mut self.out, path.sequence);
+            self.out.jump(None, path.resume);
         }
         for (label, site) in std::mem::take(&mut self.traps) {
             self.mark(CodeMark::Trap);
-            self.asm.bind(label);
-            self.deoptimize(site);
+            self.out.asm.bind(label);
+            self.out.site = Some(site.as_u32());
+            self.sequence(Sequence::Deoptimize);
         }
+        self.input.target.finish(&mut self.out);
         // Keeps the last return address inside the code.
-        self.asm.int3();
+        self.out.asm.int3();
         if !self.literals.is_empty() || !self.jump_tables.is_empty() {
-            self.asm.align(8);
+            self.out.asm.align(8);
         }
         self.mark(CodeMark::Data);
         for &(label, bits) in &self.literals {
-            self.asm.bind(label);
-            self.asm.data(&bits.to_le_bytes());
+            self.out.asm.bind(label);
+            self.out.asm.data(&bits.to_le_bytes());
         }
         for (table, targets) in &self.jump_tables {
-            self.asm.bind(*table);
-            targets.iter().for_each(|&target| self.asm.table_entry(*table, target));
+            self.out.asm.bind(*table);
+            targets.iter().for_each(|&target| self.out.asm.table_entry(*table, target));
         }
     }
 
@@ -340,7 +296,7 @@ impl<'a> Emitter<'a> {
 
     fn safepoint(&self, pc: u32, site: Site) -> Safepoint {
         let (data, SiteRecord { position, details }) = (&self.input.lir.sites[site], self.input.sites[site]);
-        let landing = data.handler.and_then(|handler| self.asm.label_offset(self.label(handler)));
+        let landing = data.handler.and_then(|handler| self.out.asm.label_offset(self.label(handler)));
         let otherwise = if data.throws == Throws::Unwind { OnException::Unwind } else { OnException::Deoptimize };
         Safepoint { pc, position, details, kind: data.kind, on_exception: landing.map_or(otherwise, OnException::Land) }
     }

@@ -87,34 +87,34 @@ impl Emitter<'_> {
         // Keeps the tree shallow whatever the weights are.
         let middle = median.count().clamp(runs.len() / 4, runs.len() * 3 / 4);
         let (below, above) = runs.split_at_mut(middle);
-        let upper_half = self.asm.new_label();
-        self.asm.alu_imm(AluOp::Cmp, Size::Dword, switch.key, above[0].low);
-        self.jump(Some(Cond::GreaterEqual), upper_half);
+        let upper_half = self.out.asm.new_label();
+        self.out.asm.alu_imm(AluOp::Cmp, Size::Dword, switch.key, above[0].low);
+        self.out.jump(Some(Cond::GreaterEqual), upper_half);
         if self.search(switch, below) {
-            self.jump(None, switch.default);
+            self.out.jump(None, switch.default);
         }
-        self.asm.bind(upper_half);
+        self.out.asm.bind(upper_half);
         self.search(switch, above)
     }
 
     fn test_run(&mut self, switch: Switch, run: Run) {
         if run.low == run.high {
-            self.asm.alu_imm(AluOp::Cmp, Size::Dword, switch.key, run.low);
-            self.jump(Some(Cond::Equal), run.target);
+            self.out.asm.alu_imm(AluOp::Cmp, Size::Dword, switch.key, run.low);
+            self.out.jump(Some(Cond::Equal), run.target);
         } else {
             self.compare_with_range(switch, run.low, run.high);
-            self.jump(Some(Cond::BelowEqual), run.target);
+            self.out.jump(Some(Cond::BelowEqual), run.target);
         }
     }
 
     /// Leaves the key's distance from `low` in the first temp, and "above" in the flags if it is outside the range.
     fn compare_with_range(&mut self, switch: Switch, low: i32, high: i32) {
-        self.asm.lea(Size::Dword, switch.temps[0], Mem::base(switch.key, low.wrapping_neg()));
-        self.asm.alu_imm(AluOp::Cmp, Size::Dword, switch.temps[0], high.wrapping_sub(low));
+        self.out.asm.lea(Size::Dword, switch.temps[0], Mem::base(switch.key, low.wrapping_neg()));
+        self.out.asm.alu_imm(AluOp::Cmp, Size::Dword, switch.temps[0], high.wrapping_sub(low));
     }
 
     fn jump_through_table(&mut self, switch: Switch, runs: &[Run]) {
-        let (low, [index, base], table) = (runs[0].low, switch.temps, self.asm.new_label());
+        let (low, [index, base], table) = (runs[0].low, switch.temps, self.out.asm.new_label());
         let mut targets = Vec::new();
         for run in runs {
             targets.resize(run.low.abs_diff(low) as usize, switch.default);
@@ -122,10 +122,10 @@ impl Emitter<'_> {
         }
         self.jump_tables.push((table, targets));
         self.compare_with_range(switch, low, runs[runs.len() - 1].high);
-        self.jump(Some(Cond::Above), switch.default);
-        self.asm.lea(Size::Qword, base, Mem::label(table));
-        self.asm.movsx(Size::Qword, Size::Dword, index, Mem::indexed(base, index, Scale::X4, 0));
-        self.asm.alu(AluOp::Add, Size::Qword, base, index);
-        self.asm.jmp_indirect(base);
+        self.out.jump(Some(Cond::Above), switch.default);
+        self.out.asm.lea(Size::Qword, base, Mem::label(table));
+        self.out.asm.movsx(Size::Qword, Size::Dword, index, Mem::indexed(base, index, Scale::X4, 0));
+        self.out.asm.alu(AluOp::Add, Size::Qword, base, index);
+        self.out.asm.jmp_indirect(base);
     }
 }

@@ -53,6 +53,8 @@ pub struct Lir {
     pub lists: Vec<VReg>,
     /// Words at the bottom of the frame for arguments passed on the stack.
     pub outgoing_words: u32,
+    /// What the host keeps from the allocator.
+    pub reserved: RegisterSet,
 }
 
 /// A run of entries in one of the arenas.
@@ -183,7 +185,7 @@ pub enum Operand {
     Symbol(Symbol),
     /// A constant in the code's own data.
     Literal(i64),
-    /// A word in the thread record, or in the frame.
+    /// A word in the thread record, or in the frame at a distance from the saved `rbp`.
     Relative {
         base: dewar_x64::Gpr,
         displacement: i32,
@@ -229,6 +231,10 @@ pub enum Constraint {
 }
 
 impl Lir {
+    pub fn allocatable(&self, class: Class) -> RegisterSet {
+        class.registers() - self.reserved
+    }
+
     pub fn new_vreg(&mut self, ty: Type) -> VReg {
         self.vregs.push(VRegData { ty, constant: None })
     }

@@ -1,6 +1,7 @@
 //! The operations. `[..]` lists the operands; a source may be a register, memory or an immediate unless noted.
 
 use dewar_classfile::{Kind, NanResult};
+use dewar_host::RoutineId;
 use dewar_host::abi::{Helper, Leaf};
 use dewar_x64::{
     AluOp, BitCountOp, BitwiseOp, Cond, FloatOp, Gpr, Precision, Predicate, Rounding, ShiftOp, Size, UnaryOp,
@@ -104,9 +105,9 @@ pub enum Op {
     Test(Size),
     FloatCompare(Precision),
     /// `[r10, r11, temp?]`: sets the zero flag for a subtype. With no temp, `r11` is known not to be in displays.
+    SharedSubtype,
+    /// `[class, wanted, temp, temp]`: the same, inline.
     Subtype,
-    /// `[class, wanted, temp, temp]`: the same with no call, for a wanted class that is in no display.
-    SearchSupertypes,
     /// `[dst]`: 1 or 0.
     Set(Cond),
     /// `[dst, if true, if false]`
@@ -130,10 +131,12 @@ pub enum Op {
     Kernel(KernelId),
     /// `[value]`: no code.
     KeepAlive,
-    /// `[scratch, reference]`
+    /// `[scratch, reference, temp?]`
     MarkObjectCard,
-    /// `[scratch, memory]`
+    /// `[scratch, memory, temp?, value?]`
     MarkCellCard,
+    /// `[reference or its cell]`: shows it to a concurrent marker.
+    Log,
 
     /// `[dst, temp, class]`
     New {
@@ -145,17 +148,21 @@ pub enum Op {
     Lock,
     /// `[object, temp, temp]`
     Unlock,
+    /// `[temp?]`
     Poll,
     /// The part of a poll that uninterruptible code keeps.
     CheckStack,
-    /// `[method, arguments.., result?]`, through the cell at this offset in the method record.
+    /// `[method, arguments.., result?]`
     Call {
-        cell: i32,
+        dispatch: bool,
     },
     /// `[result, words..]`
     CallHelper(Helper),
+    /// `[rax, outgoing words..]`: a helper that keeps no register.
+    CallRuntime(Helper),
     /// `[arguments.., result?]`
     CallLeaf(Leaf),
+    CallRoutine(RoutineId),
 
     Jump,
     /// To successor 0 if the condition holds, and else to successor 1.
@@ -176,18 +183,18 @@ impl Op {
     /// The registers that it destroys, besides its results and temps.
     pub fn clobbers(self) -> RegisterSet {
         match self {
-            Op::Call { .. } => RegisterSet::ALL,
-            Op::CallLeaf(_) => RegisterSet::C_VOLATILE,
+            Op::Call { .. } | Op::CallRuntime(_) => RegisterSet::ALL,
+            Op::CallLeaf(_) | Op::CallRoutine(_) => RegisterSet::C_VOLATILE,
             Op::Wide(..) | Op::Divide(_) => RegisterSet::of(&[Gpr::Rax, Gpr::Rdx]),
             Op::Lock | Op::Unlock => RegisterSet::of(&[Gpr::Rax]),
-            Op::Subtype => RegisterSet::of(&[Gpr::R10]),
+            Op::SharedSubtype => RegisterSet::of(&[Gpr::R10]),
             _ => RegisterSet::EMPTY,
         }
     }
 
     /// Whether it destroys most registers.
     pub fn is_call(self) -> bool {
-        matches!(self, Op::Call { .. } | Op::CallLeaf(_))
+        matches!(self, Op::Call { .. } | Op::CallRuntime(_) | Op::CallLeaf(_) | Op::CallRoutine(_))
     }
 
     pub fn reads_flags(self) -> bool {

@@ -13,9 +13,10 @@ pub enum Class {
 }
 
 impl Class {
-    pub const fn allocatable(self) -> RegisterSet {
+    /// Those that no host needs for itself, unless it says so.
+    pub const fn registers(self) -> RegisterSet {
         match self {
-            Class::Integer => RegisterSet(0xffff & !RegisterSet::of(&[Gpr::Rsp, Gpr::Rbp, THREAD]).0),
+            Class::Integer => RegisterSet(0xffff & !RegisterSet::of(&[Gpr::Rsp, THREAD]).0),
             Class::Float => RegisterSet(0xffff_0000 & !(1 << Register::SCRATCH.0)),
         }
     }
@@ -28,7 +29,7 @@ pub struct Register(u8);
 impl Register {
     pub const COUNT: usize = 32;
     /// The only register kept from the allocator. It holds nothing from one instruction or group of moves to the next.
-    pub const SCRATCH: Register = Register::xmm(Xmm::Xmm15);
+    pub const SCRATCH: Register = Register::xmm(dewar_host::SCRATCH);
 
     pub const fn gpr(register: Gpr) -> Register {
         Register(register as u8)

@@ -134,7 +134,7 @@ fn step(
         let is_allowed = match (constraint, location) {
             (Constraint::Fixed(wanted), Location::Register(register)) => wanted == register,
             (Constraint::Register | Constraint::Any, Location::Register(register)) => {
-                lir.class(vreg).allocatable().contains(register)
+                lir.allocatable(lir.class(vreg)).contains(register)
             }
             (Constraint::Any, Location::Slot(_)) | (Constraint::Outgoing(_), Location::Outgoing(_)) => role.is_use(),
             _ => false,

@@ -127,7 +127,7 @@ impl Scan<'_> {
         };
         candidates.sort_by(|first, second| worth(second).total_cmp(&worth(first)));
         let mut budget = CLASSES.map(|class| {
-            let registers = class.allocatable().len() as i32;
+            let registers = self.lir.allocatable(class).len() as i32;
             let made_inside = summary.peak_pressure[class as usize] - self.liveness.pressure(self.inst, class);
             registers - made_inside.clamp(1, registers / 2)
         });
@@ -208,7 +208,7 @@ impl Scan<'_> {
             }
         }
         for Candidate { vreg, is_clean, .. } in unseated {
-            let available = self.lir.class(vreg).allocatable() - file.occupied;
+            let available = self.lir.allocatable(self.lir.class(vreg)) - file.occupied;
             if let Some(register) = self.choose(vreg, (available - avoided).or_else(available), RegisterSet::EMPTY) {
                 file.put(register, vreg, is_clean);
             }

@@ -171,7 +171,7 @@ impl Scan<'_> {
                 let (blocked, reusable) =
                     if role == Role::Temp { (taken | inputs, RegisterSet::EMPTY) } else { (taken, dying) };
                 self.vacate_hint(vreg, blocked | inputs);
-                let available = (self.free(class) | (reusable & class.allocatable())) - blocked;
+                let available = (self.free(class) | (reusable & self.lir.allocatable(class))) - blocked;
                 let register = self.choose(vreg, available, tied).unwrap_or_else(|| self.evict_one(class, blocked));
                 self.plan.operand_registers[index] = Some(register);
                 taken.insert(register);
@@ -347,7 +347,7 @@ impl Scan<'_> {
     }
 
     fn evict_one(&mut self, class: Class, blocked: RegisterSet) -> Register {
-        let candidates = (class.allocatable() - blocked).iter();
+        let candidates = (self.lir.allocatable(class) - blocked).iter();
         let victim = candidates.max_by_key(|&register| self.eviction_merit(register).to_bits());
         let victim = victim.expect("no instruction needs every register");
         self.evict(victim);
@@ -409,7 +409,7 @@ impl Scan<'_> {
     }
 
     fn free(&self, class: Class) -> RegisterSet {
-        class.allocatable() - self.file.occupied
+        self.lir.allocatable(class) - self.file.occupied
     }
 }
 

@@ -32,7 +32,7 @@ struct Builder {
 
 impl Builder {
     fn new(successors: &[&[usize]], frequencies: &[f32]) -> Builder {
-        let mut lir = Lir::default();
+        let mut lir = Lir { reserved: crate::backend::lir::RegisterSet::of(&[Gpr::Rbp]), ..Lir::default() };
         for (rank, (next, &frequency)) in (0..).zip(successors.iter().zip(frequencies)) {
             let successors = next.iter().map(|&next| Block::new(next)).collect();
             lir.blocks.push(BlockData { successors, frequency, rank, ..BlockData::default() });
@@ -73,7 +73,7 @@ impl Builder {
 
     fn call(&mut self, state: &[VReg]) {
         let site = self.site(SafepointKind::Call, None, state);
-        self.lir.push_inst(Op::Call { cell: 0 }, Some(site));
+        self.lir.push_inst(Op::Call { dispatch: false }, Some(site));
     }
 
     fn set_parameters(&mut self, block: usize, phis: &[VReg]) {
@@ -200,7 +200,7 @@ impl Generator {
                 constraint =
                     Constraint::Fixed(if ty.class() == Class::Float { Xmm::Xmm0.into() } else { Gpr::Rax.into() });
                 match choice {
-                    0 => (Op::Call { cell: 0 }, Some(self.site(SafepointKind::Call))),
+                    0 => (Op::Call { dispatch: false }, Some(self.site(SafepointKind::Call))),
                     _ => (Op::CallLeaf(Leaf::CopyBytes), None),
                 }
             }

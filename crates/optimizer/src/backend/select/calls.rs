@@ -1,7 +1,7 @@
 //! Operations that follow a convention: parameters, calls, allocation, locks and the ends of blocks.
 
-use dewar_classfile::Kind;
-use dewar_host::abi::{ArgumentAssigner, ArgumentLocation, FLOAT_ARGUMENTS, INTEGER_ARGUMENTS, method};
+use dewar_host::abi::{ArgumentAssigner, ArgumentLocation, FLOAT_ARGUMENTS, INTEGER_ARGUMENTS};
+use dewar_host::baseline::PROLOGUE_BCI;
 use dewar_host::{MethodHints, SafepointKind, Symbol};
 use dewar_x64::{Gpr, Xmm};
 use smallvec::SmallVec;
@@ -17,9 +17,9 @@ type Args = SmallVec<[Arg; 8]>;
 const MAX_FIXED_LENGTH: i64 = 1 << 16;
 
 /// The register, or else the stack word, of the next argument.
-fn place_argument(assigner: &mut ArgumentAssigner, ty: ir::Type) -> Result<Register, usize> {
+fn place_argument(assigner: &mut ArgumentAssigner, integers: [Gpr; 6], ty: ir::Type) -> Result<Register, usize> {
     match assigner.assign(ty.kind()) {
-        ArgumentLocation::Integer(index) => Ok(INTEGER_ARGUMENTS[index].into()),
+        ArgumentLocation::Integer(index) => Ok(integers[index].into()),
         ArgumentLocation::Float(index) => Ok(FLOAT_ARGUMENTS[index].into()),
         ArgumentLocation::Stack(word) => Err(word),
     }
@@ -30,15 +30,22 @@ fn result_register(ty: ir::Type) -> Register {
 }
 
 /// A value that other code leaves in a register. The upper half of such an `Int` is undefined, so one that may end up
-/// in an address arrives under another name, and [`clear_upper_half`] gives it its own.
+/// in an address arrives under another name, as does an object's address, and [`settle`] gives it its own.
 fn incoming(selector: &mut Selector, value: Value, register: Register) -> Arg {
-    let needs_clearing = selector.graph[value].ty == ir::Type::Int && selector.usage[value].may_address;
-    if needs_clearing { selector.extra_result(Type::Int) } else { selector.result(value) }.at(register)
+    match selector.graph[value].ty {
+        ir::Type::Int if selector.usage[value].may_address => selector.extra_result(Type::Int),
+        _ if selector.travels_as_address(value) => selector.extra_result(Type::Address),
+        _ => selector.result(value),
+    }
+    .at(register)
 }
 
-fn clear_upper_half(selector: &mut Selector, value: Value, arrived: Arg) {
-    if arrived.0.vreg() != selector.vreg(value) {
-        selector.compute(value, Op::Load(Kind::Int), &[arrived.0.any().tied()]);
+fn settle(selector: &mut Selector, value: Value, arrived: Tile) -> Tile {
+    match arrived {
+        Tile::Reg(vreg) if vreg == selector.vreg(value) => Tile::Done,
+        _ if selector.usage[value].count == 0 && !selector.usage[value].is_held => Tile::Done,
+        _ if selector.travels_as_address(value) => selector.encode(value, arrived),
+        _ => selector.compute(value, Op::Load(selector.graph[value].ty.kind()), &[arrived.any().tied()]),
     }
 }
 
@@ -46,7 +53,7 @@ pub fn receive_parameters(selector: &mut Selector) {
     let graph = selector.graph;
     let (mut assigner, mut in_registers, mut on_stack) = (ArgumentAssigner::default(), Vec::new(), Vec::new());
     for &value in graph[graph.entry].body.iter().filter(|&&value| matches!(graph[value].op, ir::Op::Parameter(_))) {
-        match place_argument(&mut assigner, graph[value].ty) {
+        match place_argument(&mut assigner, selector.abi.calls.integer_arguments, graph[value].ty) {
             _ if !selector.is_root[value] => {}
             Ok(register) => in_registers.push((value, incoming(selector, value, register))),
             Err(word) => on_stack.push((value, Tile::Relative(Gpr::Rbp, 16 + 8 * word as i32))),
@@ -54,10 +61,10 @@ pub fn receive_parameters(selector: &mut Selector) {
     }
     selector.emit(Op::Receive, &in_registers.iter().map(|&(_, arg)| arg).collect::<Args>());
     for (value, arrived) in in_registers {
-        clear_upper_half(selector, value, arrived);
+        settle(selector, value, arrived.0);
     }
     for (value, word) in on_stack {
-        selector.compute(value, Op::Load(graph[value].ty.kind()), &[word.any()]);
+        settle(selector, value, word);
     }
 }
 
@@ -73,38 +80,46 @@ fn word(selector: &mut Selector, value: Value) -> Tile {
 pub fn call(selector: &mut Selector, node: Node, _: &[Tile]) -> Tile {
     let (graph, value) = (selector.graph, node.value);
     let (mut args, mut passed) = (Args::new(), graph.args(value));
-    let op = match graph[value].op {
-        ir::Op::CallLeaf(leaf) => Op::CallLeaf(leaf),
+    let (op, integers) = match graph[value].op {
+        ir::Op::CallLeaf(leaf) => (Op::CallLeaf(leaf), INTEGER_ARGUMENTS),
+        ir::Op::CallRoutine(routine) => (Op::CallRoutine(routine), INTEGER_ARGUMENTS),
         op => {
             args.push(word(selector, passed[0]).fixed(Gpr::Rax));
             passed = &passed[1..];
-            Op::Call { cell: if op == (ir::Op::Call { dispatch: true }) { method::DISPATCH } else { method::ENTRY } }
+            (Op::Call { dispatch: op == ir::Op::Call { dispatch: true } }, selector.abi.calls.integer_arguments)
         }
     };
     let mut assigner = ArgumentAssigner::default();
     for &argument in passed {
-        let place = place_argument(&mut assigner, graph[argument].ty);
+        let place = place_argument(&mut assigner, integers, graph[argument].ty);
         let constraint = place.map_or_else(|word| Constraint::Outgoing(word as u16), Constraint::Fixed);
-        args.push(Arg(selector.tile(argument), Role::Use, constraint));
+        args.push(Arg(selector.outgoing(argument), Role::Use, constraint));
     }
     selector.lir.outgoing_words = selector.lir.outgoing_words.max(assigner.stack_words as u32);
     let ty = graph[value].ty;
     let result = (ty != ir::Type::Void).then(|| incoming(selector, value, result_register(ty)));
     args.extend(result);
     match op {
-        Op::CallLeaf(_) => selector.emit(op, &args),
-        _ => selector.emit_at(value, SafepointKind::Call, op, &args),
+        Op::Call { .. } => selector.emit_at(value, SafepointKind::Call, op, &args),
+        _ => selector.emit(op, &args),
     };
     if let Some(arrived) = result {
-        clear_upper_half(selector, value, arrived);
+        settle(selector, value, arrived.0);
     }
     Tile::Done
 }
 
 pub fn call_helper(selector: &mut Selector, node: Node, _: &[Tile]) -> Tile {
     let ir::Op::CallHelper(helper) = selector.graph[node.value].op else { unreachable!("the rule is for helpers") };
-    let mut args = Args::from_slice(&[selector.result(node.value)]);
-    for &argument in selector.graph.args(node.value) {
+    let (result, words) = (selector.result(node.value), selector.graph.args(node.value));
+    if !selector.abi.calls.helpers_keep_registers {
+        let mut args = Args::from_slice(&[result.at(Gpr::Rax)]);
+        args.extend((0..).zip(words).map(|(at, &word)| Arg(selector.tile(word), Role::Use, Constraint::Outgoing(at))));
+        selector.lir.outgoing_words = selector.lir.outgoing_words.max(words.len() as u32);
+        return selector.emit_at(node.value, SafepointKind::Helper, Op::CallRuntime(helper), &args);
+    }
+    let mut args = Args::from_slice(&[result]);
+    for &argument in words {
         args.push(word(selector, argument).any());
     }
     selector.emit_at(node.value, SafepointKind::Helper, Op::CallHelper(helper), &args)
@@ -137,8 +152,9 @@ pub fn other(selector: &mut Selector, node: Node, _: &[Tile]) -> Tile {
     match (graph[value].op, argument.map(|argument| selector.tile(argument))) {
         (ir::Op::Parameter(_) | ir::Op::Anchor | ir::Op::Fence { store_load: false }, _) => Tile::Done,
         (ir::Op::Exception, _) => {
-            let exception = selector.result(value).at(Gpr::Rax);
-            selector.emit(Op::Receive, &[exception])
+            let exception = incoming(selector, value, Gpr::Rax.into());
+            selector.emit(Op::Receive, &[exception]);
+            settle(selector, value, exception.0)
         }
         (ir::Op::Fence { store_load: true }, _) => selector.emit(Op::Fence, &[]),
         (ir::Op::Kernel(id), _) => super::kernel::kernel(selector, value, id),
@@ -158,7 +174,14 @@ pub fn other(selector: &mut Selector, node: Node, _: &[Tile]) -> Tile {
                 false => Tile::Done,
             }
         }
-        (ir::Op::Poll, _) => selector.emit_at(value, SafepointKind::Helper, Op::Poll, &[]),
+        (ir::Op::Poll, _) => {
+            let is_at_entry = graph[value].state.map(|state| graph[state].bci) == Some(PROLOGUE_BCI);
+            if is_at_entry && !selector.abi.calls.polls_at_entry {
+                return Tile::Done;
+            }
+            let temp = selector.abi.calls.poll_needs_temp.then(|| selector.temp());
+            selector.emit_at(value, SafepointKind::Helper, Op::Poll, temp.as_slice())
+        }
         (ir::Op::Jump, _) => selector.emit(Op::Jump, &[]),
         (ir::Op::Switch(table), Some(key)) => match graph[value].block.map(|block| graph[block].succs.len()) {
             Some(1) => selector.emit(Op::Jump, &[]),
@@ -168,11 +191,14 @@ pub fn other(selector: &mut Selector, node: Node, _: &[Tile]) -> Tile {
             }
         },
         (ir::Op::Catch, _) => selector.emit(Op::Fork, &[]),
-        (ir::Op::Return, result) => {
-            let result = result.zip(argument).map(|(result, value)| result.fixed(result_register(graph[value].ty)));
+        (ir::Op::Return, _) => {
+            let result = argument.map(|value| selector.outgoing(value).fixed(result_register(graph[value].ty)));
             selector.emit(Op::Return, result.as_slice())
         }
-        (ir::Op::Unwind, Some(exception)) => selector.emit(Op::Unwind, &[exception.fixed(Gpr::Rax)]),
+        (ir::Op::Unwind, _) => {
+            let exception = selector.outgoing(graph.args(value)[0]);
+            selector.emit(Op::Unwind, &[exception.fixed(Gpr::Rax)])
+        }
         (ir::Op::Deoptimize(reason), _) => selector.emit_at(value, SafepointKind::Trap(reason), Op::Deoptimize, &[]),
         (ir::Op::Unreachable, _) => selector.emit(Op::Unreachable, &[]),
         (op, _) => unreachable!("{op:?} has a rule of its own"),

@@ -1,7 +1,7 @@
 //! Rules that set the flags, and the branches, guards and selects that read them.
 
 use dewar_classfile::{Kind, NanResult};
-use dewar_host::abi::class;
+
 use dewar_host::sequences::memory_size;
 use dewar_host::{SafepointKind, TrapReason};
 use dewar_x64::{AluOp, Cond, FloatUnit, Gpr, Predicate, Size};
@@ -145,7 +145,14 @@ fn subtype_flags(selector: &Selector, node: Node) -> Tile {
 }
 
 pub fn is_in_display(selector: &Selector, node: Node) -> bool {
-    is_subtype(selector, node) && check_offset(selector, node).is_some_and(|offset| offset != class::SECONDARY)
+    let records = selector.abi.records;
+    records.has_direct_display
+        && is_subtype(selector, node)
+        && check_offset(selector, node).is_some_and(|offset| offset != records.secondary)
+}
+
+pub fn is_by_known_class(selector: &Selector, node: Node) -> bool {
+    !selector.abi.records.has_direct_display && is_subtype(selector, node)
 }
 
 pub fn display(selector: &mut Selector, node: Node, tiles: &[Tile]) -> Tile {
@@ -159,13 +166,14 @@ pub fn subtype(selector: &mut Selector, node: Node, tiles: &[Tile]) -> Tile {
     /// A check that runs less often for each run of the method calls a stub, which takes a quarter of the code.
     const MIN_INLINE_FREQUENCY: f32 = 0.1;
     let (graph, temp) = (selector.graph, selector.temp());
-    let is_secondary = check_offset(selector, node) == Some(class::SECONDARY);
-    if is_secondary && graph[node.value].block.expand().is_some_and(|at| graph[at].frequency >= MIN_INLINE_FREQUENCY) {
+    let is_secondary = check_offset(selector, node) == Some(selector.abi.records.secondary);
+    let is_hot = graph[node.value].block.expand().is_some_and(|at| graph[at].frequency >= MIN_INLINE_FREQUENCY);
+    if is_secondary && is_hot || !selector.abi.records.has_direct_display {
         let args = [tiles[0].register(), tiles[1].register(), temp, selector.temp()];
-        selector.emit(Op::SearchSupertypes, &args);
+        selector.emit(Op::Subtype, &args);
     } else {
         let args = [tiles[0].fixed(Gpr::R10), tiles[1].fixed(Gpr::R11), temp];
-        selector.emit(Op::Subtype, if is_secondary { &args[..2] } else { &args });
+        selector.emit(Op::SharedSubtype, if is_secondary { &args[..2] } else { &args });
     }
     subtype_flags(selector, node)
 }

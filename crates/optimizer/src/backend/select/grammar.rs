@@ -113,7 +113,7 @@ impl Terminal {
                 Op::Select(_) => Select,
                 Op::New(_) => New,
                 Op::NewArray(_) => NewArray,
-                Op::Call { .. } | Op::CallLeaf(_) => Call,
+                Op::Call { .. } | Op::CallLeaf(_) | Op::CallRoutine(_) => Call,
                 Op::CallHelper(_) => CallHelper,
                 _ => Other,
             },
@@ -152,8 +152,8 @@ rules! {
     Small <- Number () 0 if leaf::is_small => leaf::immediate;
     Bits  <- FloatNumber () 0 if leaf::bits_fit_immediate => leaf::immediate;
     Sym   <- Symbol () 0 => leaf::symbol;
-    Mem   <- FloatNumber | Object () 0 => leaf::constant_in_memory;
-    Fixed <- Symbol | Thread () 0 => leaf::fixed_base;
+    Mem   <- FloatNumber | Object () 0 if leaf::is_in_memory => leaf::constant_in_memory;
+    Fixed <- Symbol | Thread () 0 if leaf::is_address => leaf::fixed_base;
 
     // Address arithmetic
     Decoded   <- Decode (0: Reg) 0 => leaf::decoded;
@@ -224,6 +224,7 @@ rules! {
     Flags <- Branch | Guard | Select (1: Reg, 0: Reg | Mem) 3 if test::is_float => test::compare_floats;
     Flags <- Branch | Guard | Select (0: Reg, 1: Reg | Imm) 4 if test::is_overflow => test::overflow;
     Flags <- Branch | Guard (0: Reg, 1: Sym) 3 if test::is_in_display => test::display;
+    Flags <- Branch | Guard (0: Reg, 1: Sym) 3 if test::is_by_known_class => test::subtype;
     Flags <- Branch | Guard (0: Reg, 1: Reg) 10 if test::is_subtype => test::subtype;
     Reg   <- Guard (0: Reg) 0 if test::is_null_check => test::null_check;
     Reg   <- Branch | Guard (self: Flags) 2 => test::branch_or_guard;

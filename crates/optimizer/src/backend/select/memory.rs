@@ -1,9 +1,11 @@
-//! Addressing modes, loads, stores, card marks and atomic updates.
+//! Addressing modes, loads, stores and atomic updates.
 
 use dewar_classfile::Kind;
+use dewar_host::Stored;
 use dewar_x64::{Cond, Gpr, Scale, Size};
 
 use super::arithmetic::alu_op;
+use super::barriers::{log_loaded, log_overwritten, mark_card};
 use super::burs::{Child, Node};
 use super::grammar::Form;
 use super::operands::NEAR;
@@ -11,7 +13,7 @@ use super::{Address, Selector, Tile};
 use crate::backend::lir::{Op, Type};
 use crate::ir::{self, Access, Card, Order};
 
-fn access(selector: &Selector, node: Node) -> Access {
+pub fn access(selector: &Selector, node: Node) -> Access {
     selector.graph[node.value].op.access().expect("the rule is for accesses")
 }
 
@@ -64,6 +66,9 @@ pub fn address(selector: &mut Selector, node: Node, tiles: &[Tile]) -> Tile {
     let base = match tiles[0] {
         Tile::Relative(register, _) => return Tile::Relative(register, access.offset),
         Tile::Reg(vreg) if selector.lir.ty(vreg) == Type::Reference => Address::of_object(vreg),
+        Tile::Reg(record) if selector.graph[selector.child(node, Child::Arg(0))].ty == ir::Type::Record => {
+            selector.record_address(record)
+        }
         other => Address::of(other),
     };
     let base = base.plus(Tile::Imm(access.offset));
@@ -83,7 +88,7 @@ pub fn address(selector: &mut Selector, node: Node, tiles: &[Tile]) -> Tile {
 
 pub fn is_whole(selector: &Selector, node: Node) -> bool {
     let access = access(selector, node);
-    access.order == Order::Plain && access.kind.size() >= 4
+    access.order == Order::Plain && access.stored == Stored::Direct && access.kind.size() >= 4
 }
 
 pub fn is_narrow(selector: &Selector, node: Node) -> bool {
@@ -92,7 +97,12 @@ pub fn is_narrow(selector: &Selector, node: Node) -> bool {
 }
 
 pub fn load(selector: &mut Selector, node: Node, tiles: &[Tile]) -> Tile {
-    selector.compute(node.value, Op::Load(access(selector, node).kind), &[tiles[0].any()])
+    match access(selector, node) {
+        Access { stored: Stored::Direct, kind, .. } => selector.compute(node.value, Op::Load(kind), &[tiles[0].any()]),
+        Access { stored, .. } => selector.load_encoded(node.value, tiles[0], stored),
+    };
+    log_loaded(selector, node);
+    Tile::Done
 }
 
 pub fn narrows_as_much(selector: &Selector, node: Node) -> bool {
@@ -102,38 +112,15 @@ pub fn narrows_as_much(selector: &Selector, node: Node) -> bool {
 
 pub fn store(selector: &mut Selector, node: Node, tiles: &[Tile]) -> Tile {
     let access = access(selector, node);
+    log_overwritten(selector, node, tiles[0]);
     selector.emit(Op::Store(access.kind), &[tiles[0].any(), tiles[1].register()]);
     if !matches!(tiles[1], Tile::Imm(0)) {
-        mark_card(selector, node, tiles[0]);
+        mark_card(selector, node, tiles[0], tiles[1]);
     }
     if access.order == Order::Volatile {
         selector.emit(Op::Fence, &[]);
     }
     Tile::Done
-}
-
-fn mark_card(selector: &mut Selector, node: Node, cell: Tile) {
-    let card = access(selector, node).card;
-    if card == Card::None {
-        return;
-    }
-    let scratch = selector.extra_result(Type::Long);
-    let object = selector.graph.object_of(selector.child(node, Child::Arg(0)));
-    match (card, selector.graph[object].ty, cell) {
-        (Card::Object, ir::Type::Ref, Tile::Mem(Address { index: Some((index, _)), .. }))
-            if selector.lir.ty(index) == Type::Reference =>
-        {
-            if selector.marked_object.replace(index) == Some(index) {
-                return;
-            }
-            selector.emit(Op::MarkObjectCard, &[scratch, Tile::Reg(index).register().tied()])
-        }
-        (Card::Object, _, Tile::Mem(address)) => {
-            let start = Address { index: None, displacement: 0, ..address };
-            selector.emit(Op::MarkCellCard, &[scratch, Tile::Mem(start).any()])
-        }
-        _ => selector.emit(Op::MarkCellCard, &[scratch, cell.any()]),
-    };
 }
 
 pub fn stores_where_it_loaded(selector: &Selector, node: Node) -> bool {
@@ -164,8 +151,9 @@ pub fn compares_third(selector: &Selector, node: Node) -> bool {
 
 pub fn exchange(selector: &mut Selector, node: Node, tiles: &[Tile]) -> Tile {
     let op = if matches!(selector.graph[node.value].op, ir::Op::Exchange(_)) { Op::Exchange } else { Op::FetchAdd };
+    log_overwritten(selector, node, tiles[0]);
     selector.compute(node.value, op(selector.size(node.value)), &[tiles[0].any().late(), tiles[1].any().tied()]);
-    mark_card(selector, node, tiles[0]);
+    mark_card(selector, node, tiles[0], tiles[1]);
     Tile::Done
 }
 
@@ -173,12 +161,13 @@ pub fn compare_exchange(selector: &mut Selector, node: Node, tiles: &[Tile]) -> 
     let ty = selector.lir.ty(tiles[1].vreg());
     let old = selector.extra_result(ty);
     let args = [old.at(Gpr::Rax), tiles[0].any(), tiles[1].fixed(Gpr::Rax), tiles[2].register()];
+    log_overwritten(selector, node, tiles[0]);
     selector.emit(Op::CompareExchange(ty.size()), &args);
     match selector.graph[node.value].op {
         ir::Op::CompareAndSet(_) => selector.compute(node.value, Op::Set(Cond::Equal), &[]),
         // When it stores, the instruction leaves the upper half of `rax` as it was.
         _ => selector.compute(node.value, Op::Load(access(selector, node).kind), &[old.0.any().tied()]),
     };
-    mark_card(selector, node, tiles[0]);
+    mark_card(selector, node, tiles[0], tiles[2]);
     Tile::Done
 }

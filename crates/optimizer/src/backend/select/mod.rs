@@ -1,9 +1,11 @@
 //! Instruction selection: HIR to LIR, by the cost-labelled tree [`grammar`].
 
 mod arithmetic;
+mod barriers;
 mod burs;
 mod calls;
 mod conditions;
+mod encoding;
 mod grammar;
 mod kernel;
 mod memory;
@@ -12,14 +14,14 @@ mod usage;
 
 use cranelift_entity::SecondaryMap;
 use cranelift_entity::packed_option::PackedOption;
-use dewar_host::abi::NULL_GUARD_BYTES;
-use dewar_host::{Host, SafepointKind, Symbol, TrapReason};
+
+use dewar_host::{Abi, Host, SafepointKind, Symbol, TrapReason};
 use dewar_x64::{Cond, CpuFeatures, Gpr, Scale, Size};
 use smallvec::SmallVec;
 
 use super::lir::{
-    self, Condition, Constant, Constraint, Frame, FrameData, Lir, Op, Operand, Register, Role, Site, SiteData, Span,
-    Type, VReg, VRegData,
+    self, Condition, Constant, Constraint, Frame, FrameData, Lir, Op, Operand, Register, RegisterSet, Role, Site,
+    SiteData, Span, Type, VReg, VRegData,
 };
 use super::schedule::Schedule;
 use crate::Bailout;
@@ -88,6 +90,7 @@ impl Arg {
 struct Selector<'a> {
     graph: &'a Graph,
     host: &'a dyn Host,
+    abi: &'a Abi,
     cpu: CpuFeatures,
     trace: Option<&'a Trace>,
     usage: SecondaryMap<Value, usage::Usage>,
@@ -109,16 +112,21 @@ pub fn select(
     schedule: &Schedule,
     trace: Option<&Trace>,
 ) -> Result<Selection, Bailout> {
-    let order = &schedule.reverse_postorder;
+    let (order, abi) = (&schedule.reverse_postorder, host.target().abi());
     let mut selector = Selector {
         graph,
         host,
+        abi,
         cpu: host.cpu(),
         trace,
         usage: usage::analyze(graph, &order.blocks),
         labels: SecondaryMap::new(),
         is_root: SecondaryMap::new(),
-        lir: Lir::default(),
+        lir: Lir {
+            reserved: RegisterSet::of(abi.calls.reserved),
+            outgoing_words: abi.calls.scratch_words,
+            ..Lir::default()
+        },
         vregs: SecondaryMap::new(),
         blocks: SecondaryMap::new(),
         frames: SecondaryMap::new(),
@@ -323,7 +331,7 @@ impl Selector<'_> {
         match accessed {
             Some(Address { base: None, index: Some((index, Scale::X8)), displacement, .. })
                 if index == reference
-                    && (displacement as u32) < NULL_GUARD_BYTES - 8
+                    && (displacement as u32) < self.abi.null_guard_bytes - 8
                     && op.accesses_first(self.cpu.avx) =>
             {
                 self.null_check = None;

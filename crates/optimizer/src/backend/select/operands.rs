@@ -77,6 +77,14 @@ pub fn symbol(selector: &mut Selector, node: Node, _: &[Tile]) -> Tile {
     }
 }
 
+pub fn is_in_memory(selector: &Selector, node: Node) -> bool {
+    !selector.abi.embeds_objects || selector.graph.as_const(node.value).is_some()
+}
+
+pub fn is_address(selector: &Selector, node: Node) -> bool {
+    selector.abi.records.is_numbered_by_address() || selector.graph[node.value].op == Op::Thread
+}
+
 pub fn constant_in_memory(selector: &mut Selector, node: Node, _: &[Tile]) -> Tile {
     match selector.graph[node.value].op {
         Op::Const(bits) => Tile::Literal(bits),

@@ -3,7 +3,7 @@
 use dewar_classfile::{FieldType, Kind};
 use dewar_host::abi::Leaf;
 
-use super::objects::{clone_instance, constant_class};
+use super::objects::{clone_instance, constant_class, record_of_mirror};
 use super::{Built, known};
 use crate::build::memory::Cell;
 use crate::build::{Builder, Step, Stop};
@@ -33,7 +33,8 @@ fn copy_elements(builder: &mut Builder, kind: Kind, from: [Value; 2], to: [Value
     // An x87 move would change some NaNs.
     if let Some(count @ 0..=MAX_UNROLLED_COPY) = builder.graph.as_const(count).filter(|_| !kind.is_float()) {
         let cell = |builder: &mut Builder, [array, start]: [Value; 2], offset: i64| {
-            Cell::element(array, kind, builder.with_int(Op::Add, start, offset as i32))
+            let index = builder.with_int(Op::Add, start, offset as i32);
+            builder.element(array, kind, index)
         };
         let load = |offset| {
             let cell = cell(builder, from, offset);
@@ -47,7 +48,7 @@ fn copy_elements(builder: &mut Builder, kind: Kind, from: [Value; 2], to: [Value
         }
     } else {
         let bytes = byte_count(builder, kind, count);
-        let [to, from] = [to, from].map(|[array, index]| address_of(builder, Cell::element(array, kind, index)));
+        let [to, from] = [to, from].map(|[array, index]| address_of(builder, builder.element(array, kind, index)));
         let leaf = if kind.is_reference() { Leaf::CopyReferences } else { Leaf::CopyBytes };
         builder.append(Op::CallLeaf(leaf), Type::Void, &[to, from, bytes]);
     }
@@ -103,7 +104,7 @@ pub fn copy_of_range(builder: &mut Builder, args: &[Value]) -> Built {
     let &[original, from, to, mirror] = args else { return Err(Stop::Decline) };
     builder.require_that(original, Cond::Ne)?;
     builder.require_that(mirror, Cond::Ne)?;
-    let (record, objects) = (builder.record_of_mirror(mirror), object_array(builder));
+    let (record, objects) = (record_of_mirror(builder, mirror)?, object_array(builder));
     let original_class = builder.class_of(original);
     if record != original_class {
         builder.require(Test::new(Cond::Subtype, record, objects))?;

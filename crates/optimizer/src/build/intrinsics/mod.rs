@@ -4,6 +4,7 @@
 mod arrays;
 mod numbers;
 mod objects;
+mod routines;
 mod strings;
 mod unsafe_access;
 
@@ -92,6 +93,7 @@ const TABLE: &[(&str, &[Row])] = &[
     (
         "java/lang/Object",
         &[
+            ("<init>", "", Code(objects::construct)),
             ("getClass", "", Code(objects::get_class)),
             ("hashCode", "", Code(objects::identity_hash)),
             ("clone", "", Code(arrays::clone)),
@@ -193,8 +195,10 @@ fn known<T>(fact: Option<T>) -> Step<T> {
 impl Builder<'_> {
     /// The flow goes on for the arguments, if any, that need the method itself.
     pub(super) fn try_intrinsic(&mut self, class: &[u8], info: &MethodInfo, call: &mut Call) -> Step<()> {
-        let rows = TABLE.iter().find(|(name, _)| name.as_bytes() == class);
-        let Some((_, rows)) = rows.filter(|_| self.options.is_enabled("intrinsics")) else { return Ok(()) };
+        if !self.options.is_enabled("intrinsics") {
+            return Ok(());
+        }
+        let rows = TABLE.iter().find(|(name, _)| name.as_bytes() == class).map_or(&[][..], |(_, rows)| rows);
         let matches = |row: &&Row| row.0.as_bytes() == info.name && info.descriptor.0.starts_with(row.1.as_bytes());
         let built = match rows.iter().find(matches).map(|row| row.2) {
             Some(PureWith(_, has_feature)) if !has_feature(self.host.cpu()) => return Ok(()),
@@ -203,7 +207,10 @@ impl Builder<'_> {
             }
             Some(Code(build)) => build(self, call.args),
             None if class == UNSAFE.as_bytes() => unsafe_access::build(self, info, call.args),
-            None => return Ok(()),
+            None => match self.host.target().routine(class, info.name, info.descriptor.0) {
+                Some(routine) => routines::call(self, routine, info, call.args),
+                None => return Ok(()),
+            },
         };
         let mut slow_flows = std::mem::take(&mut self.slow_flows);
         match built.and_then(|result| self.finish_path(call.paths, result)) {
@@ -220,7 +227,12 @@ impl Builder<'_> {
         if may_trap && !matches!(self.decide(test), super::knowledge::Decision::Known(false, _)) {
             return self.guard(test, TrapReason::Intrinsic).map(drop);
         }
-        self.leave_if(test.negated(), SLOW_PROBABILITY, |this| {
+        self.leave_to_method(test.negated())
+    }
+
+    /// Calls the method itself where `test` holds.
+    fn leave_to_method(&mut self, test: Test) -> Step<()> {
+        self.leave_if(test, SLOW_PROBABILITY, |this| {
             let flow = this.suspend();
             this.slow_flows.push(flow);
             Err(Stop::Dead)

@@ -1,14 +1,14 @@
 //! Objects, classes, threads, references and method handles.
 
 use dewar_classfile::Kind;
-use dewar_host::abi::{self, Leaf};
-use dewar_host::{ClassId, ClassInfo, KnownClass, MethodHints, TrapReason, TypeProfile};
+use dewar_host::abi::Leaf;
+use dewar_host::{ClassId, ClassInfo, KnownClass, MethodHints, TrapReason, TypeProfile, Word};
 
 use super::arrays::address_of;
 use super::{Built, known};
 use crate::build::memory::Cell;
 use crate::build::{Builder, Step, Stop};
-use crate::fold::Test;
+use crate::fold::{self, Emit, Test};
 use crate::ir::{Alias, Cond, Facts, Op, Order, Pins, Type, Value};
 
 /// An object is hashed for the first time only once.
@@ -28,12 +28,40 @@ fn mirror(builder: &mut Builder, class: Option<ClassId>) -> Built {
     }))
 }
 
+/// The class record behind a `java.lang.Class` that is not null.
+pub fn record_of_mirror(builder: &mut Builder, mirror: Value) -> Step<Value> {
+    let (records, offset) = (builder.abi.records, builder.host.mirror_record_offset());
+    if let Some(record) = fold::mirrored_record(&mut builder.graph, builder.host, mirror) {
+        let is_primitive =
+            || builder.graph.as_class(record).is_some_and(|class| builder.host.class(class).is_primitive);
+        return known((records.covers_primitives || !is_primitive()).then_some(record));
+    }
+    if !records.covers_primitives {
+        let address = builder.load_here(Type::Long, Cell::at(mirror, Kind::Long, Alias::Immutable, offset));
+        builder.require_that(address, Cond::Ne)?;
+    }
+    let word = Word { offset, stored: records.in_mirror };
+    Ok(builder.load_here(Type::Record, Cell::word(mirror, Kind::Int, Alias::Immutable, word)))
+}
+
+/// `Object`'s constructor, where that is what registers finalizers.
+pub fn construct(builder: &mut Builder, args: &[Value]) -> Built {
+    let (offset, bits) = known(builder.abi.records.finalizer_flag)?;
+    let record = builder.class_of(args[0]);
+    if builder.graph.as_class(record).is_none_or(|class| builder.host.class(class).instance_size.is_none()) {
+        let flags = builder.load_here(Type::Int, Cell::at(record, Kind::Boolean, Alias::Immutable, offset));
+        let has_finalizer = builder.with_int(Op::And, flags, bits.into());
+        builder.require_that(has_finalizer, Cond::Eq)?;
+    }
+    Ok(None)
+}
+
 pub fn get_class(builder: &mut Builder, args: &[Value]) -> Built {
     let record = builder.class_of(args[0]);
     if let class @ Some(_) = builder.graph.as_class(record) {
         return mirror(builder, class);
     }
-    let mirror = builder.record_field(Type::Ref, record, abi::class::MIRROR);
+    let mirror = builder.record_field(Type::Ref, record, builder.abi.records.mirror);
     let class = Some(builder.host.known_class(KnownClass::Class));
     builder.graph[mirror].facts = Facts { class, exact: true, non_null: true };
     Ok(Some(mirror))
@@ -47,9 +75,19 @@ pub fn identity_hash(builder: &mut Builder, args: &[Value]) -> Built {
         UNHASHED_PROBABILITY,
         |_| Ok(Some(zero)),
         |builder| {
-            let cell = Cell::at(object, Kind::Int, Alias::Any, abi::object::STATUS).ordered(Order::Opaque);
-            let status = builder.load_here(Type::Int, cell);
-            let hash = builder.with_int(Op::Ushr, status, abi::object::HASH_SHIFT.into());
+            let (field, ty) = (builder.abi.objects.hash, Type::of(builder.abi.objects.hash.kind));
+            let word =
+                builder.load_here(ty, Cell::at(object, field.kind, Alias::Any, field.offset).ordered(Order::Opaque));
+            let low_half =
+                |b: &mut Builder, value| if ty == Type::Int { value } else { b.emit(Op::Convert, Type::Int, &[value]) };
+            let shifted = builder.with_int(Op::Ushr, word, field.shift.into());
+            let (shifted, state) = (low_half(builder, shifted), low_half(builder, word));
+            let (hash, displaced) =
+                (builder.with_int(Op::And, shifted, field.mask), builder.with_int(Op::And, state, field.displaced));
+            builder.leave_to_method(Test::new(Cond::Ne, displaced, zero))?;
+            if !builder.abi.has_leaf(Leaf::IdentityHash) {
+                return builder.leave_to_method(Test::new(Cond::Eq, hash, zero)).map(|()| Some(hash));
+            }
             let assign = |b: &mut Builder| Ok(Some(b.append(Op::CallLeaf(Leaf::IdentityHash), Type::Int, &[object])));
             builder.choose(Test::new(Cond::Eq, hash, zero), UNHASHED_PROBABILITY, assign, |_| Ok(Some(hash)))
         },
@@ -57,13 +95,13 @@ pub fn identity_hash(builder: &mut Builder, args: &[Value]) -> Built {
 }
 
 pub fn is_instance(builder: &mut Builder, args: &[Value]) -> Built {
-    let record = builder.record_of_mirror(args[0]);
+    let record = record_of_mirror(builder, args[0])?;
     let paths = builder.instance_of(args[1], record, &TypeProfile::default())?;
     builder.join(paths)
 }
 
 pub fn cast(builder: &mut Builder, args: &[Value]) -> Built {
-    let (record, object) = (builder.record_of_mirror(args[0]), args[1]);
+    let (record, object) = (record_of_mirror(builder, args[0])?, args[1]);
     let class = builder.graph.as_class(record);
     if class.is_none_or(|class| builder.is_instance(object, class) != Some(true)) {
         builder.unless_null(object, |builder| {
@@ -79,7 +117,7 @@ pub fn cast(builder: &mut Builder, args: &[Value]) -> Built {
 
 pub fn is_assignable_from(builder: &mut Builder, args: &[Value]) -> Built {
     builder.require_that(args[1], Cond::Ne)?;
-    let [to, from] = [args[0], args[1]].map(|mirror| builder.record_of_mirror(mirror));
+    let [to, from] = [record_of_mirror(builder, args[0])?, record_of_mirror(builder, args[1])?];
     let [no, yes] = [0, 1].map(|answer| Some(builder.graph.int(answer)));
     builder.choose(Test::new(Cond::Subtype, from, to), 0.5, |_| Ok(yes), |_| Ok(no))
 }
@@ -95,8 +133,8 @@ pub fn clone_instance(builder: &mut Builder, original: Value) -> Built {
     }
     let copy = builder.new_instance(class)?;
     let [to, from] = [copy, original]
-        .map(|object| address_of(builder, Cell::at(object, Kind::Byte, Alias::Any, abi::object::FIELDS)));
-    let bytes = builder.graph.long(i64::from(size) - i64::from(abi::object::FIELDS));
+        .map(|object| address_of(builder, Cell::at(object, Kind::Byte, Alias::Any, builder.abi.objects.fields)));
+    let bytes = builder.graph.long(i64::from(size) - i64::from(builder.abi.objects.fields));
     builder.append(Op::CallLeaf(Leaf::CopyBytes), Type::Void, &[to, from, bytes]);
     Ok(Some(copy))
 }
@@ -127,8 +165,8 @@ pub fn allocate_instance(builder: &mut Builder, args: &[Value]) -> Built {
     builder.new_instance(class).map(Some)
 }
 
-fn thread_field(builder: &mut Builder, offset: i32, facts: Facts) -> Built {
-    let cell = Cell::at(builder.graph.floating(Op::Thread, Type::Long), Kind::Reference, Alias::Thread, offset);
+fn thread_field(builder: &mut Builder, word: Word, facts: Facts) -> Built {
+    let cell = Cell::word(builder.graph.floating(Op::Thread, Type::Long), Kind::Reference, Alias::Thread, word);
     Ok(Some(builder.load_with(Type::Ref, cell, |_| Pins::default(), |builder, load| builder.graph[load].facts = facts)))
 }
 
@@ -137,20 +175,22 @@ fn thread_facts(builder: &Builder) -> Facts {
 }
 
 pub fn current_thread(builder: &mut Builder, _: &[Value]) -> Built {
-    thread_field(builder, abi::thread::CURRENT_THREAD, thread_facts(builder))
+    thread_field(builder, builder.abi.current_thread, thread_facts(builder))
 }
 
 pub fn carrier_thread(builder: &mut Builder, _: &[Value]) -> Built {
-    thread_field(builder, abi::thread::CARRIER_THREAD, thread_facts(builder))
+    thread_field(builder, builder.abi.carrier_thread, thread_facts(builder))
 }
 
 pub fn scoped_value_cache(builder: &mut Builder, _: &[Value]) -> Built {
-    thread_field(builder, abi::thread::SCOPED_VALUE_CACHE, Facts::default())
+    thread_field(builder, builder.abi.scoped_value_cache, Facts::default())
 }
 
 pub fn refers_to(builder: &mut Builder, args: &[Value]) -> Built {
     let field = boot_class(builder, REFERENCE).and_then(|class| builder.host.field_named(class, b"referent"));
-    let referent = builder.load_field(args[0], known(field)?);
+    // Not named as the weak field, whose readers keep the referent alive.
+    let cell = Cell::at(args[0], Kind::Reference, Alias::Any, builder.host.field(known(field)?).offset);
+    let referent = builder.load_here(Type::Ref, cell.ordered(Order::Opaque));
     Ok(Some(builder.truth(Test::new(Cond::Eq, referent, args[1]))))
 }
 

@@ -1,7 +1,7 @@
 //! Searching and comparing bytes, and the UTF-16 view of a byte array.
 
 use dewar_classfile::Kind;
-use dewar_host::abi::{self, Leaf};
+use dewar_host::abi::Leaf;
 
 use super::Built;
 use super::arrays::{address_of, byte_count, non_null_length};
@@ -38,7 +38,8 @@ const SHORT: std::ops::Range<i32> = 4..21;
 fn equal_words(builder: &mut Builder, arrays: [Value; 2], last: Value) -> Value {
     let mut difference = builder.graph.long(0);
     for start in [builder.graph.int(0), builder.with_int(Op::Min, last, 8), last] {
-        let word = |array| Cell::at(array, Kind::Long, Alias::Any, abi::object::ARRAY_LENGTH).indexed(start, 1);
+        let length = builder.abi.objects.array_length;
+        let word = |array| Cell::at(array, Kind::Long, Alias::Any, length).indexed(start, 1);
         let [one, other] = arrays.map(|array| builder.load_here(Type::Long, word(array)));
         let bits = builder.binary(Op::Xor, one, other);
         difference = builder.binary(Op::Or, difference, bits);
@@ -49,7 +50,7 @@ fn equal_words(builder: &mut Builder, arrays: [Value; 2], last: Value) -> Value 
 
 fn equal_bytes(builder: &mut Builder, arrays: [Value; 2], length: Value) -> Value {
     let (bytes, zero) = (byte_count(builder, Kind::Byte, length), builder.graph.int(0));
-    let [one, other] = arrays.map(|array| address_of(builder, Cell::element(array, Kind::Byte, zero)));
+    let [one, other] = arrays.map(|array| address_of(builder, builder.element(array, Kind::Byte, zero)));
     let found = search(builder, Leaf::Mismatch, &[one, other, bytes]);
     let are_equal = builder.zero_test(Cond::Lt, found);
     builder.truth(are_equal)
@@ -62,7 +63,7 @@ pub fn index_of_byte(builder: &mut Builder, args: &[Value]) -> Built {
     builder.require(Test::new(Cond::BelowEq, from, end))?;
     let (count, wanted) = (builder.binary(Op::Sub, end, from), builder.with_int(Op::And, wanted, 0xff));
     let bytes = byte_count(builder, Kind::Byte, count);
-    let start = address_of(builder, Cell::element(array, Kind::Byte, from));
+    let start = address_of(builder, builder.element(array, Kind::Byte, from));
     let found = search(builder, Leaf::FindByte, &[start, wanted, bytes]);
     let found = builder.emit(Op::Convert, Type::Int, &[found]);
     let (is_missing, index) = (builder.zero_test(Cond::Lt, found), builder.binary(Op::Add, from, found));
@@ -85,7 +86,7 @@ pub fn mismatch(builder: &mut Builder, args: &[Value]) -> Built {
 /// The JDK checks the index before it calls `getChar` or `putChar`.
 fn char_cell(builder: &mut Builder, args: &[Value]) -> crate::build::Step<Cell> {
     builder.require_that(args[0], Cond::Ne)?;
-    let offset = abi::object::array_base(Kind::Byte);
+    let offset = builder.abi.objects.array_base(Kind::Byte);
     Ok(Cell::at(args[0], Kind::Char, Alias::Element(Kind::Byte), offset).indexed(args[1], Kind::Char.size()))
 }
 

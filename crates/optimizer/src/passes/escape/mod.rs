@@ -12,7 +12,7 @@ mod simulation;
 
 use cranelift_entity::SecondaryMap;
 use dewar_classfile::Kind;
-use dewar_host::{ClassId, Home, Host, abi};
+use dewar_host::{ClassId, Home, Host};
 use rustc_hash::FxHashMap;
 
 use self::simulation::{Edit, Simulation};
@@ -55,7 +55,7 @@ pub(super) fn run(unit: &mut Unit) -> bool {
 fn remove_objects(unit: &mut Unit) -> bool {
     let shape = unit.shape();
     let (graph, host) = (&mut *unit.graph, unit.host);
-    let objects = candidates(graph, &shape, unit.options.is_enabled("stand-ins"));
+    let objects = candidates(graph, &shape, host.target().abi().has_stand_ins && unit.options.is_enabled("stand-ins"));
     if objects.is_empty() || shape.loops.has_irreducible {
         return false;
     }
@@ -111,7 +111,7 @@ impl Object {
             }
             (Alias::Element(_), Some((kind, length))) => {
                 let is_whole = access.kind == kind
-                    && access.offset == abi::object::array_base(kind)
+                    && access.offset == host.target().abi().objects.array_base(kind)
                     && 1 << access.scale == kind.size();
                 let index = index.filter(|index| is_whole && (0..length.into()).contains(index))?;
                 Some(access.offset as u32 + index as u32 * kind.size())

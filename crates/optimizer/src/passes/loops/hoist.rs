@@ -2,7 +2,7 @@
 //! predicates there.
 
 use dewar_classfile::Kind;
-use dewar_host::{ClassId, Host, abi};
+use dewar_host::{ClassId, Host};
 
 use super::Region;
 use super::writes::Writes;
@@ -101,13 +101,17 @@ impl Hoister<'_> {
         let (base, pins) = (graph.object_of(graph.args(load)[0]), graph[load].pins);
         if graph[base].ty != Type::Ref {
             // Of all the words of a class record, only the mirror is there whatever checks have shown.
-            let is_mirror = access.alias == Alias::Immutable && access.offset == abi::class::MIRROR;
+            let is_mirror =
+                access.alias == Alias::Immutable && access.offset == self.host.target().abi().records.mirror.offset;
             let is_class = graph[base].op.access().is_some_and(|access| access.alias == Alias::Class);
             return pins.bounds.is_some() || graph[base].op.has(Effects::FLOATING) || is_class && is_mirror;
         }
         let Facts { class, non_null, .. } = graph[base].facts;
         let has_memory = |class: ClassId| match access.alias {
-            Alias::Field(field) => self.host.is_subtype(class, self.host.field(field).holder),
+            Alias::Field(field) => {
+                let field = self.host.field(field);
+                field.flags.is_static() || self.host.is_subtype(class, field.holder)
+            }
             Alias::Length | Alias::Element(_) => self.host.class(class).element.is_some(),
             _ => false,
         };

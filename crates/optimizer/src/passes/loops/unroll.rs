@@ -93,7 +93,7 @@ impl<'a> Candidate<'a> {
                     Op::Guard(..) | Op::Branch(_) => {}
                     _ => has_had_effect |= op.has(Effects::REQUIRED),
                 }
-                this.is_heavy |= op.has(Effects::SAFEPOINT) || matches!(op, Op::CallLeaf(_));
+                this.is_heavy |= op.has(Effects::SAFEPOINT) || matches!(op, Op::CallLeaf(_) | Op::CallRoutine(_));
                 this.size += 1;
             }
             if graph.successors(block).any(|to| !region.contains(to)) && graph.terminator(block) != counted.exit {

@@ -201,6 +201,10 @@ impl<'a> Compilation<'a> {
 }
 
 impl Host for Compilation<'_> {
+    fn target(&self) -> &dyn dewar_host::Target {
+        &dewar_host::OwnTarget
+    }
+
     fn cpu(&self) -> CpuFeatures {
         vm().options.compiler.cpu
     }

@@ -91,7 +91,8 @@ pub(super) fn run_optimizer(host: &dyn Host, request: &Request, options: &Option
 /// Tells whether it made code. A method that fails stays marked as taken, so it is not tried again.
 fn compile(thread: &Thread, Task { method, osr_bci }: Task, id: u32) -> bool {
     let (flags, trace) = (&vm().options.compiler, report::trace_for(method));
-    let options = Options { disabled: flags.disabled_passes.clone(), verify: flags.verify_ir, trace };
+    let options =
+        Options { disabled: flags.disabled_passes.clone(), verify: flags.verify_ir, checks_maps: false, trace };
     let compilation = Compilation::new(thread, method);
     let code = run_optimizer(&compilation, &Request { method: MethodId(method.address()), osr_bci }, &options);
     let dump = options.trace.map(|trace| report::finish_trace(trace, &compilation, method));

@@ -179,6 +179,10 @@ impl<'a> Recorder<'a> {
 }
 
 impl Host for Recorder<'_> {
+    fn target(&self) -> &dyn dewar_host::Target {
+        &dewar_host::OwnTarget
+    }
+
     fn cpu(&self) -> CpuFeatures {
         self.host.cpu()
     }

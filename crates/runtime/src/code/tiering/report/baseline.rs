@@ -29,7 +29,7 @@ fn print(method: &Method, variant: Variant, start: usize) {
         Compiler::new().set_mode(Baseline::mode(method)).compile_with_map(method.file(), method.member(), variant);
     let (Ok((code, parts)), Some(bytecode)) = (mapped, method.code()) else { return };
     let position = |bci| describe_bytecode(method.file(), &bytecode, bci);
-    let mut text = Disassembly::new(&code.bytes);
+    let mut text = Disassembly::new(&code.bytes, &dewar_host::OwnTarget);
     name_fields(&mut text, &code);
     text.heading(
         0,
