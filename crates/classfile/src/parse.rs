@@ -74,6 +74,11 @@ impl<'a> ClassFile<'a> {
     }
 
     #[cold]
+    pub(crate) fn not_a_class(&self) -> ParseError {
+        ParseError::NotAClass(format!("{} is not a class because access_flag ACC_MODULE is set", self.display_name()))
+    }
+
+    #[cold]
     pub(crate) fn format_error(&self, problem: impl std::fmt::Display) -> ParseError {
         ParseError::Format(format!("{problem} in class file {}", self.display_name()))
     }
@@ -165,8 +170,7 @@ impl Parser<'_> {
         self.class.header.interfaces = self.offset();
         self.reader.table::<2>()?;
         if flags.contains(AccessFlags::MODULE) && version >= 53 {
-            let name = self.class.display_name();
-            return Err(ParseError::NotAClass(format!("{name} is not a class because access_flag ACC_MODULE is set")));
+            return Err(self.class.not_a_class());
         }
         Ok(())
     }

@@ -7,7 +7,7 @@ use crate::attributes::first_version;
 use crate::constants::tag;
 use crate::mutf8::to_string_lossy;
 use crate::reader::{Reader, item, rows};
-use crate::{Attributes, FieldType, Indices, Kind, Member, RecordComponent};
+use crate::{AccessFlags, Attributes, FieldType, Indices, Kind, Member, RecordComponent};
 
 /// What owns a table of attributes.
 #[derive(Clone, Copy, PartialEq)]
@@ -163,13 +163,15 @@ impl<'a> Checker<'_, 'a> {
     }
 
     fn check_inner_classes(&self, name: &[u8], body: &'a [u8]) -> Checked {
-        Reader::new(body).table::<8>()?;
         let mut entries = Vec::new();
-        for entry in self.class.inner_classes() {
+        for (entry, row) in self.class.inner_classes().zip(Reader::new(body).table::<8>()?) {
             self.expect(entry.inner, tag::CLASS, "inner class")?;
             entry.outer.map_or(Ok(()), |outer| self.expect_instance_class(outer, "outer class"))?;
             self.expect_optional(entry.name.unwrap_or(0), tag::UTF8, "inner class name")?;
             require!(self, entry.outer != Some(entry.inner), "Class is both outer and inner class");
+            if self.version >= 53 && item(row, 3) & AccessFlags::MODULE.bits() != 0 {
+                return Err(self.class.not_a_class());
+            }
             let flags = entry.flags.bits();
             require!(
                 self,

@@ -88,6 +88,7 @@ impl Inference<'_, '_, '_> {
             }
             bci = next;
         }
+        self.verifier.check_exception_table()?;
         code.handlers().try_for_each(|handler| self.start_block(handler.handler.into()))
     }
 

@@ -13,6 +13,7 @@
 mod checking;
 mod execute;
 mod frame;
+mod handlers;
 mod inference;
 mod members;
 mod stack_map;
@@ -67,9 +68,9 @@ pub fn verify<H: Hierarchy>(class: &ClassFile<'_>, hierarchy: &mut H) -> Result<
     let mut erased = Erased { hierarchy, error: None };
     verify_class(class, &mut erased).map_err(|failure| match (*failure, erased.error) {
         (_, Some(error)) => VerifyError::Hierarchy(error),
-        (VerifyError::Invalid(message), _) => VerifyError::Invalid(message),
-        (VerifyError::Format(message), _) => VerifyError::Format(message),
-        (VerifyError::Hierarchy(()), None) => unreachable!("only `Erased` reports this, and it keeps the error"),
+        (Rejection::Invalid(message), _) => VerifyError::Invalid(message),
+        (Rejection::Malformed(message) | Rejection::Unreadable(message), _) => VerifyError::Format(message),
+        (Rejection::Unanswered, None) => unreachable!("only `Erased` reports this, and it keeps the error"),
     })
 }
 
@@ -94,21 +95,29 @@ impl<H: Hierarchy> Hierarchy for Erased<'_, H> {
 impl<H: Hierarchy> Erased<'_, H> {
     fn keep(&mut self, error: H::Error) -> Failure {
         self.error = Some(error);
-        Box::new(VerifyError::Hierarchy(()))
+        Box::new(Rejection::Unanswered)
     }
 }
 
-type Failure = Box<VerifyError<()>>;
+enum Rejection {
+    Invalid(String),
+    Malformed(String),
+    /// Malformed in a way that even version 50 is not forgiven.
+    Unreadable(String),
+    Unanswered,
+}
+
+type Failure = Box<Rejection>;
 type Verified<T = ()> = Result<T, Failure>;
 
 #[cold]
 fn invalid(problem: impl Display) -> Failure {
-    Box::new(VerifyError::Invalid(problem.to_string()))
+    Box::new(Rejection::Invalid(problem.to_string()))
 }
 
 #[cold]
 fn malformed(problem: impl Display) -> Failure {
-    Box::new(VerifyError::Format(problem.to_string()))
+    Box::new(Rejection::Malformed(problem.to_string()))
 }
 
 #[inline]
@@ -135,10 +144,12 @@ fn verify_class(class: &ClassFile<'_>, hierarchy: &mut dyn Hierarchy<Error = Fai
         frame: Frame::default(),
     };
     if class.major_version() >= 50 {
-        let mut stack_map = stack_map::StackMap::default();
-        match verifier.each_method(|verifier| verifier.check_method(&mut stack_map)) {
+        let (mut stack_map, mut covering) = Default::default();
+        match verifier.each_method(|verifier| verifier.check_method(&mut stack_map, &mut covering)) {
             // Tools of the Java 6 era wrote version 50 with missing or stale frames.
-            Err(failure) if class.major_version() == 50 && *failure != VerifyError::Hierarchy(()) => {}
+            Err(failure)
+                if class.major_version() == 50
+                    && matches!(*failure, Rejection::Invalid(_) | Rejection::Malformed(_)) => {}
             verdict => return verdict,
         }
     }
@@ -189,12 +200,14 @@ impl<'a> Verifier<'_, 'a> {
             self.frame.locals.push(parameter);
             self.frame.locals.extend(parameter.is_wide().then_some(Type::TOP));
         }
-        self.check_structure()
+        self.find_instructions()
     }
 
     #[cold]
     fn locate(&self, mut failure: Failure, method: &Member) -> Failure {
-        if let VerifyError::Invalid(message) | VerifyError::Format(message) = &mut *failure {
+        if let Rejection::Invalid(message) | Rejection::Malformed(message) | Rejection::Unreadable(message) =
+            &mut *failure
+        {
             let [name, descriptor] =
                 [method.name, method.descriptor].map(|text| to_string_lossy(self.class.utf8(text)));
             let opcode = self.code.bytecode.get(self.bci).map_or("end", |&opcode| opcode_name(opcode));

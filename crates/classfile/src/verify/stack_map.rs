@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::frame::Frame;
 use super::types::Type;
-use super::{Failure, Verified, Verifier, invalid, malformed};
+use super::{Failure, Rejection, Verified, Verifier, invalid, malformed};
 use crate::constants::tag;
 use crate::reader::{Reader, Truncated};
 
@@ -37,8 +37,10 @@ struct Variable {
 }
 
 impl StackMap {
-    pub fn at(&self, bci: usize) -> Option<&DeclaredFrame> {
-        self.frames.binary_search_by_key(&bci, |frame| frame.bci).ok().map(|position| &self.frames[position])
+    /// Where in `frames` the one for a branch target or a handler is.
+    pub fn position(&self, target: usize) -> Verified<usize> {
+        let position = self.frames.binary_search_by_key(&target, |frame| frame.bci);
+        position.map_err(|_| invalid(format_args!("Expecting a stackmap frame at branch target {target}")))
     }
 
     /// Each variable's slot and type, last to first.
@@ -87,15 +89,22 @@ impl StackMap {
 
     fn chop(&self, frame: &mut DeclaredFrame, count: u8) -> Verified {
         for _ in 0..count {
-            frame.last_variable = self.variable(frame.last_variable).ok_or_else(|| format_error("bad chop"))?.previous;
+            frame.last_variable = self.variable(frame.last_variable).ok_or_else(|| stale("bad chop"))?.previous;
         }
         frame.this_is_uninitialized = self.holds_uninitialized_this(frame);
         Ok(())
     }
 }
 
+/// The attribute breaks its own grammar, whatever the code is.
 #[cold]
 fn format_error(problem: &str) -> Failure {
+    Box::new(Rejection::Unreadable(format!("StackMapTable format error: {problem}")))
+}
+
+/// The attribute can be read, but is for other code.
+#[cold]
+fn stale(problem: &str) -> Failure {
     malformed(format_args!("StackMapTable format error: {problem}"))
 }
 
@@ -113,14 +122,15 @@ impl Verifier<'_, '_> {
         map.stacks.clear();
         let Some(body @ [_, ..]) = self.code.attribute(self.class, b"StackMapTable") else { return Ok(()) };
         let mut reader = Reader::new(body);
+        let count = reader.u16()?;
         let mut frame = DeclaredFrame::default();
         for &parameter in self.frame.locals.iter().filter(|&&slot| slot != Type::TOP) {
             map.append(&mut frame, parameter);
         }
-        for _ in 0..reader.u16()? {
+        for _ in 0..count {
             self.read_frame(&mut reader, map, &mut frame)?;
             if map.slot_count(&frame) > self.code.max_locals.into() || frame.stack.len() > self.code.max_stack.into() {
-                return Err(format_error("bad type array size"));
+                return Err(stale("bad type array size"));
             }
             if !self.is_instruction(frame.bci) {
                 return Err(invalid(format_args!("StackMapTable error: bad offset {}", frame.bci)));
@@ -128,7 +138,7 @@ impl Verifier<'_, '_> {
             map.frames.push(frame.clone());
             frame.bci += 1;
         }
-        if reader.rest.is_empty() { Ok(()) } else { Err(format_error("wrong attribute size")) }
+        if reader.rest.is_empty() || count == 0 { Ok(()) } else { Err(format_error("wrong attribute size")) }
     }
 
     /// Turns `frame` into the one that follows it.
@@ -175,7 +185,7 @@ impl Verifier<'_, '_> {
             },
             8 => match reader.u16()?.into() {
                 bci if self.allocated_class(bci).is_some() => Ok(Type::uninitialized(bci)),
-                _ => Err(format_error("bad offset for Uninitialized")),
+                _ => Err(stale("bad offset for Uninitialized")),
             },
             _ => Err(format_error("bad verification type")),
         }

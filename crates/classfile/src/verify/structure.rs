@@ -39,8 +39,8 @@ impl Verifier<'_, '_> {
         if handler.catch_type == 0 { Type::THROWABLE } else { self.types.class_constant(handler.catch_type) }
     }
 
-    /// Finds where the instructions start, and checks the exception table against that.
-    pub(super) fn check_structure(&mut self) -> Verified {
+    /// Finds where the instructions start.
+    pub(super) fn find_instructions(&mut self) -> Verified {
         let bytecode = self.code.bytecode;
         require(!bytecode.is_empty(), "Control flow falls through code end")?;
         self.marks.clear();
@@ -50,11 +50,16 @@ impl Verifier<'_, '_> {
             self.marks[bci] = Marks::INSTRUCTION;
             bci += instruction_length(bytecode, bci).inspect_err(|_| self.bci = bci)?;
         }
+        Ok(())
+    }
+
+    pub(super) fn check_exception_table(&mut self) -> Verified {
         for handler in self.code.handlers() {
             let Handler { start, end, handler: target, .. } = handler;
             if !self.is_range(start.into(), end.into()) || !self.is_instruction(target.into()) {
-                let problem = format!("Illegal exception table entry: {start} to {end}, handler {target}");
-                return Err(if self.class.major_version() > 50 { malformed(problem) } else { invalid(problem) });
+                return Err(malformed(format_args!(
+                    "Illegal exception table entry: {start} to {end}, handler {target}"
+                )));
             }
             self.marks[usize::from(start)] |= Marks::TRY_START;
             let caught = self.caught_by(handler);

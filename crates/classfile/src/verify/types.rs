@@ -318,7 +318,14 @@ impl<'c, 'a> Types<'c, 'a> {
             return from.component().zip(to.component()).map_or(Ok(false), |(from, to)| self.is_assignable(from, to));
         }
         if from.is_array() {
-            return Ok(to == Type::CLONEABLE || to == Type::SERIALIZABLE);
+            if to == Type::CLONEABLE || to == Type::SERIALIZABLE {
+                return Ok(true);
+            }
+            // If `to` cannot be loaded, that is the error.
+            return self
+                .hierarchy
+                .is_assignable(self.names[Type::OBJECT.payload()], self.names[to.payload()])
+                .map(|_| false);
         }
         if (from, to) == (self.current, self.parent) || self.assignable.contains(&(from, to)) {
             return Ok(true);

@@ -225,6 +225,36 @@ fn handlers_see_the_variables_before_each_covered_instruction() {
 }
 
 #[test]
+fn a_store_is_held_to_each_handler_in_force_and_to_no_other() {
+    let mut class = test_class(69);
+    let caught = [Object(class.class("java/lang/Throwable"))];
+    // The store is at 1, so its effect is seen from 2 on. The handlers are at 4 and 5.
+    let store = |local: u8, handlers: &[(u16, u16, u16)]| {
+        let body = code(&[FCONST_0, FSTORE_0 + local, NOP, RETURN, ATHROW, ATHROW]);
+        let body = handlers.iter().fold(body, |body, &(start, end, target)| body.handler(start, end, target, 0));
+        body.frame(4, &[Long], &caught).frame(5, &[Top, Top, Int], &caught)
+    };
+    check(&class, "m(JI)V", store(3, &[(0, 4, 4), (0, 4, 5)]), "");
+    check(&class, "m(JI)V", store(1, &[(0, 2, 4), (0, 4, 5)]), "");
+    check(&class, "m(JI)V", store(1, &[(0, 4, 5), (0, 4, 4)]), "target 4: expected long in locals[0]");
+    check(&class, "m(JI)V", store(1, &[(0, 2, 4), (1, 3, 4)]), "target 4: expected long in locals[0]");
+    check(&class, "m(JI)V", store(1, &[(0, 2, 4), (3, 4, 4)]), "target 4: expected long in locals[0]");
+    check(&class, "m(JI)V", store(2, &[(0, 4, 4), (0, 4, 5)]), "target 5: expected int in locals[2]");
+}
+
+/// Comparing each handler's frame at each store would take 10^11 steps here.
+#[test]
+fn thousands_of_handlers_stores_and_variables_do_not_multiply() {
+    const STORES: u16 = 20_000;
+    let mut class = test_class(69);
+    let caught = [Object(class.class("java/lang/Throwable"))];
+    let bytecode = [[ICONST_0, ISTORE_0].repeat(STORES.into()), vec![RETURN, ATHROW]].concat();
+    let body = CodeBuilder::new(1, 255, &bytecode).frame(2 * STORES + 1, &[Int; 255], &caught);
+    let body = (0..STORES).fold(body, |body, index| body.handler(index, 2 * STORES, 2 * STORES + 1, 0));
+    check(&class, &format!("m({})V", "I".repeat(255)), body, "");
+}
+
+#[test]
 fn compressed_frames_build_on_the_one_before() {
     let bytecode = [DCONST_0, DSTORE_2, ICONST_0, ISTORE, 4, DLOAD_2, POP2, LLOAD_0, LRETURN];
     // Append a double and an int; the same with a double on the stack; chop two.
@@ -242,7 +272,7 @@ fn malformed_tables_are_format_errors() {
     let table = |bytes: &[u8]| body().attribute("StackMapTable", bytes);
     for (body, problem) in [
         (table(&[0, 1]), "beyond the end"),
-        (table(&[0, 0, 0]), "wrong attribute size"),
+        (table(&[0, 1, 0, 0]), "wrong attribute size"),
         (table(&[0, 1, 128]), "reserved frame type"),
         (table(&[0, 1, 250, 0, 0]), "bad chop"),
         (table(&[0, 1, 64, 9]), "bad verification type"),
