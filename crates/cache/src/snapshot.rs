@@ -2,33 +2,51 @@
 //!
 //! Nothing here blocks, so a process may fork while another thread is in the middle of it.
 
+use std::io;
+use std::marker::PhantomData;
 use std::os::unix::fs::MetadataExt;
 use std::sync::atomic::{AtomicPtr, Ordering};
-use std::{io, ptr};
 
 use crate::folder::{FileKind, FileName};
 use crate::index::{Index, PackInfo, Slot};
 use crate::{Cache, Key, pack};
 
-/// A place for a value that is never freed.
-pub struct Published<T>(AtomicPtr<T>);
+/// A place for a value that can be replaced while it is being read. All its values last as long as it does.
+pub struct Published<T>(AtomicPtr<Version<T>>, PhantomData<Box<T>>);
+
+struct Version<T> {
+    value: T,
+    previous: AtomicPtr<Version<T>>,
+}
 
 impl<T> Default for Published<T> {
     fn default() -> Self {
-        Published(AtomicPtr::new(ptr::null_mut()))
+        Published(AtomicPtr::default(), PhantomData)
     }
 }
 
-impl<T: Sync + 'static> Published<T> {
-    pub fn newest(&self) -> Option<&'static T> {
-        // SAFETY: the pointer is null, or was leaked by `publish`.
-        unsafe { self.0.load(Ordering::Acquire).as_ref() }
+impl<T: Send> Published<T> {
+    pub fn newest(&self) -> Option<&T> {
+        // SAFETY: the pointer is null or came from `publish`, and only `drop` frees it.
+        unsafe { self.0.load(Ordering::Acquire).as_ref() }.map(|version| &version.value)
     }
 
-    pub fn publish(&self, value: T) -> &'static T {
-        let value = &*Box::leak(Box::new(value));
-        self.0.store(ptr::from_ref(value).cast_mut(), Ordering::Release);
-        value
+    pub fn publish(&self, value: T) -> &T {
+        let pointer = Box::into_raw(Box::new(Version { value, previous: AtomicPtr::default() }));
+        // SAFETY: only `drop` frees it.
+        let version = unsafe { &*pointer };
+        version.previous.store(self.0.swap(pointer, Ordering::AcqRel), Ordering::Relaxed);
+        &version.value
+    }
+}
+
+impl<T> Drop for Published<T> {
+    fn drop(&mut self) {
+        let mut next = *self.0.get_mut();
+        while !next.is_null() {
+            // SAFETY: `publish` boxed each version and linked it once, and nothing borrows from `self` any more.
+            next = unsafe { Box::from_raw(next) }.previous.into_inner();
+        }
     }
 }
 
@@ -84,7 +102,7 @@ impl Cache {
     }
 
     /// Moves on to the index that is published now, if there is one.
-    pub(crate) fn refresh(&self) -> Option<&'static Snapshot> {
+    pub(crate) fn refresh(&self) -> Option<&Snapshot> {
         let name = self.file_name(FileKind::Index);
         let index = self.folder.open(name).and_then(|(file, metadata)| {
             let index = Index::map(&file, metadata.len() as usize)?;

@@ -83,9 +83,14 @@ impl Finished {
         self
     }
 
+    /// `None` if a signal or the time limit ended it.
+    pub fn code(&self) -> Option<i32> {
+        self.status.and_then(|status| status.code())
+    }
+
     #[track_caller]
     pub fn exits(&self, code: i32) -> &Finished {
-        self.require(self.status.and_then(|status| status.code()) == Some(code), &format!("exit status {code}"))
+        self.require(self.code() == Some(code), &format!("exit status {code}"))
     }
 
     /// What a run that must succeed printed.

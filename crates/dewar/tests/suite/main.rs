@@ -8,6 +8,7 @@ mod agents;
 mod branchless;
 mod cache;
 mod crossings;
+mod damage;
 mod harness;
 mod home;
 mod inspecting;

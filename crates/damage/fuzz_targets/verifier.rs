@@ -1,0 +1,3 @@
+#![no_main]
+
+dewar_damage::fuzz!(dewar_damage::VERIFIER);
