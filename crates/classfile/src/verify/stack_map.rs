@@ -108,6 +108,10 @@ fn stale(problem: &str) -> Failure {
     malformed(format_args!("StackMapTable format error: {problem}"))
 }
 
+fn check_size(slots: usize, limit: u16) -> Verified {
+    if slots <= limit.into() { Ok(()) } else { Err(stale("bad type array size")) }
+}
+
 impl From<Truncated> for Failure {
     fn from(_: Truncated) -> Self {
         format_error("access beyond the end of attribute")
@@ -129,9 +133,6 @@ impl Verifier<'_, '_> {
         }
         for _ in 0..count {
             self.read_frame(&mut reader, map, &mut frame)?;
-            if map.slot_count(&frame) > self.code.max_locals.into() || frame.stack.len() > self.code.max_stack.into() {
-                return Err(stale("bad type array size"));
-            }
             if !self.is_instruction(frame.bci) {
                 return Err(invalid(format_args!("StackMapTable error: bad offset {}", frame.bci)));
             }
@@ -162,6 +163,7 @@ impl Verifier<'_, '_> {
             let value = self.read_type(reader)?;
             map.append(frame, value);
         }
+        check_size(map.slot_count(frame), self.code.max_locals)?;
         let stack_values = if form == 255 { reader.u16()? } else { matches!(form, 64..128 | 247).into() };
         let start = map.stacks.len();
         for _ in 0..stack_values {
@@ -171,7 +173,7 @@ impl Verifier<'_, '_> {
             map.stacks.extend(value.is_wide().then_some(Type::SECOND_HALF));
         }
         frame.stack = start..map.stacks.len();
-        Ok(())
+        check_size(frame.stack.len(), self.code.max_stack)
     }
 
     fn read_type(&mut self, reader: &mut Reader<'_>) -> Verified<Type> {

@@ -405,7 +405,11 @@ impl<'c, 'a> Types<'c, 'a> {
             _ if shown.is(Tag::ReturnAddress) => "returnAddress".into(),
             _ if shown.is(Tag::Class) => to_string_lossy(self.names[shown.payload()]) + &brackets,
             _ if shown.is(Tag::PrimitiveArray) => Kind::ALL[shown.payload()].name().to_owned() + &brackets,
-            _ => self.alternatives(&shown).iter().map(|&member| self.show(member)).collect::<Vec<_>>().join(" or "),
+            _ if shown.is(Tag::Union) => {
+                self.alternatives(&shown).iter().map(|&member| self.show(member)).collect::<Vec<_>>().join(" or ")
+            }
+            // A class that skipped the format checks can make an array of nothing.
+            _ => format!("top{brackets}"),
         }
     }
 }

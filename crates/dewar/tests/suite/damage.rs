@@ -4,9 +4,9 @@
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::{env, fs, iter};
+use std::{env, fs};
 
-use dewar_classfile::{ClassFile, ParseOptions};
+use dewar_classfile::{ClassFile, ParseOptions, name_hash};
 use dewar_damage::classes::{may_verify, mutate_method, read_folder, with_subroutines, with_version};
 use dewar_damage::{CACHE, CLASS, OPTIONS, Target, VERIFIER, nudge};
 use fastrand::Rng;
@@ -68,30 +68,33 @@ fn originals() -> Vec<Vec<u8>> {
     [aged, current, [45, 48, 50].map(with_subroutines).into()].concat()
 }
 
-/// Writes the file that `Mutants` reads. `damage` gives a class's new bytes, and the name of the method to call.
+/// Writes the file that `Mutants` reads, with a mutant for every so many bytes of each class, and gives their number.
+/// `damage` gives a class's new bytes, and the name of the method to call.
 fn write_mutants(
     name: &str,
     originals: &[Vec<u8>],
-    count: usize,
+    bytes_for_each: usize,
     damage: impl Fn(&[u8], &mut Rng) -> Option<(Vec<u8>, Vec<u8>)>,
 ) -> (PathBuf, usize) {
-    let (mut random, count) = (Rng::with_seed(setting("MUTANT_SEED")), count * setting("MUTANT_SCALE") as usize);
     let text = |text: &[u8]| [&(text.len() as u16).to_be_bytes(), text].concat();
-    let attempts = iter::repeat_with(|| {
-        // A large class has more to damage.
-        let original = random.choose_multiple(originals, 3).into_iter().max_by_key(|class| class.len())?;
-        let (bytes, method) = damage(original, &mut random)?;
-        Some([text(name_of(original)), text(&method), (bytes.len() as u32).to_be_bytes().into(), bytes].concat())
-    });
+    let mut records = Vec::new();
+    for original in originals {
+        // A change to one program leaves the others' mutants as they were.
+        let mut random = Rng::with_seed(u64::from(name_hash(original)) ^ setting("MUTANT_SEED") << 32);
+        let count = (original.len() * setting("MUTANT_SCALE") as usize).div_ceil(bytes_for_each);
+        for (bytes, method) in (0..count * 100).filter_map(|_| damage(original, &mut random)).take(count) {
+            let length = (bytes.len() as u32).to_be_bytes().into();
+            records.push([text(name_of(original)), text(&method), length, bytes].concat());
+        }
+    }
     let path = Path::new(env!("CARGO_TARGET_TMPDIR")).join(name);
-    let records = (count as u32).to_be_bytes().into_iter().chain(attempts.flatten().take(count).flatten());
-    fs::write(&path, records.collect::<Vec<_>>()).unwrap();
-    (path, count)
+    fs::write(&path, [(records.len() as u32).to_be_bytes().into(), records.concat()].concat()).unwrap();
+    (path, records.len())
 }
 
 #[test]
 fn damaged_classes_get_the_verdicts_that_hotspot_gives() {
-    let (file, count) = write_mutants("linked.mutants", &originals(), 2_000, |original, random| {
+    let (file, count) = write_mutants("linked.mutants", &originals(), 800, |original, random| {
         let (mut bytes, at) = (original.to_vec(), random.usize(..original.len()));
         bytes[at] = nudge(bytes[at], random);
         if random.bool() { mutate_method(original, 1, random) } else { Some((bytes, Vec::new())) }
@@ -103,9 +106,12 @@ fn damaged_classes_get_the_verdicts_that_hotspot_gives() {
     let differ = |(expected, found): &(&str, &str)| expected.split(':').nth(1) != found.split(':').nth(1);
     let differences: Vec<_> = expected.zip(found).filter(differ).collect();
     differences.iter().for_each(|(expected, found)| println!("HotSpot: {expected:.300}\nDewar:   {found:.300}"));
-    assert!(
-        differences.iter().all(|(expected, found)| !expected.ends_with(": linked") && !found.ends_with(": linked"))
-    );
+    for (expected, found) in &differences {
+        // Against the specification, HotSpot lets old classes pass an uninitialized object for an interface.
+        let is_unsound = expected.ends_with(": linked") && found.contains("found uninitialized");
+        assert!(is_unsound || !expected.ends_with(": linked") && !found.ends_with(": linked"), "{found}");
+    }
+    println!("{} of {count} differ", differences.len());
     // One byte can make two faults, such as a method's code and its tables out of step, and a VM may report either.
     assert!(differences.len() <= count / 250, "{} of {count} were refused with another error", differences.len());
 }
@@ -117,10 +123,11 @@ fn damaged_classes_that_pass_verification_do_not_crash_the_vm() {
     originals.retain(|class| {
         HARMLESS.iter().any(|name| name_of(class).split(|&byte| byte == b'$').next() == Some(name.as_bytes()))
     });
-    let (file, count) = write_mutants("run.mutants", &originals, 300, |original, random| {
+    let (file, count) = write_mutants("run.mutants", &originals, 600, |original, random| {
         mutate_method(original, random.usize(1..=3), random)
             .filter(|(bytes, method)| method != b"main" && may_verify(bytes))
     });
+    println!("{count} are run");
     let optimized = HARMLESS.map(|name| format!("-XX:CompileCommand=compileonly,{name}*::*"));
     let optimized = [&["-Xcomp".into(), "-XX:+VerifyIR".into()], &optimized[..]].concat();
     for tier in [vec!["-XX:-UseOptimizer".into()], optimized] {
