@@ -31,13 +31,14 @@ pub fn compact(world: &mut World, most_waste: usize) {
             slide(world, most_waste)
         };
         let spaces = &*world.spaces;
-        [spaces.pinned.addresses(), spaces.old.addresses(), world.strong_handles.clone(), world.weak_handles.clone()]
-            .into_iter()
-            .for_each(|addresses| cards::clean(addresses));
+        for addresses in spaces.immovable().into_iter().chain(world.all_handles()).chain([spaces.old.addresses()]) {
+            cards::clean(addresses);
+        }
         top
     };
     let spaces = &mut *world.spaces;
     spaces.live_map.clear(&movable);
+    spaces.live_map.clear(&[spaces.mortal.objects.addresses()]);
     spaces.old.top = top;
     spaces.old.high_water.raise(top);
     spaces.survivors.flip(spaces.survivors.empty.start);
@@ -67,10 +68,12 @@ unsafe fn slide(world: &mut World, most_waste: usize) -> usize {
 
         let mover = Mover { map, starts, first_moving: ObjectRef::from_address(prefix.end) };
         world.visit_roots(&mut |root| root.store(mover.destination(root.load())));
-        for handles in [world.strong_handles.clone(), world.weak_handles.clone()] {
+        for handles in world.all_handles() {
             slots_in(handles).for_each(|handle| mover.update(handle));
         }
-        tenured::walk(world.spaces.pinned.addresses(), |object, _| object.for_each_slot(|slot| mover.update(slot)));
+        for addresses in world.spaces.immovable() {
+            tenured::walk(addresses, |object, _| object.for_each_slot(|slot| mover.update(slot)));
+        }
         mover.update_prefix(prefix.clone());
 
         let mut top = prefix.end;
@@ -103,25 +106,35 @@ unsafe fn dense_prefix_end(map: LiveView, old: Range<usize>, most_waste: usize) 
     end
 }
 
-/// Replaces the dead objects in `prefix` with ones that hold no references, so that cards can still be scanned.
+/// Replaces the dead objects in `prefix` with fillers, so that cards can still be scanned.
 unsafe fn fill_holes(map: LiveView, starts: StartTable, mut prefix: Range<usize>) {
-    let (word_shape, array_shape) = (FILLER_SHAPES, FILLER_SHAPES + size_of::<Shape>());
-    // SAFETY: the shapes' memory is set aside for them, and the holes hold only dead objects.
+    // SAFETY: the holes hold only dead objects.
     unsafe {
-        (word_shape as *mut Shape).write(Shape::instance(HEADER_SIZE as u32, &[]));
-        (array_shape as *mut Shape).write(Shape::primitive_array(OBJECT_ALIGNMENT));
         while let Some(run) = map.next_run(prefix.clone()) {
-            let (filler, size) = (ObjectRef::from_address(prefix.start), run.start - prefix.start);
-            prefix.start = run.end;
-            match size {
-                0 => continue,
-                HEADER_SIZE => filler.set_class_word(word_shape as u32),
-                _ => {
-                    filler.set_class_word(array_shape as u32);
-                    filler.set_array_length(((size - WIDE_ARRAY_ELEMENTS_OFFSET) / OBJECT_ALIGNMENT) as u32);
-                }
+            if run.start > prefix.start {
+                make_filler(ObjectRef::from_address(prefix.start), run.start - prefix.start);
+                starts.record(prefix.start, run.start - prefix.start);
             }
-            starts.record(filler.address(), size);
+            prefix.start = run.end;
+        }
+    }
+}
+
+/// Makes `size` bytes an object that holds no references.
+///
+/// # Safety
+/// The bytes at `filler` are in the heap, and hold nothing live.
+pub unsafe fn make_filler(filler: ObjectRef, size: usize) {
+    let (record, shape) = match size {
+        HEADER_SIZE => (FILLER_SHAPES, Shape::instance(HEADER_SIZE as u32, &[])),
+        _ => (FILLER_SHAPES + size_of::<Shape>(), Shape::primitive_array(OBJECT_ALIGNMENT)),
+    };
+    // SAFETY: the shapes' memory is set aside for them, and the rest is the caller's promise.
+    unsafe {
+        (record as *mut Shape).write(shape);
+        filler.set_class_word(record as u32);
+        if size > HEADER_SIZE {
+            filler.set_array_length(((size - WIDE_ARRAY_ELEMENTS_OFFSET) / OBJECT_ALIGNMENT) as u32);
         }
     }
 }

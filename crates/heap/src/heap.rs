@@ -21,6 +21,7 @@ pub struct Heap {
     eden: Eden,
     eden_frontier: Frontier,
     strong_handles: HandleTable,
+    frail_handles: HandleTable,
     weak_handles: HandleTable,
     /// The head of the list of pending references.
     pending: AtomicU32,
@@ -51,7 +52,8 @@ impl Heap {
         Ok(Self {
             eden: Eden::new(policy.eden_capacity(0, 0)),
             eden_frontier: Frontier::new(EDEN_START),
-            strong_handles: HandleTable::new(STRONG_HANDLES_START..WEAK_HANDLES_START),
+            strong_handles: HandleTable::new(STRONG_HANDLES_START..FRAIL_HANDLES_START),
+            frail_handles: HandleTable::new(FRAIL_HANDLES_START..WEAK_HANDLES_START),
             weak_handles: HandleTable::new(WEAK_HANDLES_START..HANDLES_END),
             pending: AtomicU32::new(0),
             refuse_once: AtomicBool::new(false),
@@ -119,6 +121,13 @@ impl Heap {
         unsafe { self.state.lock().spaces.pinned.allocate(size, PINNED_OBJECTS.len()) }.map(zeroed)
     }
 
+    /// Like [`Heap::allocate_pinned`], for an object that a full collection frees if it cannot be reached. Its place is
+    /// reused only for the same `size`. `None` means that their space is full.
+    pub fn allocate_mortal(&self, size: usize) -> Option<ObjectRef> {
+        debug_assert!(size >= HEADER_SIZE && size.is_multiple_of(OBJECT_ALIGNMENT));
+        self.state.lock().spaces.mortal.allocate(size).map(zeroed)
+    }
+
     /// Copies `objects`, which lie back to back, into the pinned space, and returns their address. `repair` is given that
     /// address and each copy in turn, and may store into it without barriers. `None` means that the space is full.
     ///
@@ -144,7 +153,7 @@ impl Heap {
     }
 
     /// A cell that keeps its object alive and follows it. Change it with [`Slot::store`]. `None` means that the
-    /// table, of 12 million, is full.
+    /// table, of 10 million, is full.
     pub fn new_strong(&self, object: ObjectRef) -> Option<Slot> {
         self.strong_handles.allocate(object)
     }
@@ -153,6 +162,19 @@ impl Heap {
     /// [`Slot::store`]. `None` means that the table, of 20 million, is full.
     pub fn new_weak(&self, object: ObjectRef) -> Option<Slot> {
         self.weak_handles.allocate(object)
+    }
+
+    /// A cell that is strong in a young collection and weak in a full one. `None` means that the table, of 2 million, is
+    /// full.
+    pub fn new_frail(&self, object: ObjectRef) -> Option<Slot> {
+        self.frail_handles.allocate(object)
+    }
+
+    /// # Safety
+    /// The handle is from [`Heap::new_frail`], and is not used or freed again.
+    pub unsafe fn free_frail(&self, handle: Slot) {
+        // SAFETY: the caller's promise.
+        unsafe { self.frail_handles.free(handle) }
     }
 
     /// # Safety
@@ -173,7 +195,7 @@ impl Heap {
     #[inline]
     pub fn handle_kind(&self, slot: Slot) -> Option<HandleKind> {
         match slot.0 {
-            STRONG_HANDLES_START..WEAK_HANDLES_START => Some(HandleKind::Strong),
+            STRONG_HANDLES_START..FRAIL_HANDLES_START => Some(HandleKind::Strong),
             WEAK_HANDLES_START..HANDLES_END => Some(HandleKind::Weak),
             _ => None,
         }
@@ -198,7 +220,8 @@ impl Heap {
             max: policy.max(),
             young_used: spaces.survivors.used() + in_eden,
             young_committed,
-            pinned_used: spaces.pinned.used(),
+            pinned_used: spaces.pinned.used() + spaces.mortal.live_bytes,
+            mortal_used: spaces.mortal.live_bytes,
             total_allocated: history.totals.total_allocated + in_eden as u64,
             ..history.totals
         }
@@ -209,7 +232,8 @@ impl Heap {
     /// # Safety
     /// No other thread uses objects or handles meanwhile, and every [`Tlab`] has been reset. Every object has its
     /// class word and length. Every root, handle and field holds null or a live object, stored with the barrier where
-    /// one is due. No reference that the collector is not shown is used afterwards, unless it is pinned.
+    /// one is due. No reference that the collector is not shown is used afterwards, unless it is pinned and
+    /// stays alive.
     pub unsafe fn collect(&self, request: Request, roots: &mut impl Roots) -> Outcome {
         self.collect_stopped(request, roots)
     }
@@ -235,6 +259,7 @@ impl Heap {
             spaces,
             eden: self.eden.addresses(),
             strong_handles: self.strong_handles.addresses(),
+            frail_handles: self.frail_handles.addresses(),
             weak_handles: self.weak_handles.addresses(),
             pending: Slot(self.pending.as_ptr() as usize),
             runtime_roots,

@@ -106,6 +106,10 @@ pub trait Roots {
     /// Gives each root exactly once. One collection may call this several times, and objects may be half moved
     /// meanwhile, so it must neither read movable objects nor call the heap.
     fn visit(&mut self, visitor: &mut dyn FnMut(Root));
+
+    /// Gives the objects that a full collection must keep besides. Each is pinned or in a frail handle, so there is no
+    /// cell to update. It is called once, before anything moves, and may give an object many times.
+    fn visit_kept(&mut self, _visitor: &mut dyn FnMut(ObjectRef)) {}
 }
 
 impl Roots for Vec<ObjectRef> {
@@ -168,6 +172,8 @@ pub struct Statistics {
     pub young_used: usize,
     pub young_committed: usize,
     pub pinned_used: usize,
+    /// The part of `pinned_used` that may die.
+    pub mortal_used: usize,
     /// All that was ever handed out, counting allocation buffers as full.
     pub total_allocated: u64,
     pub young_collections: u64,

@@ -1,8 +1,8 @@
 //! Facts shared with compiled code.
 //!
 //! ```text
-//! 0            0x6800_0000                      0x7800_0000  2 GB        31 GB                      32 GB
-//! | runtime's  | pinned | strong | weak handles | card table | old space | survivor | eden | survivor |
+//! 0            0x6800_0000                 0x7800_0000  2 GB        31 GB                      32 GB
+//! | runtime's  | pinned | mortal | handles | card table | old space | survivor | eden | survivor |
 //!
 //! object: | class record address: u32 | status: u32 | fields, or length: u32 and elements
 //! status: | hash: bits 4-31 | age: bits 2-3 | lock: bits 0-1 |
@@ -15,6 +15,8 @@ pub const OBJECT_ALIGNMENT: usize = 1 << REFERENCE_SHIFT;
 
 /// Holds the 32-bit address of the class record, which is 8-aligned and begins with a [`Shape`](crate::Shape).
 pub const CLASS_OFFSET: usize = 0;
+/// Where a class record has null or a pinned object, which each of the class's instances keeps alive.
+pub const CLASS_MIRROR_OFFSET: usize = 32;
 pub const STATUS_OFFSET: usize = 4;
 /// Instance fields start here.
 pub const HEADER_SIZE: usize = 8;
@@ -42,7 +44,10 @@ pub const TLAB_END_OFFSET: usize = std::mem::offset_of!(crate::Tlab, end);
 
 /// Everything below belongs to the runtime.
 pub const PINNED_START: usize = 0x6800_0000;
+/// No object below this ever dies.
+pub const MORTAL_START: usize = 0x6b00_0000;
 pub const STRONG_HANDLES_START: usize = 0x7000_0000;
+pub const FRAIL_HANDLES_START: usize = 0x7280_0000;
 pub const WEAK_HANDLES_START: usize = 0x7300_0000;
 pub const HANDLES_END: usize = CARD_TABLE;
 pub const OLD_START: usize = 2 << 30;

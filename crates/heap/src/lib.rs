@@ -10,7 +10,7 @@
 //! | Job | Modules |
 //! |---|---|
 //! | The interface | `heap`, `interface`, `object`, `shape`, `layout` |
-//! | Where things live | `nursery`, `tenured`, `handles`, `spaces`, `cards`, `memory` |
+//! | Where things live | `nursery`, `tenured`, `mortal`, `handles`, `spaces`, `cards`, `memory` |
 //! | Young collections | `scavenge` |
 //! | Full collections | `mark`, `compact`, `live_map` |
 //! | `java.lang.ref` | `references` |
@@ -26,6 +26,7 @@ pub mod layout;
 mod live_map;
 mod mark;
 mod memory;
+mod mortal;
 mod nursery;
 mod object;
 mod pause;

@@ -12,7 +12,8 @@ use crate::{ObjectRef, Slot, memory, tenured};
 /// Objects wait in a queue of this length between their prefetch and their scan, so that cache misses overlap.
 const PREFETCH_DEPTH: usize = 8;
 
-/// Fills the live map, and settles references and weak handles. Also returns the bytes that are live.
+/// Fills the live map, settles references and handles, and frees the mortal pinned objects that died. Also returns the
+/// bytes of the movable objects that are live.
 pub fn mark(world: &mut World, soft_policy: SoftPolicy) -> (usize, Cleared) {
     world.spaces.live_map.prepare(&world.movable());
     let mut marker = Marker {
@@ -25,6 +26,7 @@ pub fn mark(world: &mut World, soft_policy: SoftPolicy) -> (usize, Cleared) {
     // SAFETY: the world is stopped and well formed.
     unsafe {
         world.visit_roots(&mut |root| marker.reach(root.load()));
+        world.runtime_roots.visit_kept(&mut |object| marker.reach(object));
         slots_in(world.strong_handles.clone()).for_each(|handle| marker.reach(handle.read()));
         tenured::walk(world.spaces.pinned.addresses(), |object, _| {
             object.for_each_slot(|slot| marker.reach(slot.read()));
@@ -34,7 +36,9 @@ pub fn mark(world: &mut World, soft_policy: SoftPolicy) -> (usize, Cleared) {
             newly_pending: references::process(&mut marker, world.pending),
             weak_handles: references::sweep_weak_handles(&marker, world.weak_handles.clone()),
         };
-        (marker.live_bytes, cleared)
+        references::sweep_weak_handles(&marker, world.frail_handles.clone());
+        world.spaces.mortal.sweep(marker.map);
+        (marker.live_bytes - world.spaces.mortal.live_bytes, cleared)
     }
 }
 
@@ -53,7 +57,7 @@ impl Marker {
     #[inline(always)]
     unsafe fn reach(&mut self, object: ObjectRef) {
         // SAFETY: see the type.
-        if object.is_movable() && unsafe { self.map.mark_start(object) } {
+        if object.is_mortal() && unsafe { self.map.mark_start(object) } {
             memory::prefetch(object.address());
             self.objects.push(object);
         }
@@ -89,6 +93,7 @@ impl Marker {
         // SAFETY: see the type.
         unsafe {
             let shape = object.shape();
+            self.reach(Slot(object.class_word() as usize + CLASS_MIRROR_OFFSET).read());
             if shape.kind == Kind::Plain {
                 self.mark_body(object, shape.instance_size as usize);
                 let mut highest = ObjectRef::NULL;
@@ -159,7 +164,7 @@ impl Tracer for Marker {
 
     unsafe fn survivor(&self, object: ObjectRef) -> Option<ObjectRef> {
         // SAFETY: the map covers every object.
-        (!object.is_movable() || unsafe { self.map.is_marked(object) }).then_some(object)
+        (!object.is_mortal() || unsafe { self.map.is_marked(object) }).then_some(object)
     }
 
     unsafe fn keep_alive(&mut self, slot: Slot) {

@@ -49,6 +49,12 @@ impl ObjectRef {
         self.0 >= Self::from_address(OLD_START).0
     }
 
+    /// Whether a full collection may free the object. Null is not mortal.
+    #[inline]
+    pub const fn is_mortal(self) -> bool {
+        self.0 >= Self::from_address(MORTAL_START).0
+    }
+
     #[inline]
     pub const fn is_pinned(self) -> bool {
         !self.is_null() && !self.is_movable()

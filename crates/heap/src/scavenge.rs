@@ -65,11 +65,14 @@ pub fn collect(world: &mut World, tenuring: Tenuring, soft_policy: SoftPolicy) -
                 scavenger.drain();
             }
         });
-        cards::take_dirty(world.strong_handles.clone(), |handles| {
-            slots_in(handles).for_each(|handle| scavenger.copier.push_remembered(handle));
-            scavenger.drain();
-        });
+        for table in [world.strong_handles.clone(), world.frail_handles.clone()] {
+            cards::take_dirty(table, |handles| {
+                slots_in(handles).for_each(|handle| scavenger.copier.push_remembered(handle));
+                scavenger.drain();
+            });
+        }
         scavenger.scan_cards(&world.spaces.pinned);
+        scavenger.scan_cards(&world.spaces.mortal.objects);
         scavenger.scan_cards(&world.spaces.old);
         // The scan may have cleaned the card that it shares with the first objects promoted.
         cards::mark(world.spaces.old.top);

@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use crate::layout::*;
+use crate::spaces::FILLER_SHAPES;
 use crate::{ObjectRef, Slot};
 
 /// How many of an instance's first four-byte cells the bitmap describes.
@@ -171,6 +172,17 @@ pub(crate) fn slots_in(addresses: Range<usize>) -> impl DoubleEndedIterator<Item
 }
 
 impl ObjectRef {
+    /// Whether it only fills the place of an object that died. A mortal pinned object that a collection has freed is one
+    /// until the next is allocated.
+    ///
+    /// # Safety
+    /// An object starts here.
+    #[inline]
+    pub unsafe fn is_filler(self) -> bool {
+        // SAFETY: the caller's promise.
+        unsafe { self.class_word() as usize >= FILLER_SHAPES }
+    }
+
     /// The addresses of a reference array's elements.
     ///
     /// # Safety

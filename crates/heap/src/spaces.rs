@@ -5,6 +5,7 @@ use std::ops::Range;
 use crate::layout::*;
 use crate::live_map::LiveMap;
 use crate::memory::{self, HUGE_PAGE_SIZE, Mapping};
+use crate::mortal::MortalSpace;
 use crate::nursery::Survivors;
 use crate::policy::Forecast;
 use crate::tenured::TenuredSpace;
@@ -12,11 +13,13 @@ use crate::{HeapError, Root, Roots, Slot};
 
 /// The card before the pinned objects holds the shapes of filler objects, which need 32-bit addresses.
 pub const FILLER_SHAPES: usize = PINNED_START;
-pub const PINNED_OBJECTS: Range<usize> = PINNED_START + CARD_SIZE..STRONG_HANDLES_START;
+pub const PINNED_OBJECTS: Range<usize> = PINNED_START + CARD_SIZE..MORTAL_START;
+pub const MORTAL_OBJECTS: Range<usize> = MORTAL_START..STRONG_HANDLES_START;
 
 /// Everything that is used under the heap's lock.
 pub struct Spaces {
     pub pinned: TenuredSpace,
+    pub mortal: MortalSpace,
     pub old: TenuredSpace,
     pub survivors: Survivors,
     pub live_map: LiveMap,
@@ -36,12 +39,18 @@ impl Spaces {
         let most_cells = (max_bytes.min(HEAP_END - YOUNG_START) + (1 << 20)) / REFERENCE_SIZE;
         Ok(Self {
             pinned: TenuredSpace::new(PINNED_OBJECTS)?,
+            mortal: MortalSpace::new()?,
             old: TenuredSpace::new(old.addresses())?,
             survivors: Survivors::new(),
             live_map: LiveMap::new()?,
             scavenge_stack: Mapping::anywhere(most_cells * size_of::<u64>())?,
             _memory: [tables, old, young],
         })
+    }
+
+    /// Where the objects that never move are.
+    pub fn immovable(&self) -> [Range<usize>; 2] {
+        [self.pinned.addresses(), self.mortal.objects.addresses()]
     }
 
     /// The bytes of the movable objects outside eden.
@@ -66,6 +75,7 @@ pub struct World<'a> {
     pub spaces: &'a mut Spaces,
     pub eden: Range<usize>,
     pub strong_handles: Range<usize>,
+    pub frail_handles: Range<usize>,
     pub weak_handles: Range<usize>,
     /// The head of the list of pending references.
     pub pending: Slot,
@@ -77,6 +87,10 @@ impl World<'_> {
     pub fn visit_roots(&mut self, visitor: &mut dyn FnMut(Root)) {
         visitor(Root::Narrow(self.pending));
         self.runtime_roots.visit(visitor);
+    }
+
+    pub fn all_handles(&self) -> [Range<usize>; 3] {
+        [self.strong_handles.clone(), self.frail_handles.clone(), self.weak_handles.clone()]
     }
 
     /// Where movable objects are, oldest first.

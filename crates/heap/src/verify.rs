@@ -1,8 +1,8 @@
 //! A plain second look at the heap, to check the collectors and the code that uses them. It checks that:
 //!
-//! - the pinned, old and survivor spaces hold objects back to back, each with a plausible class word;
+//! - the pinned, mortal, old and survivor spaces hold objects back to back, each with a plausible class word;
 //! - the start tables name the object that covers each card's first byte;
-//! - every root, handle and field holds null or the start of an object (in eden: something with a plausible header);
+//! - every root, handle and field holds null or the start of an object that is no filler (in eden: something with a plausible header);
 //! - every cell outside the nursery that points into it has a dirty card.
 
 use std::ops::Range;
@@ -22,8 +22,9 @@ pub fn verify(world: &mut World) -> Result<(), String> {
     let mut verifier = Verifier { map: world.spaces.live_map.view(), eden: world.eden.clone(), unscanned: Vec::new() };
     // SAFETY: the world is stopped, and nothing is read before it is known to lie in a space.
     let result = unsafe { verifier.check(world) };
-    let [old, survivors, eden] = world.movable();
-    world.spaces.live_map.clear(&[world.spaces.pinned.addresses(), old, survivors, eden]);
+    let (movable, immovable) = (world.movable(), world.spaces.immovable());
+    world.spaces.live_map.clear(&movable);
+    world.spaces.live_map.clear(&immovable);
     result
 }
 
@@ -40,6 +41,7 @@ impl Verifier {
         let spaces = &*world.spaces;
         let walkable = [
             (spaces.pinned.addresses(), Some(spaces.pinned.starts)),
+            (spaces.mortal.objects.addresses(), Some(spaces.mortal.objects.starts)),
             (spaces.old.addresses(), Some(spaces.old.starts)),
             (spaces.survivors.occupied.addresses(), None),
         ];
@@ -62,7 +64,7 @@ impl Verifier {
                 });
             }
             result?;
-            for handle in slots_in(world.strong_handles.clone()).chain(slots_in(world.weak_handles.clone())) {
+            for handle in world.all_handles().into_iter().flat_map(slots_in) {
                 self.check_cell(handle, handle.0).map_err(|fault| format!("handle {handle:?}: {fault}"))?;
             }
             while let Some(object) = self.unscanned.pop() {
@@ -79,7 +81,9 @@ impl Verifier {
             // SAFETY: the object starts within the space.
             unsafe {
                 let end = address + checked_size(object, space.end)?;
-                self.map.mark_start(object);
+                if !object.is_filler() {
+                    self.map.mark_start(object);
+                }
                 for card in (address.next_multiple_of(CARD_SIZE)..end).step_by(CARD_SIZE) {
                     if starts.is_some_and(|starts| starts.object_at_card_of(card) != object) {
                         return Err(format!("the start table misses {object:?} at {card:#x}"));

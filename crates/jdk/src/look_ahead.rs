@@ -7,7 +7,7 @@
 use std::sync::{Once, OnceLock};
 
 use dewar_cache::{Key, Writer};
-use dewar_runtime::{Class, ClassState, Module, Thread, Vm, cache, vm};
+use dewar_runtime::{Class, ClassState, Module, Record, Thread, Vm, cache, vm};
 use serde::{Deserialize, Serialize};
 
 use crate::{config, libraries, limits};

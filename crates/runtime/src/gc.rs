@@ -4,10 +4,10 @@ use std::sync::LazyLock;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Instant;
 
-use dewar_heap::{Collection, Request, Root, Roots};
+use dewar_heap::{Collection, ObjectRef, Request, Root, Roots};
 use parking_lot::{Condvar, Mutex};
 
-use crate::{Thread, World, classes, java_fields, vm};
+use crate::{Thread, World, classes, java_fields, unloading, vm};
 
 java_fields! {
     SOFT_CLOCK: i64 = classes::SOFT_REFERENCE, "clock";
@@ -25,6 +25,10 @@ impl Roots for ThreadRoots<'_> {
     fn visit(&mut self, visitor: &mut dyn FnMut(Root)) {
         self.0.threads().iter().for_each(|thread| thread.visit_roots(visitor));
     }
+
+    fn visit_kept(&mut self, visitor: &mut dyn FnMut(ObjectRef)) {
+        self.0.threads().iter().for_each(|thread| thread.visit_kept_by_frames(visitor));
+    }
 }
 
 fn collect_stopped(world: &World, collection: Collection, bytes_needed: usize) {
@@ -34,6 +38,9 @@ fn collect_stopped(world: &World, collection: Collection, bytes_needed: usize) {
     let before = vm().heap.statistics();
     // SAFETY: the world is stopped, and every allocation buffer has been given up.
     let outcome = unsafe { vm().heap.collect(request, &mut ThreadRoots(world)) };
+    if outcome.collection != Collection::Young {
+        unloading::unload(world);
+    }
     crate::monitoring::note_collection(&before, &vm().heap.statistics());
     SOFT_CLOCK.set(None, FIRST.elapsed().as_millis() as i64);
     let number = COLLECTIONS.fetch_add(1, Ordering::Relaxed);

@@ -2,6 +2,7 @@
 //!
 //! - `object`: [`Handle`]s, through which Rust holds objects, and allocation, strings and exceptions.
 //! - `class`: loading, linking, initialization, resolution and dispatch.
+//! - `owner`, `unloading`: what each class's records and code belong to, and freeing them.
 //! - `thread`: thread records, safepoints, monitors and parking.
 //! - `code`: machine code, from its installation to its frames, and every crossing between Rust and Java.
 //!
@@ -12,13 +13,16 @@ pub mod cache;
 mod class;
 mod code;
 mod commands;
+mod free_list;
 mod gc;
 mod low;
 pub mod monitoring;
 mod natives;
 mod object;
 mod options;
+mod owner;
 mod thread;
+mod unloading;
 mod vm;
 
 pub use class::{
@@ -32,11 +36,14 @@ pub use commands::{CommandError, CompileCommand, Directive, Report, Reports};
 pub use dewar_host::MethodHints;
 pub use dewar_optimizer::optional_passes;
 pub use gc::{collect, find_objects, wait_for_pending_references, wake_reference_handler};
+pub use low::Record;
 pub use natives::{Attempt, Builtin, CallTarget, Crossing, Embedder, NativeBinding, Shortcut};
 pub use object::{
     FromValue, Global, Handle, JavaClass, JavaField, JavaMethod, Primitive, Result, Thrown, Value, Weak, classes,
     exceptions, fields, identity_hash,
 };
 pub use options::{CacheOptions, CompilerOptions, Verification, VmOptions};
+pub use owner::Owner;
 pub use thread::{Thread, ThreadStatus, World, all_threads, wait_for_non_daemon_threads};
+pub use unloading::{on_unloading, unloaded_count};
 pub use vm::{Vm, fatal, vm};

@@ -1,4 +1,6 @@
 //! The metadata arena: records below 2 GB, whose addresses fit in 32 bits.
+//!
+//! A `&'static` to a record is good for as long as the record's [`Owner`] lives.
 
 use std::marker::PhantomData;
 use std::num::NonZeroU32;
@@ -8,13 +10,19 @@ use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering};
 use std::{io, ptr, slice};
 
 use dewar_heap::prefault;
+use parking_lot::Mutex;
 
-use crate::fatal;
+use crate::free_list::FreeList;
+use crate::{Owner, fatal, vm};
+
+/// What freed records are filled with under `-XX:+StressGC`. As an address or a reference, it leads to nothing.
+const POISON: u8 = 0xbd;
 
 pub(crate) const ARENA: Range<usize> = 0x4000_0000..dewar_heap::layout::PINNED_START;
 
 static NEXT: AtomicUsize = AtomicUsize::new(ARENA.start);
 static FRONTIER: prefault::Frontier = prefault::Frontier::new(ARENA.start);
+static FREE: Mutex<FreeList> = Mutex::new(FreeList::new());
 
 /// Maps `range`, which nothing else may be using.
 pub(crate) fn map_fixed(range: Range<usize>, protection: i32, flags: i32) -> io::Result<()> {
@@ -42,35 +50,79 @@ pub(crate) fn touch_first_page() {
     }
 }
 
-/// Zeroed, 8-aligned memory that is never freed.
-pub(crate) fn allocate_bytes(size: usize) -> usize {
-    let size = size.next_multiple_of(8);
-    let start = NEXT.fetch_add(size, Ordering::Relaxed);
-    if start + size > ARENA.end {
-        fatal(format_args!("out of class space: {} MB are in use", ARENA.len() >> 20));
-    }
+fn bump(size: usize) -> Option<usize> {
+    let advance = |start: usize| Some(start + size).filter(|end| *end <= ARENA.end);
+    let start = NEXT.fetch_update(Ordering::Relaxed, Ordering::Relaxed, advance).ok()?;
     // SAFETY: the arena is never unmapped.
     unsafe { FRONTIER.advance(start + size, ARENA.end) };
-    start
+    Some(start)
+}
+
+fn reuse(size: usize) -> Option<usize> {
+    // SAFETY: the list gave this memory to no one else.
+    FREE.lock().take(size).inspect(|start| unsafe { (*start as *mut u8).write_bytes(0, size) })
+}
+
+fn out_of_space() -> ! {
+    fatal(format_args!("out of class space: {} of {} MB are in use", used_bytes() >> 20, ARENA.len() >> 20))
+}
+
+/// Zeroed memory that will never be freed. `size` is a multiple of 8.
+#[inline]
+pub(crate) fn take_for_ever(size: usize) -> usize {
+    bump(size).or_else(|| reuse(size)).unwrap_or_else(|| out_of_space())
+}
+
+/// Zeroed memory that [`give_back`] frees. `size` is a multiple of 8.
+pub(crate) fn take(size: usize) -> usize {
+    reuse(size).or_else(|| bump(size)).unwrap_or_else(|| out_of_space())
+}
+
+/// Under `-XX:+StressGC` the memory is poisoned and never reused, so that a use of it fails loudly.
+///
+/// # Safety
+/// The memory is from [`take`], and nothing uses it again.
+pub(crate) unsafe fn give_back(memory: Range<usize>) {
+    if vm().options.stress_gc {
+        // SAFETY: the caller's promise.
+        unsafe { (memory.start as *mut u8).write_bytes(POISON, memory.len()) };
+    } else {
+        FREE.lock().give(memory);
+    }
+}
+
+/// Returns free pages to the system, but for about `kept` bytes.
+pub(crate) fn trim(kept: usize) {
+    for pages in FREE.lock().spare_pages(kept) {
+        // SAFETY: nothing is in free memory.
+        unsafe { libc::madvise(pages.start as *mut _, pages.len(), libc::MADV_DONTNEED) };
+    }
 }
 
 pub(crate) fn used_bytes() -> usize {
-    NEXT.load(Ordering::Relaxed) - ARENA.start
+    let free = FREE.lock().bytes();
+    NEXT.load(Ordering::Relaxed) - ARENA.start - free
 }
 
-/// Places `value` with `trailing` zeroed bytes behind it.
-pub(crate) fn allocate_with_tail<T>(value: T, trailing: usize) -> &'static T {
-    const { assert!(align_of::<T>() <= 8) };
-    let place = allocate_bytes(size_of::<T>() + trailing) as *mut T;
-    // SAFETY: the memory is fresh, aligned and permanent.
-    unsafe {
-        place.write(value);
-        &*place
-    }
-}
-
+/// Places a value that is never freed.
 pub(crate) fn allocate<T>(value: T) -> &'static T {
-    allocate_with_tail(value, 0)
+    Owner::PERMANENT.allocate(value)
+}
+
+/// A record in the arena, which code and objects name by its 32-bit address.
+pub trait Record: Sized + 'static {
+    #[inline]
+    fn address(&self) -> u32 {
+        address_of(self)
+    }
+
+    /// # Safety
+    /// `address` came from [`Record::address`] of a record of this type, whose class is still loaded.
+    #[inline]
+    unsafe fn from_address(address: u32) -> &'static Self {
+        // SAFETY: the caller's promise.
+        unsafe { at(address) }
+    }
 }
 
 /// A reference to a record in the arena.
@@ -168,11 +220,11 @@ pub(crate) struct LowSlice<T: 'static> {
 impl<T> LowSlice<T> {
     pub const EMPTY: Self = Self { start: ARENA.start as u32, length: 0, elements: PhantomData };
 
-    pub fn from_fn(length: usize, mut element: impl FnMut(usize) -> T) -> Self {
+    pub fn from_fn(owner: Owner, length: usize, mut element: impl FnMut(usize) -> T) -> Self {
         if length == 0 {
             return Self::EMPTY;
         }
-        let start = allocate_bytes(length * size_of::<T>());
+        let start = owner.allocate_bytes(length * size_of::<T>());
         for index in 0..length {
             // SAFETY: the memory is fresh and has room for `length` elements.
             unsafe { (start as *mut T).add(index).write(element(index)) };
@@ -186,11 +238,11 @@ impl<T> LowSlice<T> {
         Self { start, length: elements.len() as u32, elements: PhantomData }
     }
 
-    pub fn copy_of(elements: &[T]) -> Self
+    pub fn copy_of(owner: Owner, elements: &[T]) -> Self
     where
         T: Copy,
     {
-        Self::from_fn(elements.len(), |index| elements[index])
+        Self::from_fn(owner, elements.len(), |index| elements[index])
     }
 
     #[inline]
@@ -201,8 +253,8 @@ impl<T> LowSlice<T> {
 }
 
 impl LowSlice<AtomicU32> {
-    pub fn zeroed(length: usize) -> Self {
-        Self { start: allocate_bytes(4 * length) as u32, length: length as u32, elements: PhantomData }
+    pub fn zeroed(owner: Owner, length: usize) -> Self {
+        Self { start: owner.allocate_bytes(4 * length) as u32, length: length as u32, elements: PhantomData }
     }
 }
 

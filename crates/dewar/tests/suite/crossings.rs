@@ -10,8 +10,8 @@ use std::time::Duration;
 use dewar_host::baseline::{FrameLayout, METADATA, linkage};
 use dewar_jdk::config::{Config, FloatUnit};
 use dewar_runtime::{
-    Attempt, Class, Crossing, Definition, Embedder, Handle, Method, NativeBinding, Result, Shortcut, Thread, Value, Vm,
-    classes as known, enter_java, vm,
+    Attempt, Class, Crossing, Definition, Embedder, Handle, Method, NativeBinding, Record, Result, Shortcut, Thread,
+    Value, Vm, classes as known, enter_java, vm,
 };
 
 use crate::harness::{JDK, classes};

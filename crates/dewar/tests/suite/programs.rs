@@ -67,12 +67,15 @@ fn prepare(mut command: Command, class: &str) -> Command {
         "FullHeap" => command.arg("-Xmx8m"),
         "Collector" | "Management" => command.arg("-Xmx64m"),
         "UnsafeAccess" | "Endings" => command.arg("--add-exports=java.base/jdk.internal.misc=ALL-UNNAMED"),
-        "Natives" | "FloatUnits" | "Foreign" | "Frames" | "Unwinding" => command
+        "Natives" | "FloatUnits" | "Foreign" | "Frames" | "Unloading" | "Unwinding" => command
             .arg("--add-exports=java.base/jdk.internal.misc=ALL-UNNAMED")
             .arg("--enable-native-access=ALL-UNNAMED")
             .arg(format!("-Dlibrary={}", BUILT.join("libnatives.so").display())),
         _ => &mut command,
     };
+    if class == "Unloading" {
+        command.arg("-Xmx64m");
+    }
     // A catch type can be missing only in code that was not verified, which HotSpot warns of.
     if class == "Unwinding" {
         command.args(["-XX:+IgnoreUnrecognizedVMOptions", "-XX:-PrintWarnings", "-Xverify:none"]);
@@ -213,6 +216,7 @@ programs! {
     references: References passes [background],
     reflection: Reflection passes [stress_gc],
     shortcuts: Shortcuts passes [x87_baseline stress_gc],
+    soak: Soak passes [background stress_gc stress_deopt],
     stack_overflow: StackOverflow passes [background stress_deopt],
     stack_traces: StackTraces passes [stress_gc stress_deopt],
     strings: Strings passes [sse2 stress_gc],
@@ -220,6 +224,7 @@ programs! {
     thread_bean: ThreadBean passes [],
     threads: Threads passes [background stress_gc],
     trigonometry: Trigonometry passes [x87],
+    unloading: Unloading passes [background stress_gc stress_deopt],
     unsafe_access: UnsafeAccess passes [stress_gc],
     unusual_bytecode: UnusualBytecode passes [stress_gc stress_deopt],
     unwinding: Unwinding passes [stress_gc stress_deopt],

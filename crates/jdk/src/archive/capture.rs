@@ -3,7 +3,7 @@
 use dewar_classfile::Kind;
 use dewar_heap::ObjectRef;
 use dewar_heap::layout::{CLASS_OFFSET, STATUS_HASH_MASK, STATUS_HASH_SHIFT, STATUS_OFFSET};
-use dewar_runtime::{Class, Field, Handle, Module, Thread, classes, vm};
+use dewar_runtime::{Class, Field, Handle, Module, Record, Thread, classes, vm};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 

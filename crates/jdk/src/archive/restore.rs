@@ -4,7 +4,7 @@ use std::sync::atomic::Ordering;
 
 use dewar_heap::ObjectRef;
 use dewar_heap::layout::{STATUS_HASH_MASK, STATUS_HASH_SHIFT};
-use dewar_runtime::{Class, Handle, Result, Thread, vm};
+use dewar_runtime::{Class, Handle, Record, Result, Thread, vm};
 
 use super::format::{Graph, Link, Outsider, Target};
 

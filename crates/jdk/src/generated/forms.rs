@@ -249,6 +249,7 @@ impl Outline<'_> {
                     name: Some(file.name()),
                     source: "java.lang.invoke.LambdaForm",
                     is_hidden: true,
+                    is_weak: true,
                     is_privileged: true,
                     ..Definition::default()
                 };

@@ -3,19 +3,18 @@
 use std::cell::OnceCell;
 use std::sync::Once;
 
-use dewar_runtime::cache::{self, Key, Writer};
+use dewar_runtime::cache::{self, Key, Unwritten, Writer};
 use dewar_runtime::{Class, Thread};
 use parking_lot::Mutex;
 
 use super::template::{self, Word};
 
 struct Unsaved {
-    key: Key,
     words: Vec<Word>,
-    bytes: Word,
+    bytes: Vec<u8>,
 }
 
-static UNSAVED: Mutex<Vec<Unsaved>> = Mutex::new(Vec::new());
+static UNSAVED: Mutex<Unwritten<Unsaved>> = Mutex::new(Unwritten::new());
 
 /// It takes in names and relations, not classes' contents, so editing a class leaves its lambdas' entries valid.
 pub struct Recipe {
@@ -100,7 +99,7 @@ impl Recipe {
     }
 
     /// Keeps what the JDK made for the next write.
-    pub fn save(self, bytes: impl Into<Word>) {
+    pub fn save(self, bytes: impl Into<Vec<u8>>) {
         static CONTRIBUTING: Once = Once::new();
         if cache::store().is_none() {
             return;
@@ -109,11 +108,13 @@ impl Recipe {
         if self.will_recur {
             cache::want_write();
         }
-        UNSAVED.lock().push(Unsaved { key: self.key(), words: self.words, bytes: bytes.into() });
+        // The classes that the words are borrowed from may be unloaded before the write.
+        let words = self.words.iter().map(|word| word.to_vec().into()).collect();
+        UNSAVED.lock().add(self.key(), Unsaved { words, bytes: bytes.into() });
     }
 }
 
 fn contribute(_: &Thread, writer: &mut Writer) {
-    let unsaved = std::mem::take(&mut *UNSAVED.lock());
-    unsaved.iter().for_each(|entry| writer.put(entry.key, &template::cut(&entry.bytes, &entry.words)));
+    let unsaved = UNSAVED.lock().take();
+    unsaved.iter().for_each(|(key, entry)| writer.put(*key, &template::cut(&entry.bytes, &entry.words)));
 }

@@ -6,7 +6,7 @@ use std::ptr;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use dewar_classfile::Kind;
-use dewar_runtime::{Class, Method, NativeBinding, Result, Thread, Value, classes, exceptions, java_methods};
+use dewar_runtime::{Class, Method, NativeBinding, Record, Result, Thread, Value, classes, exceptions, java_methods};
 use parking_lot::Mutex;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 

@@ -196,7 +196,10 @@ macro_rules! pointers_to_c {
 
 pointers_to_c! {
     Handle: |object, thread| -> Handle { thread.local_for_c(object) }
-    &'static Class: |class, _| -> Handle { class.mirror() }
+    &'static Class: |class, thread| -> Handle {
+        // A mirror's own cell does not keep its class loaded.
+        class.owner().keeper().map_or(class.mirror(), |_| thread.local_for_c(class.mirror()))
+    }
     &'static Method: |method, _| -> &'static Method { method }
     &'static Field: |field, _| -> &'static Field { field }
 }

@@ -31,6 +31,7 @@ pub const NATIVES: &[NativeClass] = natives! {
 
 const NESTMATE_CLASS: i32 = 0x1;
 const HIDDEN_CLASS: i32 = 0x2;
+const STRONG_LOADER_LINK: i32 = 0x4;
 const ACCESS_VM_ANNOTATIONS: i32 = 0x8;
 
 java_classes! {
@@ -137,6 +138,7 @@ fn define_for_lookup(
         protection_domain,
         source: &source,
         is_hidden: flags & HIDDEN_CLASS != 0,
+        is_weak: flags & (HIDDEN_CLASS | STRONG_LOADER_LINK) == HIDDEN_CLASS,
         nest_host: (flags & NESTMATE_CLASS != 0).then(|| lookup.nest_host(thread)).transpose()?,
         is_privileged: flags & ACCESS_VM_ANNOTATIONS != 0,
         is_from_file: false,

@@ -4,8 +4,8 @@ use dewar_classfile::reference_kind::*;
 use dewar_classfile::{AccessFlags, InvokeKind, Kind, is_signature_polymorphic};
 use dewar_runtime::fields::{MEMBER_NAME_INDEX, MEMBER_NAME_METHOD, RESOLVED_METHOD_TARGET};
 use dewar_runtime::{
-    Class, Field, Handle, Method, MethodHints, Result, Thread, access, classes, exceptions, java_classes, java_fields,
-    resolve, set_call_site_target,
+    Class, Field, Handle, Method, MethodHints, Record, Result, Thread, access, classes, exceptions, java_classes,
+    java_fields, resolve, set_call_site_target,
 };
 
 use super::{elements, nothing, reflect, zero};

@@ -78,7 +78,7 @@ fn add_reads(thread: &Thread, reader: Handle, read: Option<Handle>) -> Result<()
     Ok(())
 }
 
-fn with_package(thread: &Thread, module: Handle, name: Handle, export: impl FnOnce(&Package)) -> Result<()> {
+fn with_package(thread: &Thread, module: Handle, name: Handle, export: impl FnOnce(&'static Package)) -> Result<()> {
     let module = Module::of(thread, module);
     match module.loader().find_package(&name.to_internal_name()).filter(|package| package.module() == module) {
         Some(package) => export(package),

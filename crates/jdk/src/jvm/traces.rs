@@ -45,7 +45,7 @@ fn explain_null(thread: &Thread, exception: Handle) -> Result<Option<Handle>> {
 
 /// The stack that a throwable recorded.
 pub fn frames_of(thread: &Thread, throwable: Handle) -> Vec<JavaFrame> {
-    BACKTRACE.get(thread, throwable).map(JavaFrame::from_backtrace).unwrap_or_default()
+    BACKTRACE.get(thread, throwable).map(|backtrace| JavaFrame::from_backtrace(thread, backtrace)).unwrap_or_default()
 }
 
 /// What a stack trace shows of the frames that `walk` visits.
@@ -69,7 +69,7 @@ pub fn elements(thread: &Thread, frames: &[JavaFrame]) -> Result<Handle> {
 }
 
 fn fill_elements(thread: &Thread, elements: Handle, backtrace: Option<Handle>) -> Result<()> {
-    let frames = backtrace.map(JavaFrame::from_backtrace).unwrap_or_default();
+    let frames = backtrace.map(|backtrace| JavaFrame::from_backtrace(thread, backtrace)).unwrap_or_default();
     frames.into_iter().take(elements.length()).enumerate().try_for_each(|(index, frame)| {
         thread.scope(|| fill_element(thread, thread.non_null(elements.element(thread, index))?, frame))
     })

@@ -1,5 +1,6 @@
 //! Searching the jars and folders of a `URLClassPath`, in its order.
 
+use std::borrow::Cow;
 use std::ffi::OsStr;
 use std::io::ErrorKind;
 use std::os::unix::ffi::OsStrExt;
@@ -51,7 +52,7 @@ pub enum Search {
     /// `is_lasting` if the bytes are known not to be this run's own work.
     Read {
         index: usize,
-        bytes: &'static [u8],
+        bytes: Cow<'static, [u8]>,
         is_lasting: bool,
     },
 }
@@ -87,7 +88,7 @@ pub fn search(thread: &Thread, path: Handle, name: &EntryName, is_wanted: impl F
         Probe::Absent => Search::Absent,
         Probe::Doubtful => Search::Doubtful,
         Probe::Present(None) => url.map_or(Search::Doubtful, |url| Search::Located { index, url }),
-        Probe::Present(Some(Content::Plain(bytes))) => read((bytes.leak(), false)),
+        Probe::Present(Some(Content::Plain(bytes))) => read((bytes.into(), false)),
         Probe::Present(Some(Content::Packed(packed))) => packed.unpack().map_or(Search::Doubtful, read),
     })
 }
@@ -101,7 +102,7 @@ pub fn resource_bytes(thread: &Thread, resource: Handle) -> Result<Value> {
         && let Probe::Present(Some(packed)) = holding(thread, jar, || Ok(jar::probe(thread, jar, &name, || true)))?
         && let Some((bytes, _)) = packed.unpack()
     {
-        return thread.new_primitive_array(bytes).map(Value::from);
+        return thread.new_primitive_array(&bytes).map(Value::from);
     }
     thread.run_wrapped(&[resource.into()])
 }

@@ -3,6 +3,7 @@
 //! The cache has them under the hash of their deflated form, so a rebuilt jar costs only the classes that changed. For a
 //! jar that is provably untouched it also remembers each entry's hash, and then the jar is not read at all.
 
+use std::borrow::Cow;
 use std::fs::File;
 use std::mem::ManuallyDrop;
 use std::os::fd::{AsRawFd, FromRawFd, RawFd};
@@ -11,7 +12,7 @@ use std::sync::{LazyLock, Once};
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use dewar_cache::{change_time, reliable_stamp, stamp};
-use dewar_runtime::cache::{self, Key, Writer};
+use dewar_runtime::cache::{self, Key, Unwritten, Writer};
 use dewar_runtime::{Handle, Thread, Weak, java_classes, java_fields};
 use miniz_oxide::inflate::decompress_slice_iter_to_slice;
 use parking_lot::Mutex;
@@ -37,16 +38,8 @@ java_fields! {
 }
 
 static STARTED: LazyLock<SystemTime> = LazyLock::new(SystemTime::now);
-static UNSAVED: Mutex<Vec<Unsaved>> = Mutex::new(Vec::new());
-
-enum Unsaved {
-    Bytes(Key, &'static [u8]),
-    /// The key of the bytes at a place in a jar.
-    Hash {
-        place: Key,
-        key: Key,
-    },
-}
+/// Classes' bytes, and the keys of the bytes at places in jars.
+static UNSAVED: Mutex<Unwritten<Vec<u8>>> = Mutex::new(Unwritten::new());
 
 /// A jar that changes after this call may be the program's own work, and is not copied to the cache.
 pub fn note_start() {
@@ -68,7 +61,7 @@ pub struct Packed {
 }
 
 enum Content {
-    Ready(&'static [u8]),
+    Ready(Cow<'static, [u8]>),
     Deflated { bytes: Vec<u8>, size: usize, key: Key },
 }
 
@@ -96,7 +89,7 @@ pub fn read(thread: &Thread, archive: Handle, name: &[u8], entry: &Entry) -> Opt
     let place = jar_stamp.map(|jar| jar.with_key(Key(u128::from(start) << 64 | entry.packed_size as u128)));
     let known_key = || Some(Key::from_bytes(store?.get(place?)?.try_into().ok()?));
     if let Some(bytes) = known_key().and_then(saved) {
-        return Some(Packed { content: Content::Ready(bytes), is_lasting: true });
+        return Some(Packed { content: Content::Ready(bytes.into()), is_lasting: true });
     }
 
     let mut bytes = vec![0; LOCAL_HEADER_BYTES + name.len() + USUAL_EXTRA_BYTES + entry.packed_size];
@@ -110,46 +103,42 @@ pub fn read(thread: &Thread, archive: Handle, name: &[u8], entry: &Entry) -> Opt
     let is_lasting = metadata.as_ref().is_some_and(|file| UNIX_EPOCH + change_time(file) < *STARTED);
     // Not worth a write by itself: some programs get fresh copies of their jars for every run.
     if let Some(place) = place.filter(|_| is_lasting && metadata.as_ref().map(stamp) == jar_stamp) {
-        keep(Unsaved::Hash { place, key });
+        keep(place, &key.to_bytes());
     }
     let content = match saved(key) {
-        Some(saved) => return Some(Packed { content: Content::Ready(saved), is_lasting: true }),
+        Some(saved) => return Some(Packed { content: Content::Ready(saved.into()), is_lasting: true }),
         None if entry.is_deflated => Content::Deflated { bytes: packed.to_vec(), size: entry.size, key },
-        None => Content::Ready((packed.len() == entry.size).then(|| packed.to_vec())?.leak()),
+        None => Content::Ready((packed.len() == entry.size).then(|| packed.to_vec())?.into()),
     };
     Some(Packed { content, is_lasting })
 }
 
 impl Packed {
     /// The class's bytes, and whether they were there before this run. `None` if they are damaged.
-    pub fn unpack(self) -> Option<(&'static [u8], bool)> {
+    pub fn unpack(self) -> Option<(Cow<'static, [u8]>, bool)> {
         let (deflated, size, key) = match self.content {
             Content::Ready(bytes) => return Some((bytes, self.is_lasting)),
             Content::Deflated { bytes, size, key } => (bytes, size, key),
         };
         let mut bytes = vec![0; size];
         let length = decompress_slice_iter_to_slice(&mut bytes, [&deflated[..]].into_iter(), false, true).ok()?;
-        let bytes: &[u8] = (length == size).then_some(bytes)?.leak();
+        let bytes = (length == size).then_some(bytes)?;
         if let Some(store) = cache::store().filter(|_| self.is_lasting) {
             store.log(format_args!("miss: inflated a class"));
-            keep(Unsaved::Bytes(key, bytes));
+            keep(key, &bytes);
             cache::want_write();
         }
-        Some((bytes, self.is_lasting))
+        Some((bytes.into(), self.is_lasting))
     }
 }
 
-fn keep(entry: Unsaved) {
+fn keep(key: Key, bytes: &[u8]) {
     static CONTRIBUTING: Once = Once::new();
     CONTRIBUTING.call_once(|| cache::add_contributor(contribute));
-    UNSAVED.lock().push(entry);
+    UNSAVED.lock().add(key, bytes.to_vec());
 }
 
 fn contribute(_: &Thread, writer: &mut Writer) {
-    for entry in std::mem::take(&mut *UNSAVED.lock()) {
-        match entry {
-            Unsaved::Bytes(key, bytes) => writer.put(key, bytes),
-            Unsaved::Hash { place, key } => writer.put(place, &key.to_bytes()),
-        }
-    }
+    let unsaved = UNSAVED.lock().take();
+    unsaved.iter().for_each(|(key, bytes)| writer.put(*key, bytes));
 }

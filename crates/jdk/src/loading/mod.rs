@@ -9,6 +9,7 @@ mod class_path;
 mod contents;
 mod jar;
 
+use std::borrow::Cow;
 use std::ops::ControlFlow;
 use std::sync::LazyLock;
 
@@ -17,7 +18,7 @@ pub use contents::note_start;
 use dewar_runtime::fields::CLASS_PROTECTION_DOMAIN;
 use dewar_runtime::{
     Class, Definition, Handle, Loader, Package, Result, Thread, Value, classes, exceptions, java_classes, java_fields,
-    java_methods, vm,
+    java_methods, on_unloading, vm,
 };
 use jar::EntryName;
 use parking_lot::RwLock;
@@ -73,8 +74,10 @@ enum Place {
 }
 
 /// The class that Java code defined for a package from a place.
-static PRECEDENTS: LazyLock<RwLock<FxHashMap<(&'static Package, Place), &'static Class>>> =
-    LazyLock::new(RwLock::default);
+static PRECEDENTS: LazyLock<RwLock<FxHashMap<(&'static Package, Place), &'static Class>>> = LazyLock::new(|| {
+    on_unloading(|| PRECEDENTS.write().retain(|_, class| !class.is_unloaded()));
+    RwLock::default()
+});
 
 /// One call of a wrapped method.
 struct Request<'a> {
@@ -205,7 +208,7 @@ impl<'a> Request<'a> {
         let is_patched = config().patch_modules.iter().any(|(patched, _)| patched == module);
         let Some(bytes) = image.find(module, &self.name).filter(|_| !is_patched) else { return self.leave_to_java() };
         match self.precedent(owner, Place::Image) {
-            Some(precedent) => self.define_like(precedent, bytes, true).map(Some),
+            Some(precedent) => self.define_like(precedent, bytes.into(), true).map(Some),
             None => self.set_precedent(owner, Place::Image, |location| {
                 PROTOCOL.get(thread, location).is_some_and(|protocol| protocol.to_mutf8() == b"jrt")
             }),
@@ -248,7 +251,12 @@ impl<'a> Request<'a> {
         Ok(loaded)
     }
 
-    fn define_like(&self, precedent: &'static Class, bytes: &'static [u8], is_lasting: bool) -> Result<&'static Class> {
+    fn define_like(
+        &self,
+        precedent: &'static Class,
+        bytes: Cow<'static, [u8]>,
+        is_lasting: bool,
+    ) -> Result<&'static Class> {
         let (thread, loader) = (self.thread, precedent.loader());
         let source = match config().verbose_class.then(|| location_of(thread, precedent)).flatten() {
             Some(url) => thread.non_null(URL_TEXT.call(thread, &[url.into()])?.object())?.to_string_lossy(),

@@ -20,8 +20,7 @@ pub const NATIVES: &[NativeClass] = natives! {
         "getStartupTime" => builtin(start_time),
         "getUptime0" => builtin(|_: &Thread| Ok(start().0.elapsed().as_millis() as i64)),
         "getTotalClassCount" => builtin(|_: &Thread| Ok(Loader::defined_count() as i64)),
-        // Classes are never unloaded.
-        "getUnloadedClassCount" => builtin(|_: &Thread| Ok(0i64)),
+        "getUnloadedClassCount" => builtin(|_: &Thread| Ok(dewar_runtime::unloaded_count() as i64)),
         "getVerboseClass" => builtin(|_: &Thread| Ok(vm().options.verbose_class)),
         "getVerboseGC" => builtin(|_: &Thread| Ok(vm().options.verbose_gc)),
         "getTotalCompileTime" => builtin(|_: &Thread| Ok(compilation_time().as_millis() as i64)),

@@ -89,6 +89,13 @@ pub(crate) fn by_identity(identity: u64) -> Option<&'static Class> {
     REGISTRY.lock().by_identity.get(&identity).copied()
 }
 
+pub(crate) fn forget_unloaded() {
+    let mut registry = REGISTRY.lock();
+    registry.all.retain(|class| !class.is_unloaded());
+    registry.by_identity.retain(|_, class| !class.is_unloaded());
+    registry.verified.retain(|class, _| !class.is_unloaded());
+}
+
 /// Gives a new class its identity. `place` finishes its record.
 pub(crate) fn register(mut keys: ClassKeys, place: impl FnOnce(ClassKeys) -> &'static Class) -> &'static Class {
     if store().is_none() {

@@ -4,6 +4,7 @@
 //! the entry's key. `classes` has verification and baseline code; profiles and optimized code are in `code::tiering`.
 
 mod classes;
+mod unwritten;
 
 use std::ops::Range;
 use std::sync::OnceLock;
@@ -13,7 +14,10 @@ pub use dewar_cache::{Cache, Key, Writer};
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
-pub(crate) use classes::{ClassEntry, ClassKeys, Origin, Question, by_identity, epoch, next_epoch, register};
+pub(crate) use classes::{
+    ClassEntry, ClassKeys, Origin, Question, by_identity, epoch, forget_unloaded, next_epoch, register,
+};
+pub use unwritten::Unwritten;
 
 use crate::{CacheOptions, Thread, code, vm};
 
@@ -141,6 +145,9 @@ pub(crate) fn save_at_exit(thread: &Thread) {
             code::move_away_from_parent();
             contribute(thread, writer, &history);
         };
-        thread.stop_world(|_| cache.write_after_exit(&options.program, fill));
+        thread.stop_world(|_| {
+            code::share_with_child();
+            cache.write_after_exit(&options.program, fill)
+        });
     }
 }

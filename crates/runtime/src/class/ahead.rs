@@ -7,7 +7,7 @@ use std::cell::Cell;
 use dewar_classfile::{Constant, is_signature_polymorphic};
 
 use super::resolve;
-use crate::{Class, Field, Method, Thread, vm};
+use crate::{Class, Field, Method, Record, Thread, vm};
 
 thread_local! {
     pub(super) static IS_LOADING_AHEAD: Cell<bool> = const { Cell::new(false) };

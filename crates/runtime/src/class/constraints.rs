@@ -16,7 +16,21 @@ struct Group {
     class: Option<&'static Class>,
 }
 
-static GROUPS: LazyLock<Mutex<FxHashMap<&'static [u8], Vec<Group>>>> = LazyLock::new(Mutex::default);
+/// By the name that they agree on.
+type Groups = FxHashMap<Box<[u8]>, Vec<Group>>;
+
+static GROUPS: LazyLock<Mutex<Groups>> = LazyLock::new(Mutex::default);
+
+pub(crate) fn forget_unloaded() {
+    GROUPS.lock().retain(|_, groups| {
+        groups.retain_mut(|group| {
+            group.loaders.retain(|loader| !loader.owner().is_dead());
+            group.class.take_if(|class| class.is_unloaded());
+            group.loaders.len() > 1
+        });
+        !groups.is_empty()
+    });
+}
 
 /// Only the JDK's own loaders may define these, and they share no package.
 fn is_unambiguous(name: &[u8]) -> bool {
@@ -56,7 +70,7 @@ fn impose_one(name: &'static [u8], loaders: [&'static Loader; 2]) -> bool {
         return first == second;
     }
     let mut groups = GROUPS.lock();
-    let groups = groups.entry(name).or_default();
+    let groups = groups.entry(name.into()).or_default();
     let is_involved = |group: &Group| loaders.iter().any(|loader| group.loaders.contains(loader));
     let involved = groups.iter().filter(|group| is_involved(group));
     let mut classes = involved.map(|group| group.class).chain(known()).flatten();

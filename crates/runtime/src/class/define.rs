@@ -1,5 +1,7 @@
 //! Deriving a class from its bytes (JVMS 5.3.5).
 
+use std::borrow::Cow;
+
 use dewar_classfile::{
     AccessFlags, ClassFile, Kind, ParseError, ParseOptions, mutf8::to_string_lossy, name_hash, opcodes,
 };
@@ -12,10 +14,10 @@ use super::layout::{Placement, injected_fields};
 use super::module::package_name;
 use super::redefine::{self, Subject, Transformed};
 use crate::cache::{ClassEntry, ClassKeys, Origin};
-use crate::low::{self, Low, LowSlice};
-use crate::object::allocate_root_cells;
+use crate::low::{Low, LowSlice};
 use crate::{
-    Class, Field, Handle, Loader, Method, Result, Thread, Verification, access, classes, exceptions, java_methods, vm,
+    Class, Field, Handle, Loader, Method, Owner, Result, Thread, Verification, access, classes, exceptions,
+    java_methods, unloading, vm,
 };
 
 java_methods! {
@@ -33,6 +35,8 @@ pub struct Definition<'a> {
     /// For `-verbose:class`.
     pub source: &'a str,
     pub is_hidden: bool,
+    /// A hidden class that may be unloaded before its loader.
+    pub is_weak: bool,
     /// A hidden class's nest host, if it is a nestmate.
     pub nest_host: Option<&'static Class>,
     /// The JDK's annotations count in it, and it is not verified, as if it were a boot class.
@@ -47,17 +51,48 @@ impl Loader {
         let in_image = |name| vm().image.find(vm().image.module_of_package(package_name(name))?, name);
         let own =
             how.name.filter(|_| self.is_built_in() && !how.is_hidden).and_then(in_image).filter(|own| *own == bytes);
-        self.define(thread, own.unwrap_or_else(|| LowSlice::copy_of(bytes).get()), how)
+        let owner = self.owner_for(thread, &how)?;
+        self.define_in(thread, owner, own.unwrap_or_else(|| LowSlice::copy_of(owner, bytes).get()), how)
     }
 
-    pub fn define(&'static self, thread: &Thread, bytes: &'static [u8], how: Definition<'_>) -> Result<&'static Class> {
+    /// The class is kept alive until the caller's scope ends.
+    pub fn define(
+        &'static self,
+        thread: &Thread,
+        bytes: Cow<'static, [u8]>,
+        how: Definition<'_>,
+    ) -> Result<&'static Class> {
+        let owner = self.owner_for(thread, &how)?;
+        let bytes = match bytes {
+            Cow::Borrowed(bytes) => bytes,
+            Cow::Owned(bytes) => LowSlice::copy_of(owner, &bytes).get(),
+        };
+        self.define_in(thread, owner, bytes, how)
+    }
+
+    /// Collects if it is time to unload classes, but never for a class of the JDK's that Rust asks for.
+    fn owner_for(&self, thread: &Thread, how: &Definition<'_>) -> Result<Owner> {
+        self.owner().keep_in_scope(thread);
+        if how.is_hidden || !self.is_boot() {
+            unloading::make_room_for_class(thread, how.is_weak || !self.is_built_in())?;
+        }
+        Ok(if how.is_weak { Owner::new(thread) } else { self.owner() })
+    }
+
+    fn define_in(
+        &'static self,
+        thread: &Thread,
+        owner: Owner,
+        bytes: &'static [u8],
+        how: Definition<'_>,
+    ) -> Result<&'static Class> {
         let subject =
             Subject { loader: self, name: how.name, protection_domain: how.protection_domain, redefined: None };
         let transformed = if how.is_hidden { None } else { redefine::transform(thread, subject, bytes)? };
         let transformed = transformed.as_ref();
-        let bytes = transformed.map_or(bytes, |new| LowSlice::copy_of(&new.bytes).get());
+        let bytes = transformed.map_or(bytes, |new| LowSlice::copy_of(owner, &new.bytes).get());
         let entry = ClassEntry::find(bytes, transformed.map_or_else(|| self.origin(bytes, &how), |_| Origin::Unknown));
-        let file = self.parse(thread, bytes, &how, self.trusts(bytes, &how) || entry.was_verified())?;
+        let file = owner.allocate(self.parse(thread, bytes, &how, self.trusts(bytes, &how) || entry.was_verified())?);
         let name = how.name.filter(|_| how.is_hidden).unwrap_or(file.name());
         if name.starts_with(b"java/") && !self.is_privileged() {
             let package = to_string_lossy(package_name(name)).replace('/', ".");
@@ -80,7 +115,7 @@ impl Loader {
         if let Some(winner) = is_jdk_boot_class.then(|| self.loaded_class(name)).flatten() {
             return Ok(winner);
         }
-        let class = self.build(thread, (file, entry, transformed), name, superclass, &interfaces, &how)?;
+        let class = self.build(thread, (owner, file, entry, transformed), name, superclass, &interfaces, &how)?;
         if !is_jdk_boot_class {
             check_supertypes(thread, class)?;
         }
@@ -101,6 +136,7 @@ impl Loader {
             }
         }
         self.count_definition();
+        owner.add_class(class);
         if vm().options.verbose_class {
             println!("[class,load] {class} source: {}", how.source);
         }
@@ -129,10 +165,10 @@ impl Loader {
         bytes: &'static [u8],
         how: &Definition<'_>,
         trusted: bool,
-    ) -> Result<&'static ClassFile<'static>> {
+    ) -> Result<ClassFile<'static>> {
         let expected = || to_string_lossy(how.name.unwrap_or(b"<Unknown>"));
         match ClassFile::parse(bytes, ParseOptions { trusted, enable_preview: vm().options.enable_preview }) {
-            Ok(file) if how.is_hidden || how.name.is_none_or(|name| name == file.name()) => Ok(low::allocate(file)),
+            Ok(file) if how.is_hidden || how.name.is_none_or(|name| name == file.name()) => Ok(file),
             Ok(file) => {
                 let message = format_args!("{} (wrong name: {})", expected(), to_string_lossy(file.name()));
                 thread.throw(&exceptions::NO_CLASS_DEF, message)
@@ -159,7 +195,7 @@ impl Loader {
     fn build(
         &'static self,
         thread: &Thread,
-        (file, entry, transformed): (&'static ClassFile<'static>, ClassEntry, Option<&Transformed>),
+        (owner, file, entry, transformed): (Owner, &'static ClassFile<'static>, ClassEntry, Option<&Transformed>),
         name: &[u8],
         superclass: Option<&'static Class>,
         interfaces: &[Low<Class>],
@@ -167,7 +203,7 @@ impl Loader {
     ) -> Result<&'static Class> {
         let package = self.package_of(name);
         let injected = if self.is_boot() { injected_fields(file.name()) } else { &[] };
-        let placement = Placement::compute(file, package, superclass, injected).or_else(|overridden| {
+        let placement = Placement::compute(owner, file, package, superclass, injected).or_else(|overridden| {
             let (name, descriptor) =
                 (to_string_lossy(name).replace('/', "."), to_string_lossy(overridden.descriptor().0));
             let method = format_args!("{}.{}{descriptor}", overridden.holder(), to_string_lossy(overridden.name()));
@@ -178,11 +214,12 @@ impl Loader {
         })?;
         let layout = placement.layout;
 
-        let address = Class::reserve(layout.vtable_length as usize);
+        let place = Class::reserve(owner, layout.vtable_length as usize);
+        let address = place.address;
         // SAFETY: the record is placed below, before anything follows this reference.
         let holder = unsafe { Low::from_address(address) };
         let is_privileged = how.is_privileged || self.is_privileged();
-        let methods = LowSlice::from_fn(file.methods().len(), |index| {
+        let methods = LowSlice::from_fn(owner, file.methods().len(), |index| {
             let method = Method::new(holder, file, index, placement.method_slots[index], is_privileged, how.is_hidden);
             if transformed.is_some() { method.altered() } else { method }
         });
@@ -194,10 +231,10 @@ impl Loader {
                 None => vtable.push(method),
             }
         }
-        let fields = fields_of(holder, file, &placement);
+        let fields = fields_of(owner, holder, file, &placement);
 
         let name = match how.is_hidden {
-            true => LowSlice::copy_of(&[name, format!("+{address:#018x}").as_bytes()].concat()).get(),
+            true => LowSlice::copy_of(owner, &[name, format!("+{address:#018x}").as_bytes()].concat()).get(),
             false => file.name(),
         };
         let supertypes = superclass.into_iter().chain(interfaces.iter().map(|interface| interface.get()));
@@ -213,13 +250,14 @@ impl Loader {
             has_finalizer: declares_finalizer(file).unwrap_or(superclass.is_some_and(Class::has_finalizer)),
             file: Some(Low::new(file)),
             layout,
-            interfaces: LowSlice::copy_of(interfaces),
+            interfaces: LowSlice::copy_of(owner, interfaces),
             fields,
             methods,
-            pool: LowSlice::zeroed(file.constant_count()),
-            ..Class::bare(address, name, package, file.flags(), superclass, supertypes, file.flags().is_interface())
+            pool: LowSlice::zeroed(owner, file.constant_count()),
+            ..Class::bare(place, name, package, file.flags(), superclass, supertypes, file.flags().is_interface())
         };
         let class = class.place(address, &vtable);
+        how.nest_host.inspect(|host| owner.depend_on(host.owner()));
         class.nest_host.set(how.nest_host.or(how.is_hidden.then_some(class)));
         class.remember(file.this_class(), address);
         transformed.inspect(|transformed| class.note_history(class, transformed.base.as_deref()));
@@ -262,13 +300,13 @@ fn take_turn_to_define(thread: &Thread, name: &[u8]) -> ReentrantMutexGuard<'sta
 }
 
 /// Also gives the static fields their cells.
-fn fields_of(holder: Low<Class>, file: &ClassFile<'_>, placement: &Placement) -> LowSlice<Field> {
+fn fields_of(owner: Owner, holder: Low<Class>, file: &ClassFile<'_>, placement: &Placement) -> LowSlice<Field> {
     let flags = |index: usize| file.fields().get(index).map_or(AccessFlags::PRIVATE, |field| field.flags);
     let statics = || placement.fields.iter().enumerate().filter(|(index, _)| flags(*index).is_static());
     let references = statics().filter(|(_, field)| field.0 == Kind::Reference).count();
-    let mut next_reference = if references == 0 { 0 } else { allocate_root_cells(references).address() };
-    let mut next_primitive = low::allocate_bytes(8 * (statics().count() - references));
-    LowSlice::from_fn(placement.fields.len(), |index| {
+    let mut next_reference = if references == 0 { 0 } else { owner.cells(references).address() };
+    let mut next_primitive = owner.allocate_bytes(8 * (statics().count() - references));
+    LowSlice::from_fn(owner, placement.fields.len(), |index| {
         let (kind, offset) = placement.fields[index];
         let take = |next: &mut usize, size| std::mem::replace(next, *next + size) as u32;
         let location = match kind {

@@ -10,7 +10,7 @@ use smallvec::SmallVec;
 use super::mirror;
 use crate::cache::ClassKeys;
 use crate::low::{AtomicLow, Low, LowSlice};
-use crate::{Class, ClassState, JavaClass, Result, Thread, classes, vm};
+use crate::{Class, ClassState, JavaClass, Owner, Record, Result, Thread, classes, vm};
 
 static PRIMITIVES: [AtomicLow<Class>; Kind::ALL.len()] = [const { AtomicLow::none() }; Kind::ALL.len()];
 
@@ -44,16 +44,16 @@ impl Class {
     pub fn primitive(kind: Kind) -> &'static Self {
         assert_ne!(kind, Kind::Reference);
         PRIMITIVES[kind as usize].get_or_init(|| {
-            let (address, flags) = (Self::reserve(0), AccessFlags::PUBLIC | UNINSTANTIABLE);
+            let (place, flags) = (Self::reserve(Owner::PERMANENT, 0), AccessFlags::PUBLIC | UNINSTANTIABLE);
             let package = classes::OBJECT.get().package();
-            let bare = Self::bare(address, kind.name().as_bytes(), package, flags, None, [].into_iter(), false);
+            let bare = Self::bare(place, kind.name().as_bytes(), package, flags, None, [].into_iter(), false);
             let class = Self {
                 kind,
                 keys: ClassKeys::derived(bare.name, None),
                 state: AtomicU8::new(ClassState::Initialized as u8),
                 ..bare
             }
-            .place(address, &[]);
+            .place(place.address, &[]);
             class.create_mirror(None);
             class
         })
@@ -102,8 +102,8 @@ impl Class {
             let supertypes: SmallVec<[_; 16]> =
                 others.map(Self::array_class).chain(interfaces).chain([parent]).collect();
 
-            let address = Self::reserve(object.vtable().len());
-            let name = LowSlice::copy_of(&[b"[", &self.descriptor()[..]].concat()).get();
+            let place = Self::reserve(self.owner, object.vtable().len());
+            let name = LowSlice::copy_of(self.owner, &[b"[", &self.descriptor()[..]].concat()).get();
             let flags = (self.flags & AccessFlags::PUBLIC) | UNINSTANTIABLE;
             let is_secondary = self.check_offset() == dewar_host::abi::class::SECONDARY;
             let size = self.kind.size();
@@ -120,10 +120,10 @@ impl Class {
                 superclass: Some(Low::new(object)),
                 layout: object.layout,
                 keys: ClassKeys::derived(name, Some(self)),
-                interfaces: LowSlice::copy_of(&interfaces.map(Low::new)),
-                ..Self::bare(address, name, self.package(), flags, Some(parent), supertypes.into_iter(), is_secondary)
+                interfaces: LowSlice::copy_of(self.owner, &interfaces.map(Low::new)),
+                ..Self::bare(place, name, self.package(), flags, Some(parent), supertypes.into_iter(), is_secondary)
             };
-            let class = class.place(address, object.vtable());
+            let class = class.place(place.address, object.vtable());
             class.create_mirror(None);
             class
         })

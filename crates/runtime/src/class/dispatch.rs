@@ -7,7 +7,7 @@ use parking_lot::Mutex;
 use super::member::source_signature;
 use super::resolve::most_specific;
 use crate::low::{self, AtomicLow};
-use crate::{Class, Method, Result, Thread, exceptions};
+use crate::{Class, Method, Owner, Record, Result, Thread, exceptions};
 
 /// A class's interface methods that have been called, hashed with linear probing. Its entries follow it: the address of
 /// a declared method's dispatch cell, then of the selected method. At least one is always empty.
@@ -19,14 +19,14 @@ pub(crate) struct InterfaceTable {
 }
 
 impl InterfaceTable {
-    fn with_capacity(capacity: usize) -> &'static Self {
-        low::allocate_with_tail(Self { mask: 8 * (capacity as u32 - 1), length: AtomicU32::new(0) }, 8 * capacity)
+    fn with_capacity(owner: Owner, capacity: usize) -> &'static Self {
+        owner.allocate_with_tail(Self { mask: 8 * (capacity as u32 - 1), length: AtomicU32::new(0) }, 8 * capacity)
     }
 
     pub(super) fn empty() -> AtomicLow<Self> {
         static EMPTY: AtomicLow<InterfaceTable> = AtomicLow::none();
         let table = AtomicLow::none();
-        table.set(Some(EMPTY.get_or_init(|| Self::with_capacity(1))));
+        table.set(Some(EMPTY.get_or_init(|| Self::with_capacity(Owner::PERMANENT, 1))));
         table
     }
 
@@ -161,7 +161,7 @@ impl Class {
         let mut table = self.interfaces_called();
         let old = table.entries();
         if 2 * (table.length.load(Ordering::Relaxed) as usize + 1) > old.len() {
-            table = InterfaceTable::with_capacity((2 * old.len()).max(8));
+            table = InterfaceTable::with_capacity(self.owner, (2 * old.len()).max(8));
             for entry in old.iter().map(|entry| entry.load(Ordering::Relaxed)).filter(|entry| *entry != 0) {
                 // SAFETY: an entry's key is the address of a method's dispatch cell.
                 let method = unsafe { Method::from_address(entry as u32 - dewar_host::abi::method::DISPATCH as u32) };

@@ -8,11 +8,12 @@ use dewar_host::abi::{ArgumentAssigner, ArgumentLocation, INTEGER_ARGUMENTS};
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 
-use super::pool::{constant_cell, failing_consistently};
 use crate::code::{ADAPTER_STUBS, LINK_TO_NATIVE};
 use crate::fields::{MEMBER_NAME_METHOD, RESOLVED_METHOD_TARGET};
-use crate::low::{self, Low, LowSlice};
-use crate::{CallTarget, Class, Handle, Method, Result, Thread, Value, classes, exceptions, java_methods, vm};
+use crate::low::{Low, LowSlice};
+use crate::{
+    CallTarget, Class, Handle, Method, Owner, Record, Result, Thread, Value, classes, exceptions, java_methods, vm,
+};
 
 java_methods! {
     FIND_METHOD_HANDLE_TYPE = classes::METHOD_HANDLE_NATIVES, "findMethodHandleType",
@@ -63,7 +64,7 @@ impl Method {
             Some(ArgumentLocation::Stack(word)) => INTEGER_ARGUMENTS.len() + word,
             _ => 0,
         };
-        let make = || self.adapter(LowSlice::copy_of(descriptor).get(), entry, member_name as u32);
+        let make = || self.adapter(LowSlice::copy_of(Owner::PERMANENT, descriptor).get(), entry, member_name as u32);
         ADAPTERS.lock().entry((self, descriptor.into())).or_insert_with(make)
     }
 
@@ -86,19 +87,22 @@ fn as_linkage<T>(thread: &Thread, result: Result<T>) -> Result<T> {
     }
 }
 
-/// Calls `link`, which is given the array in which to leave the appendix.
-fn linked_call(thread: &Thread, link: impl FnOnce(Handle) -> Result<Value>) -> Result<LinkedCall> {
-    let appendix = thread.new_array(classes::OBJECT.get().array_class(), 1)?;
-    let member_name = thread.non_null(link(appendix)?.object())?;
-    let method = thread.non_null(Method::of_member_name(thread, member_name))?;
-    method.holder().link(thread)?;
-    Ok(LinkedCall {
-        method: Low::new(method),
-        appendix: constant_cell(Kind::Reference, appendix.element(thread, 0).into()),
-    })
-}
-
 impl Class {
+    /// A call of `method` from this class, which keeps it loaded from now on.
+    fn call_of(&self, method: &'static Method, appendix: Option<Handle>) -> LinkedCall {
+        self.owner.depend_on(method.holder().owner);
+        LinkedCall { method: Low::new(method), appendix: self.constant_cell(Kind::Reference, appendix.into()) }
+    }
+
+    /// Calls `link`, which is given the array in which to leave the appendix.
+    fn linked_call(&self, thread: &Thread, link: impl FnOnce(Handle) -> Result<Value>) -> Result<LinkedCall> {
+        let appendix = thread.new_array(classes::OBJECT.get().array_class(), 1)?;
+        let member_name = thread.non_null(link(appendix)?.object())?;
+        let method = thread.non_null(Method::of_member_name(thread, member_name))?;
+        method.holder().link(thread)?;
+        Ok(self.call_of(method, appendix.element(thread, 0)))
+    }
+
     /// The `MethodType` that a descriptor means to this class.
     pub fn method_type(&'static self, thread: &Thread, descriptor: &[u8]) -> Result<Handle> {
         let descriptor = MethodDescriptor(descriptor);
@@ -161,23 +165,21 @@ impl Class {
             LINK_CALL_SITE.call(thread, &[caller, bootstrap, name, site_type, arguments, appendix.into()])
         };
         let link_either_way = || match (vm().embedder.link_call_site)(thread, self, index)? {
-            Some(CallTarget { method, appendix }) => {
-                Ok(LinkedCall { method: Low::new(method), appendix: constant_cell(Kind::Reference, appendix.into()) })
-            }
-            None => linked_call(thread, link),
+            Some(CallTarget { method, appendix }) => Ok(self.call_of(method, appendix)),
+            None => self.linked_call(thread, link),
         };
-        failing_consistently(thread, site, || as_linkage(thread, link_either_way()))
+        self.failing_consistently(thread, site, || as_linkage(thread, link_either_way()))
     }
 
     /// Links an `invokevirtual` of a signature-polymorphic method.
     pub(crate) fn link_polymorphic(&'static self, thread: &Thread, index: u16) -> Result<LinkedCall> {
-        static NO_APPENDIX: LazyLock<u32> = LazyLock::new(|| low::allocate_bytes(8) as u32);
+        static NO_APPENDIX: LazyLock<u32> = LazyLock::new(|| Owner::PERMANENT.allocate_bytes(8) as u32);
         let method = self.resolve_method(thread, index)?;
         if method.is_adapter {
             return Ok(LinkedCall { method: Low::new(method), appendix: *NO_APPENDIX });
         }
         let named = self.pool_file().member_ref(index);
-        linked_call(thread, |appendix| {
+        self.linked_call(thread, |appendix| {
             let (site_type, name) = (self.method_type(thread, named.descriptor)?, thread.intern_mutf8(named.name)?);
             let kind = i32::from(reference_kind::INVOKE_VIRTUAL);
             LINK_METHOD.call(

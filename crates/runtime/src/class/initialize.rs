@@ -6,7 +6,7 @@ use dewar_classfile::Constant;
 use parking_lot::{Condvar, Mutex};
 
 use crate::fields::{THREAD_NAME, THROWABLE_BACKTRACE, THROWABLE_DEPTH, THROWABLE_MESSAGE};
-use crate::{Class, ClassState, Global, Handle, Result, Thread, Value, cache, classes, exceptions, java_methods};
+use crate::{Class, ClassState, Handle, Record, Result, Thread, Value, cache, classes, exceptions, java_methods};
 
 java_methods! {
     WRAP = exceptions::INITIALIZER, "<init>", "(Ljava/lang/Throwable;)V";
@@ -15,8 +15,6 @@ java_methods! {
 /// Each class that is being initialized, with the address of the thread that is doing it.
 static IN_PROGRESS: Mutex<Vec<(&'static Class, usize)>> = Mutex::new(Vec::new());
 static FINISHED: Condvar = Condvar::new();
-/// What to give as the cause when a class that failed is used again.
-static FAILURES: Mutex<Vec<(&'static Class, Global)>> = Mutex::new(Vec::new());
 
 fn identify(thread: &Thread) -> usize {
     std::ptr::from_ref(thread) as usize
@@ -117,6 +115,7 @@ impl Class {
         Ok(())
     }
 
+    /// Keeps what to give as the cause when the class is used again.
     fn remember_failure(&'static self, thread: &Thread, exception: Handle) -> Result<()> {
         let message = THROWABLE_MESSAGE.get(thread, exception).map(|text| format!(": {}", text.to_string_lossy()));
         let name = thread.java_thread().and_then(|object| THREAD_NAME.get(thread, object)).map(Handle::to_string_lossy);
@@ -129,16 +128,14 @@ impl Class {
         let cause = thread.new_exception(exceptions::INITIALIZER.get(), Some(&summary))?;
         THROWABLE_BACKTRACE.set(cause, THROWABLE_BACKTRACE.get(thread, exception));
         THROWABLE_DEPTH.set(cause, THROWABLE_DEPTH.get(exception));
-        FAILURES.lock().push((self, Global::new(cause)));
+        self.owner.remember_failure(self.address() as usize, cause);
         Ok(())
     }
 
     #[cold]
     fn throw_failed(&self, thread: &Thread) -> Result<()> {
         let message = format_args!("Could not initialize class {self}");
-        let cause =
-            FAILURES.lock().iter().find(|failure| failure.0 == self).map(|failure| thread.local(failure.1.handle()));
-        match cause {
+        match self.owner.failure(self.address() as usize) {
             Some(cause) => thread.throw_with_cause(&exceptions::NO_CLASS_DEF, message, cause),
             None => thread.throw(&exceptions::NO_CLASS_DEF, message),
         }

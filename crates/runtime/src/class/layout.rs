@@ -8,14 +8,15 @@ use dewar_host::abi::object::FIELDS;
 use smallvec::SmallVec;
 
 use crate::low::LowSlice;
-use crate::{Class, Method, Package};
+use crate::{Class, Method, Owner, Package};
 
 type Injected = &'static [(&'static [u8], &'static [u8])];
 
 /// The names and descriptors of the fields that the VM adds to a boot class.
 pub(super) fn injected_fields(class: &[u8]) -> Injected {
     match class {
-        b"java/lang/Class" | b"java/lang/ClassLoader" | b"java/lang/Module" => &[(b"vmrecord", b"I")],
+        b"java/lang/Class" | b"java/lang/ClassLoader" => &[(b"vmrecord", b"I"), (b"vmkeeper", b"Ljava/lang/Object;")],
+        b"java/lang/Module" => &[(b"vmrecord", b"I")],
         b"java/lang/invoke/MemberName" => &[(b"vmindex", b"J")],
         b"java/lang/invoke/ResolvedMethodName" => &[(b"vmtarget", b"I")],
         b"jdk/internal/vm/StackChunk" => &[(b"vmframes", b"[J"), (b"vmreferences", b"[Ljava/lang/Object;")],
@@ -49,6 +50,7 @@ pub(super) struct Placement {
 impl Placement {
     /// Fails with the final method that the class would override.
     pub fn compute(
+        owner: Owner,
         file: &ClassFile<'_>,
         package: &Package,
         superclass: Option<&Class>,
@@ -57,13 +59,13 @@ impl Placement {
         let layout = superclass.map_or(Layout { end: FIELDS as u32, ..Layout::default() }, |parent| parent.layout);
         let mut placement =
             Self { layout, fields: SmallVec::new(), method_slots: SmallVec::new(), filled_slots: SmallVec::new() };
-        placement.place_fields(file, injected);
+        placement.place_fields(owner, file, injected);
         placement.place_methods(file, package, superclass)?;
         Ok(placement)
     }
 
     /// Widest first, so that at most one gap opens.
-    fn place_fields(&mut self, file: &ClassFile<'_>, injected: Injected) {
+    fn place_fields(&mut self, owner: Owner, file: &ClassFile<'_>, injected: Injected) {
         let descriptors =
             file.fields().iter().map(|field| file.utf8(field.descriptor)).chain(injected.iter().map(|field| field.1));
         self.fields.extend(descriptors.map(|descriptor| (FieldType(descriptor).kind(), 0)));
@@ -90,7 +92,7 @@ impl Placement {
             }
         }
         if references.len() > layout.reference_offsets.len() {
-            layout.reference_offsets = LowSlice::copy_of(&references);
+            layout.reference_offsets = LowSlice::copy_of(owner, &references);
         }
     }
 

@@ -5,6 +5,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use dewar_classfile::mutf8::to_string_lossy;
 use dewar_classfile::{FieldType, Kind};
+use dewar_heap::Slot;
 use parking_lot::{Mutex, RwLock};
 use rustc_hash::FxHashMap;
 
@@ -13,12 +14,13 @@ use super::constraints;
 use super::module::package_name;
 use crate::low::{self, LowSlice, identity_equality};
 use crate::{
-    Class, Definition, Global, Handle, Module, Package, Result, Thread, Thrown, classes, exceptions, java_fields,
+    Class, Definition, Handle, Module, Owner, Package, Result, Thread, Thrown, classes, exceptions, java_fields,
     java_methods, vm,
 };
 
 java_fields! {
     RECORD: i32 = classes::CLASS_LOADER, "vmrecord";
+    KEEPER: Handle = classes::CLASS_LOADER, "vmkeeper";
     UNNAMED_MODULE: Handle = classes::CLASS_LOADER, "unnamedModule";
     PARALLEL_LOCK_MAP: Handle = classes::CLASS_LOADER, "parallelLockMap";
     NAME_AND_ID: Handle = classes::CLASS_LOADER, "nameAndId";
@@ -32,7 +34,8 @@ static DEFINED: AtomicUsize = AtomicUsize::new(0);
 
 pub struct Loader {
     /// `None` for the boot loader.
-    object: Option<Global>,
+    object: Option<Slot>,
+    owner: Owner,
     is_privileged: bool,
     is_built_in: bool,
     unnamed_module: low::AtomicLow<Module>,
@@ -49,10 +52,14 @@ impl Loader {
             object.is_none_or(|object| object.class().name() == name && object.class().loader().is_boot())
         };
         let is_privileged = is(b"jdk/internal/loader/ClassLoaders$PlatformClassLoader");
-        let loader = low::allocate(Self {
-            object: object.map(Global::new),
+        let is_built_in = is_privileged || is(b"jdk/internal/loader/ClassLoaders$AppClassLoader");
+        let owner = Thread::current().filter(|_| !is_built_in).map_or(Owner::PERMANENT, Owner::new);
+        object.inspect(|object| KEEPER.set(*object, owner.keeper()));
+        let loader = owner.allocate(Self {
+            object: object.map(|object| owner.cell(object).cell()),
+            owner,
             is_privileged,
-            is_built_in: is_privileged || is(b"jdk/internal/loader/ClassLoaders$AppClassLoader"),
+            is_built_in,
             unnamed_module: low::AtomicLow::none(),
             classes: RwLock::default(),
             packages: RwLock::default(),
@@ -78,7 +85,14 @@ impl Loader {
     }
 
     pub fn object(&self) -> Option<Handle> {
-        self.object.as_ref().map(Global::handle)
+        // SAFETY: the cell is its owner's.
+        unsafe { Handle::from_cell(self.object?.address()) }
+    }
+
+    /// What it and its classes belong to, but for hidden ones that are not strong.
+    #[inline]
+    pub fn owner(&self) -> Owner {
+        self.owner
     }
 
     #[inline]
@@ -130,7 +144,7 @@ impl Loader {
         module: impl FnOnce() -> &'static Module,
     ) -> &'static Package {
         self.find_package(name).unwrap_or_else(|| {
-            let name = LowSlice::copy_of(name).get();
+            let name = LowSlice::copy_of(self.owner, name).get();
             *self.packages.write().entry(name).or_insert_with(|| Package::new(name, self, module()))
         })
     }
@@ -167,6 +181,7 @@ impl Loader {
 
     /// Notes that `class` is what its name means to this loader, unless another class already is. Returns that one.
     pub(super) fn record(&'static self, thread: &Thread, class: &'static Class) -> Result<&'static Class> {
+        self.owner.depend_on(class.owner());
         constraints::record(thread, self, class, || *self.classes.write().entry(class.name()).or_insert(class))
     }
 
@@ -257,20 +272,20 @@ impl Loader {
         let patches = vm().patched_modules.iter().filter(|(patched, _)| Some(&patched[..]) == module);
         let mut paths = patches.map(|(_, path)| path).chain(module.is_none().then_some(&vm().boot_class_path));
         if let Some((bytes, path)) = paths.find_map(|path| path.find(name)) {
-            return define(bytes.leak(), &path.to_string_lossy()).map(Some);
+            return define(bytes.into(), &path.to_string_lossy()).map(Some);
         }
         let appended = || vm().appended_boot_paths.read().iter().find_map(|path| path.find(name));
         if let Some((bytes, path)) = module.is_none().then(appended).flatten() {
-            return define(bytes.leak(), &path.to_string_lossy()).map(Some);
+            return define(bytes.into(), &path.to_string_lossy()).map(Some);
         }
         if let Some(bytes) = crate::code::supplied_class(name) {
-            return define(bytes.leak(), "Dewar").map(Some);
+            return define(bytes.into(), "Dewar").map(Some);
         }
         let found = module.and_then(|module| Some((vm().image.find(module, name)?, module)));
         let source = |module| {
             if vm().options.verbose_class { format!("jrt:/{}", to_string_lossy(module)) } else { String::new() }
         };
-        found.map(|(bytes, module)| define(bytes, &source(module))).transpose()
+        found.map(|(bytes, module)| define(bytes.into(), &source(module))).transpose()
     }
 }
 

@@ -10,7 +10,7 @@ use dewar_host::abi::method as abi;
 use super::layout::injected_fields;
 use crate::code::{Linkage, stubs};
 use crate::low::{self, AtomicLow, Low, identity_equality};
-use crate::{Class, Handle, MethodHints, Thread, Value};
+use crate::{Class, Handle, MethodHints, Record, Thread, Value};
 
 #[repr(C)]
 pub struct Method {
@@ -40,6 +40,9 @@ const _: () = {
 };
 
 identity_equality!(Method, Field);
+
+impl Record for Method {}
+impl Record for Field {}
 
 fn hints_of(file: &ClassFile<'_>, member: &Member) -> MethodHints {
     let hint = |annotation: &[u8]| match annotation {
@@ -125,20 +128,7 @@ impl Method {
         let copy =
             Self { entry: AtomicUsize::new(entry), linkage: AtomicLow::none(), extra: AtomicU32::new(0), ..*self };
         copy.linkage.set(Some(linkage));
-        low::allocate(copy)
-    }
-
-    #[inline]
-    pub fn address(&self) -> u32 {
-        low::address_of(self)
-    }
-
-    /// # Safety
-    /// `address` came from [`Method::address`].
-    #[inline]
-    pub unsafe fn from_address(address: u32) -> &'static Self {
-        // SAFETY: the caller's promise.
-        unsafe { low::at(address) }
+        self.holder().owner().allocate(copy)
     }
 
     #[inline]
@@ -281,17 +271,6 @@ pub struct Field {
 impl Field {
     pub fn holder(&self) -> &'static Class {
         self.holder.get()
-    }
-
-    pub fn address(&self) -> u32 {
-        low::address_of(self)
-    }
-
-    /// # Safety
-    /// `address` came from [`Field::address`].
-    pub unsafe fn from_address(address: u32) -> &'static Self {
-        // SAFETY: the caller's promise.
-        unsafe { low::at(address) }
     }
 
     /// Its place in [`Class::fields`].

@@ -7,11 +7,12 @@ use dewar_heap::ObjectRef;
 use parking_lot::Mutex;
 
 use crate::fields::{CLASS_MODULE, CLASS_PROTECTION_DOMAIN, CLASS_RECORD};
-use crate::{Class, Handle, classes, java_fields};
+use crate::{Class, Handle, Record, Thread, classes, java_fields};
 
 java_fields! {
     CLASS_LOADER: Handle = classes::CLASS, "classLoader";
     COMPONENT_TYPE: Handle = classes::CLASS, "componentType";
+    KEEPER: Handle = classes::CLASS, "vmkeeper";
     MODIFIERS: u16 = classes::CLASS, "modifiers";
     PRIMITIVE: bool = classes::CLASS, "primitive";
 }
@@ -21,6 +22,10 @@ static EARLY: Mutex<(Vec<&'static Class>, bool)> = Mutex::new((Vec::new(), false
 
 /// Each class that has a mirror.
 static ALL: Mutex<Vec<&'static Class>> = Mutex::new(Vec::new());
+
+pub(super) fn forget_unloaded() {
+    ALL.lock().retain(|class| !class.is_unloaded());
+}
 
 pub(super) fn start() {
     let mut early = EARLY.lock();
@@ -37,19 +42,20 @@ pub(super) fn set_early_modules() {
 }
 
 impl Class {
-    /// Every class, interface and array class, hidden or not.
-    pub fn all() -> Vec<&'static Self> {
+    /// Every class, interface and array class, hidden or not. They stay loaded until the scope ends.
+    pub fn all(thread: &Thread) -> Vec<&'static Self> {
         let mut all = ALL.lock().clone();
         // A definition may fail, or lose a race, after it has made a mirror.
         let is_defined = |class: &Self| class.loader().loaded_class(class.name) == Some(class);
         all.retain(|class| class.is_array() || class.is_hidden || is_defined(class));
+        all.iter().for_each(|class| thread.keep(class));
         all
     }
 
-    /// A handle that never expires.
+    /// A handle that lasts as long as the class, and does not keep it alive: see [`Thread::keep`].
     #[inline]
     pub fn mirror(&self) -> Handle {
-        // SAFETY: the cell is permanent, and its object is pinned.
+        // SAFETY: the cell lasts as long as the record, and its object is pinned.
         unsafe { Handle::from_cell(self.mirror.as_ptr() as usize) }.expect("a class has a mirror")
     }
 
@@ -85,8 +91,9 @@ impl Class {
     }
 
     fn allocate_mirror(&self, protection_domain: Option<Handle>) {
-        self.mirror.store(classes::CLASS.get().allocate_pinned().0, Ordering::Release);
+        self.mirror.store(self.owner.allocate_pinned(classes::CLASS.get()).0, Ordering::Release);
         let mirror = self.mirror();
+        KEEPER.set(mirror, self.owner.keeper());
         CLASS_RECORD.set(mirror, self.address() as i32);
         CLASS_LOADER.set(mirror, self.loader().object());
         CLASS_MODULE.set(mirror, self.module().object());

@@ -33,3 +33,10 @@ pub use module::{Module, Package, SavedModule};
 pub use pool::PoolValue;
 pub use record::{Class, ClassState};
 pub use redefine::{Subject, Transformed, Transformer, set_transformer};
+
+/// Drops what the tables of loaded classes and modules hold of those that are being unloaded.
+pub(crate) fn forget_unloaded() {
+    constraints::forget_unloaded();
+    mirror::forget_unloaded();
+    module::forget_unloaded();
+}

@@ -7,13 +7,14 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use dewar_classfile::mutf8::to_string_lossy;
-use parking_lot::RwLock;
+use dewar_heap::Slot;
+use parking_lot::{Mutex, RwLock};
 
 pub use saved::SavedModule;
 
 use super::mirror;
 use crate::low::{self, AtomicLow, LowSlice, identity_equality};
-use crate::{Class, Global, Handle, Loader, Result, Thread, classes, exceptions, java_fields, vm};
+use crate::{Class, Handle, Loader, Owner, Result, Thread, classes, exceptions, java_fields, vm};
 
 java_fields! {
     RECORD: i32 = classes::MODULE, "vmrecord";
@@ -32,17 +33,34 @@ struct Audience {
     modules: Vec<&'static Module>,
 }
 
+/// The audiences that include a module which may be unloaded before they are, each with its owner.
+static OUTLIVING: Mutex<Vec<(&'static RwLock<Audience>, Owner)>> = Mutex::new(Vec::new());
+
+pub(crate) fn forget_unloaded() {
+    OUTLIVING.lock().retain(|(audience, owner)| {
+        let mut audience = audience.write();
+        audience.modules.retain(|module| !module.loader.owner().is_dead());
+        !owner.is_dead() && audience.modules.iter().any(|module| module.may_die_before(*owner))
+    });
+}
+
 impl Audience {
     fn includes(&self, module: &Module) -> bool {
         self.everyone || (self.all_unnamed && module.name.is_none()) || self.modules.contains(&module)
     }
 
     /// `None` stands for all unnamed modules.
-    fn add(&mut self, module: Option<&'static Module>) {
+    fn add(this: &'static RwLock<Self>, owner: Owner, module: Option<&'static Module>) {
+        let mut audience = this.write();
         match module {
-            Some(module) if !self.includes(module) => self.modules.push(module),
+            Some(module) if !audience.includes(module) => {
+                if module.may_die_before(owner) && !audience.modules.iter().any(|known| known.may_die_before(owner)) {
+                    OUTLIVING.lock().push((this, owner));
+                }
+                audience.modules.push(module);
+            }
             Some(_) => {}
-            None => self.all_unnamed = true,
+            None => audience.all_unnamed = true,
         }
     }
 }
@@ -51,7 +69,7 @@ pub struct Module {
     name: Option<&'static [u8]>,
     version: Option<&'static [u8]>,
     loader: &'static Loader,
-    object: OnceLock<Global>,
+    object: OnceLock<Slot>,
     is_open: bool,
     reads: RwLock<Audience>,
 }
@@ -73,9 +91,9 @@ impl Module {
         version: Option<&[u8]>,
         is_open: bool,
     ) -> &'static Self {
-        let keep = |text: &[u8]| LowSlice::copy_of(text).get();
+        let keep = |text: &[u8]| LowSlice::copy_of(loader.owner(), text).get();
         let reads = RwLock::new(Audience { everyone: name.is_none(), ..Audience::default() });
-        low::allocate(Self {
+        loader.owner().allocate(Self {
             name: name.map(keep),
             version: version.map(keep),
             loader,
@@ -121,7 +139,7 @@ impl Module {
 
     /// Ties the record to its `java.lang.Module`. For the boot loader's unnamed module, the JDK says when.
     pub fn bind(&self, object: Handle) {
-        self.object.get_or_init(|| Global::new(object));
+        self.object.get_or_init(|| self.loader.owner().cell(object).cell());
         RECORD.set(object, low::address_of(self) as i32);
         if self.loader.is_boot() {
             mirror::set_early_modules();
@@ -138,7 +156,8 @@ impl Module {
     }
 
     pub fn object(&self) -> Option<Handle> {
-        self.object.get().map(Global::handle)
+        // SAFETY: the cell is its loader's.
+        unsafe { Handle::from_cell(self.object.get()?.address()) }
     }
 
     pub fn name(&self) -> Option<&'static [u8]> {
@@ -155,8 +174,12 @@ impl Module {
     }
 
     /// `None` stands for all unnamed modules.
-    pub fn add_reads(&self, other: Option<&'static Self>) {
-        self.reads.write().add(other);
+    pub fn add_reads(&'static self, other: Option<&'static Self>) {
+        Audience::add(&self.reads, self.loader.owner(), other);
+    }
+
+    fn may_die_before(&self, owner: Owner) -> bool {
+        ![Owner::PERMANENT, owner].contains(&self.loader.owner())
     }
 
     pub(super) fn can_read(&self, other: &Self) -> bool {
@@ -176,7 +199,13 @@ impl fmt::Display for Module {
 
 impl Package {
     pub(super) fn new(name: &'static [u8], loader: &'static Loader, module: &'static Module) -> &'static Self {
-        low::allocate(Self { name, loader, module, has_classes: AtomicBool::new(false), exports: RwLock::default() })
+        loader.owner().allocate(Self {
+            name,
+            loader,
+            module,
+            has_classes: AtomicBool::new(false),
+            exports: RwLock::default(),
+        })
     }
 
     /// With slashes.
@@ -203,8 +232,8 @@ impl Package {
     }
 
     /// `None` stands for all unnamed modules.
-    pub fn export_to(&self, module: Option<&'static Module>) {
-        self.exports.write().add(module);
+    pub fn export_to(&'static self, module: Option<&'static Module>) {
+        Audience::add(&self.exports, self.loader.owner(), module);
     }
 
     pub fn export_to_everyone(&self) {

@@ -1,20 +1,11 @@
 //! Resolving a class's constants, once each (JVMS 5.4.3).
 
-use std::sync::LazyLock;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::Ordering;
 
 use dewar_classfile::{ClassFile, Constant, FieldType, InvokeKind, Kind};
-use parking_lot::Mutex;
-use rustc_hash::FxHashMap;
 
 use super::resolve;
-use crate::low;
-use crate::object::allocate_root_cells;
-use crate::{Class, Field, Global, Handle, Method, Result, Thread, Value, access, exceptions};
-
-/// The linkage errors with which resolutions failed, by the address of the word that would have held the result.
-static FAILURES: LazyLock<Mutex<FxHashMap<usize, Global>>> = LazyLock::new(Mutex::default);
-static FAILURE_COUNT: AtomicUsize = AtomicUsize::new(0);
+use crate::{Class, Field, Handle, Method, Record, Result, Thread, Value, access, exceptions};
 
 /// A loadable constant's value.
 #[derive(Clone, Copy)]
@@ -23,32 +14,32 @@ pub struct PoolValue {
     pub value: Value,
 }
 
-/// Runs `resolve` unless it has failed for `key` before: then it fails again in the same way.
-pub(super) fn failing_consistently<T>(thread: &Thread, key: usize, resolve: impl FnOnce() -> Result<T>) -> Result<T> {
-    if FAILURE_COUNT.load(Ordering::Acquire) > 0 {
-        let earlier = FAILURES.lock().get(&key).map(|error| thread.local(error.handle()));
-        if let Some(error) = earlier {
+impl Class {
+    /// Runs `resolve` unless it has failed for `key` before: then it fails again in the same way. `key` is the address of
+    /// the word that would have held the result.
+    pub(super) fn failing_consistently<T>(
+        &self,
+        thread: &Thread,
+        key: usize,
+        resolve: impl FnOnce() -> Result<T>,
+    ) -> Result<T> {
+        if let Some(error) = self.owner.failure(key) {
             return thread.throw_again(error);
         }
+        resolve().inspect_err(|_| {
+            let error = thread.pending_exception().filter(|error| error.is_instance_of(exceptions::LINKAGE.get()));
+            error.inspect(|error| self.owner.remember_failure(key, *error));
+        })
     }
-    resolve().inspect_err(|_| {
-        if let Some(error) = thread.pending_exception().filter(|error| error.is_instance_of(exceptions::LINKAGE.get()))
-        {
-            FAILURES.lock().entry(key).or_insert_with(|| Global::new(error));
-            FAILURE_COUNT.fetch_add(1, Ordering::Release);
-        }
-    })
-}
 
-/// A permanent cell that holds `value`.
-pub(crate) fn constant_cell(kind: Kind, value: Value) -> u32 {
-    let cell = if kind == Kind::Reference { allocate_root_cells(1).address() } else { low::allocate_bytes(8) };
-    // SAFETY: the cell is fresh, and of the right sort.
-    unsafe { value.store(kind.on_stack(), cell) };
-    cell as u32
-}
+    /// A cell that holds `value` for as long as the class is loaded.
+    pub(super) fn constant_cell(&self, kind: Kind, value: Value) -> u32 {
+        let cell = if kind == Kind::Reference { self.owner.cells(1).address() } else { self.owner.allocate_bytes(8) };
+        // SAFETY: the cell is fresh, and of the right sort.
+        unsafe { value.store(kind.on_stack(), cell) };
+        cell as u32
+    }
 
-impl Class {
     pub(super) fn pool_file(&self) -> &'static ClassFile<'static> {
         self.file().expect("a class with constants has a file")
     }
@@ -73,7 +64,7 @@ impl Class {
             return Ok(address);
         }
         let key = self.pool[usize::from(index)].as_ptr() as usize;
-        thread.scope(|| failing_consistently(thread, key, resolve)).map(|address| self.remember(index, address))
+        thread.scope(|| self.failing_consistently(thread, key, resolve)).map(|address| self.remember(index, address))
     }
 
     pub fn resolved_class(&self, index: u16) -> Option<&'static Self> {
@@ -96,6 +87,7 @@ impl Class {
     /// Settles what a class constant means, for a class of the VM's own making.
     pub fn bind_class_constant(&self, index: u16, class: &'static Self) {
         assert!(matches!(self.pool_file().constant(index), Constant::Class(_)));
+        self.owner.depend_on(class.owner);
         self.remember(index, class.address());
     }
 
@@ -186,7 +178,7 @@ impl Class {
     pub(crate) fn resolve_cell(&'static self, thread: &Thread, index: u16) -> Result<u32> {
         let file = self.pool_file();
         let in_cell = |resolve: &dyn Fn() -> Result<Value>| {
-            self.resolve_once(thread, index, || Ok(constant_cell(self.constant_kind(index), resolve()?)))
+            self.resolve_once(thread, index, || Ok(self.constant_cell(self.constant_kind(index), resolve()?)))
         };
         match file.constant(index) {
             Constant::Class(_) => Ok(self.resolve_class(thread, index)?.mirror().cell().address() as u32),

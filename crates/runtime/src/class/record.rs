@@ -12,8 +12,8 @@ use super::InterfaceTable;
 use super::layout::Layout;
 use super::redefine::History;
 use crate::cache::{self, ClassKeys};
-use crate::low::{self, AtomicLow, Low, LowSlice, identity_equality};
-use crate::{Field, Loader, Method, Module, Package};
+use crate::low::{AtomicLow, Low, LowSlice, identity_equality};
+use crate::{Field, Loader, Method, Module, Owner, Package, Record};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 #[repr(u8)]
@@ -62,6 +62,7 @@ pub struct Class {
     pub(super) array_class: AtomicLow<Class>,
     pub(super) nest_host: AtomicLow<Class>,
     pub(super) package: Low<Package>,
+    pub(super) owner: Owner,
     pub(super) name: &'static [u8],
     pub(super) file: Option<Low<ClassFile<'static>>>,
     pub(super) layout: Layout,
@@ -76,6 +77,7 @@ pub struct Class {
 const _: () = {
     assert!(offset_of!(Class, interface_table) == abi::INTERFACE_TABLE as usize);
     assert!(offset_of!(Class, mirror) == abi::MIRROR as usize);
+    assert!(offset_of!(Class, mirror) == dewar_heap::layout::CLASS_MIRROR_OFFSET);
     assert!(offset_of!(Class, component) == abi::COMPONENT as usize);
     assert!(offset_of!(Class, check_offset) == abi::CHECK_OFFSET as usize);
     assert!(offset_of!(Class, never_a_class) == abi::SECONDARY as usize);
@@ -92,10 +94,19 @@ const _: () = {
 
 identity_equality!(Class);
 
+impl Record for Class {}
+
+/// Room for a record, from [`Class::reserve`].
+#[derive(Clone, Copy)]
+pub(super) struct Place {
+    pub owner: Owner,
+    pub address: u32,
+}
+
 impl Class {
-    /// A record at `address` with no members, in its place in the type hierarchy. `supertypes` are its direct ones.
+    /// A record at a reserved place with no members, in its place in the type hierarchy. `supertypes` are its direct ones.
     pub(super) fn bare(
-        address: u32,
+        Place { owner, address }: Place,
         name: &'static [u8],
         package: &'static Package,
         flags: AccessFlags,
@@ -137,7 +148,7 @@ impl Class {
             element_kind: Kind::Void,
             kind: Kind::Reference,
             superclass: primary_super.map(Low::new),
-            secondary: LowSlice::copy_of(&secondary),
+            secondary: LowSlice::copy_of(owner, &secondary),
             filter_bit,
             depth,
             flags,
@@ -150,6 +161,7 @@ impl Class {
             array_class: AtomicLow::none(),
             nest_host: AtomicLow::none(),
             package: Low::new(package),
+            owner,
             name,
             file: None,
             layout: Layout::default(),
@@ -162,8 +174,11 @@ impl Class {
     }
 
     /// Room for a record and its vtable.
-    pub(super) fn reserve(vtable_length: usize) -> u32 {
-        low::allocate_bytes(size_of::<Self>() + vtable_length * size_of::<Low<Method>>()) as u32
+    pub(super) fn reserve(owner: Owner, vtable_length: usize) -> Place {
+        Place {
+            owner,
+            address: owner.allocate_bytes(size_of::<Self>() + vtable_length * size_of::<Low<Method>>()) as u32,
+        }
     }
 
     /// Moves the record to the place that was reserved for it.
@@ -174,8 +189,7 @@ impl Class {
         cache::register(std::mem::take(&mut self.keys), |keys| unsafe {
             record.add(1).cast::<Low<Method>>().copy_from_nonoverlapping(vtable.as_ptr(), vtable.len());
             self.keys = keys;
-            record.write(self);
-            &*record
+            self.owner.place(record, self)
         })
     }
 
@@ -198,20 +212,18 @@ impl Class {
         unsafe { Self::from_address(object.class_word()) }
     }
 
+    /// What its records, code and static fields belong to. An array class has its element type's.
     #[inline]
-    pub fn address(&self) -> u32 {
-        low::address_of(self)
+    pub fn owner(&self) -> Owner {
+        self.owner
     }
 
-    /// # Safety
-    /// `address` came from [`Class::address`].
+    /// For the hooks of [`on_unloading`](crate::on_unloading): whether the class is about to be freed.
     #[inline]
-    pub unsafe fn from_address(address: u32) -> &'static Self {
-        // SAFETY: the caller's promise.
-        unsafe { low::at(address) }
+    pub fn is_unloaded(&self) -> bool {
+        self.owner.is_dead()
     }
 
-    /// Records are permanent.
     #[inline]
     pub(crate) fn as_static(&self) -> &'static Self {
         // SAFETY: it is this record's address.

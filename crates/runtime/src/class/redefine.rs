@@ -15,10 +15,10 @@ use super::ahead::IS_LOADING_AHEAD;
 use super::module::package_name;
 use crate::cache::{ClassEntry, ClassKeys, Origin};
 use crate::fields::CLASS_PROTECTION_DOMAIN;
-use crate::low::{self, Low, LowSlice};
+use crate::low::{Low, LowSlice};
 use crate::{
-    Class, ClassState, Definition, Handle, Loader, Method, Result, Thread, Verification, classes, code, exceptions,
-    java_fields, vm,
+    Class, ClassState, Definition, Handle, Loader, Method, Record, Result, Thread, Verification, classes, code,
+    exceptions, java_fields, vm,
 };
 
 java_fields! {
@@ -141,10 +141,10 @@ impl Class {
 
     pub(super) fn note_history(&self, latest: &'static Self, base: Option<&[u8]>) {
         let known = self.history.get().and_then(|history| history.base).filter(|known| Some(known.get()) == base);
-        let base = known.or_else(|| base.map(LowSlice::copy_of));
+        let base = known.or_else(|| base.map(|base| LowSlice::copy_of(self.owner, base)));
         let added_constants =
-            self.history.get().map_or_else(|| low::allocate(Mutex::default()), |old| old.added_constants);
-        self.history.set(Some(low::allocate(History { latest: Low::new(latest), base, added_constants })));
+            self.history.get().map_or_else(|| self.owner.allocate(Mutex::default()), |old| old.added_constants);
+        self.history.set(Some(self.owner.allocate(History { latest: Low::new(latest), base, added_constants })));
     }
 
     /// One of this version's attributes that hold annotations, with its constants numbered as reflection has them.
@@ -202,7 +202,7 @@ impl Class {
         install(thread, &versions);
         // Reflection keeps what it knows of a class, inherited members included, for as long as this count stands.
         let is_affected = |class: &&Self| versions.iter().any(|(changed, ..)| class.is_subtype_of(changed));
-        for mirror in Self::all().into_iter().filter(is_affected).map(Self::mirror) {
+        for mirror in Self::all(thread).into_iter().filter(is_affected).map(Self::mirror) {
             REDEFINED_COUNT.set(mirror, REDEFINED_COUNT.get(mirror).wrapping_add(1));
         }
         Ok(())
@@ -210,15 +210,15 @@ impl Class {
 
     fn parse_version(&self, thread: &Thread, bytes: &[u8]) -> Result<&'static ClassFile<'static>> {
         let how = Definition { name: Some(self.name), ..Definition::default() };
-        self.loader().parse(thread, LowSlice::copy_of(bytes).get(), &how, false)
+        Ok(self.owner.allocate(self.loader().parse(thread, LowSlice::copy_of(self.owner, bytes).get(), &how, false)?))
     }
 
     /// `file` declares what the class's own does. It is verified even for one of the JDK's classes.
     fn new_version(&'static self, thread: &Thread, file: &'static ClassFile<'static>) -> Result<&'static Self> {
-        let address = Self::reserve(0);
+        let place = Self::reserve(self.owner, 0);
         // SAFETY: the record is placed below, before anything follows this reference.
-        let holder = unsafe { Low::from_address(address) };
-        let methods = LowSlice::from_fn(file.methods().len(), |index| {
+        let holder = unsafe { Low::from_address(place.address) };
+        let methods = LowSlice::from_fn(self.owner, file.methods().len(), |index| {
             let member = &file.methods()[index];
             let original = self.declared_method(file.utf8(member.name), file.utf8(member.descriptor));
             original.expect("the versions have been compared").revised(holder, index)
@@ -231,10 +231,10 @@ impl Class {
             file: Some(Low::new(file)),
             fields: self.fields,
             methods,
-            pool: LowSlice::zeroed(file.constant_count()),
-            ..Self::bare(address, self.name, self.package(), self.flags, self.superclass(), [].into_iter(), false)
+            pool: LowSlice::zeroed(self.owner, file.constant_count()),
+            ..Self::bare(place, self.name, self.package(), self.flags, self.superclass(), [].into_iter(), false)
         };
-        let version = version.place(address, &[]);
+        let version = version.place(place.address, &[]);
         version.remember(file.this_class(), self.address());
         if vm().options.verification != Verification::None {
             version.verify(thread, file)?;

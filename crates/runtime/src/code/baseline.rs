@@ -13,7 +13,7 @@ use dewar_host::baseline::{
 use super::tiering::{self, Warm};
 use super::{continuation, links, native, space, stubs, uninterruptible};
 use crate::low::{self, AtomicLow, Low, LowSlice};
-use crate::{Method, Result, Thread, exceptions, fatal, vm};
+use crate::{Method, Owner, Record, Result, Thread, exceptions, fatal, vm};
 
 thread_local! {
     static COMPILER: RefCell<Compiler> = RefCell::new(Compiler::new());
@@ -49,7 +49,7 @@ impl Baseline {
                 .unwrap_or_else(|_| compile(&mut Compiler::new()));
             // Verified code always compiles.
             let code = compiled.unwrap_or_else(|error| fatal(format_args!("cannot compile {method}: {error}")));
-            let installed = Self::install(&code);
+            let installed = Self::install(method.holder().owner(), &code);
             COMPILER.with_borrow_mut(|compiler| compiler.recycle(code));
             (installed, method.code().map_or(0, |code| code.bytecode.len()), installed.bytes.len())
         });
@@ -68,22 +68,23 @@ impl Baseline {
             return Self::compile(method, Variant::Cold);
         };
         tiering::report::installed_baseline(method, Variant::Cold, &saved.bytes);
-        low::allocate(saved)
+        method.holder().owner().allocate(saved)
     }
 
-    fn install(code: &BaselineCode) -> &'static Self {
-        low::allocate(Self {
-            // SAFETY: installed code is readable, and never changes.
-            bytes: LowSlice::borrow(unsafe {
-                slice::from_raw_parts(space::BASELINE.install(&code.bytes) as *const u8, code.bytes.len())
-            }),
+    fn install(owner: Owner, code: &BaselineCode) -> &'static Self {
+        // SAFETY: installed code is readable, and does not change while its owner lives.
+        let bytes =
+            unsafe { slice::from_raw_parts(space::BASELINE.install(&code.bytes) as *const u8, code.bytes.len()) };
+        owner.add_baseline_code(bytes);
+        owner.allocate(Self {
+            bytes: LowSlice::borrow(bytes),
             frame: code.frame,
-            links: LowSlice::copy_of(&code.links),
-            sites: LowSlice::copy_of(&code.sites),
-            handlers: LowSlice::copy_of(&code.handlers),
-            entries: LowSlice::copy_of(&code.entries),
-            returns: LowSlice::copy_of(&code.returns),
-            profile_sites: LowSlice::copy_of(&code.profile_sites),
+            links: LowSlice::copy_of(owner, &code.links),
+            sites: LowSlice::copy_of(owner, &code.sites),
+            handlers: LowSlice::copy_of(owner, &code.handlers),
+            entries: LowSlice::copy_of(owner, &code.entries),
+            returns: LowSlice::copy_of(owner, &code.returns),
+            profile_sites: LowSlice::copy_of(owner, &code.profile_sites),
             profile_words: code.profile_words,
         })
     }
@@ -159,7 +160,7 @@ impl Linkage {
                 warm: AtomicLow::none(),
                 unused: [0; 2],
             };
-            let record = low::allocate_with_tail(record, 4 * words as usize);
+            let record = method.holder().owner().allocate_with_tail(record, 4 * words as usize);
             let resolver = stubs().resolver_cell;
             for link in code.links.iter().filter(|link| link.kind.has_resolver()) {
                 record.words(*link)[0].store(resolver, Ordering::Relaxed);
@@ -203,6 +204,8 @@ pub(super) extern "C" fn first_call(thread: &Thread, method: u32) -> u32 {
 }
 
 fn prepare(thread: &Thread, method: &'static Method) -> Result<()> {
+    // A call through a method handle may have been all that reached the class.
+    thread.keep(method.holder());
     if method.flags().is_abstract() {
         let receiver = links::receiver_class(thread);
         receiver.select_or_throw(thread, method)?;

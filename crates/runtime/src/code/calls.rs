@@ -6,7 +6,7 @@ use dewar_host::abi::{ArgumentAssigner, ArgumentLocation, FLOAT_ARGUMENTS, INTEG
 use smallvec::SmallVec;
 
 use super::stubs;
-use crate::{Handle, Method, Result, Thread, Thrown, Value};
+use crate::{Handle, Method, Record, Result, Thread, Thrown, Value};
 
 /// The words of an entry's `args` that come before the arguments.
 const RESULT: usize = 0;

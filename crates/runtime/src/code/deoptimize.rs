@@ -15,7 +15,7 @@ use dewar_x64::Gpr;
 use super::frames::{FrameKind, RawFrame};
 use super::optimized::Optimized;
 use super::{Linkage, Transfer, stubs, tiering, unwind};
-use crate::{Class, Handle, Result, Thread, Thrown, Value, low, vm};
+use crate::{Class, Handle, Record, Result, Thread, Thrown, Value, low, vm};
 
 /// The `Deoptimize` helper. It "fails" with no exception, which sends the stub to the transfer.
 pub(super) fn leave_top_frame(thread: &Thread) -> Result<()> {

@@ -124,7 +124,14 @@ impl FrameKind {
 
     /// The cells of the objects that keep a frame's code and classes alive. Classes that never go need none.
     #[inline]
-    pub fn for_each_keeper(&self, _visit: impl FnMut(Slot)) {}
+    pub fn for_each_keeper(&self, mut visit: impl FnMut(Slot)) {
+        let keeper = match *self {
+            Self::Baseline(linkage, _) => linkage.method().holder().owner().keeper(),
+            Self::Optimized(code, _) => Some(code.keeper()),
+            Self::Entry | Self::Continuation => None,
+        };
+        keeper.into_iter().for_each(|keeper| visit(keeper.cell()));
+    }
 }
 
 impl RawFrame {
@@ -317,10 +324,20 @@ impl Thread {
         StackSpan { top: self.anchor.get(), last }
     }
 
+    /// Has the classes of another thread's frames stay loaded until the caller's scope ends.
+    #[inline]
+    fn keeping<R>(&self, mut visit: impl FnMut(JavaFrame) -> R) -> impl FnMut(JavaFrame) -> R {
+        let onlooker = Self::current().filter(|current| !ptr::eq(*current, self));
+        move |frame| {
+            onlooker.inspect(|onlooker| onlooker.keep(frame.method.holder()));
+            visit(frame)
+        }
+    }
+
     /// The frames of the current Java thread, virtual or not, newest first. `visit` may run Java code.
     #[inline]
     pub fn walk_java_frames(&self, visit: impl FnMut(JavaFrame) -> ControlFlow<()>) {
-        self.walk_span(self.stack_span(None), visit);
+        self.walk_span(self.stack_span(None), self.keeping(visit));
     }
 
     #[inline]
@@ -335,8 +352,8 @@ impl Thread {
     }
 
     /// The frames of its platform thread, without those of a virtual thread that it carries.
-    pub fn walk_carrier_frames(&self, mut visit: impl FnMut(JavaFrame) -> ControlFlow<()>) {
-        let mut is_carried = self.is_carrying();
+    pub fn walk_carrier_frames(&self, visit: impl FnMut(JavaFrame) -> ControlFlow<()>) {
+        let (mut is_carried, mut visit) = (self.is_carrying(), self.keeping(visit));
         let _ = Self::walk(self.anchor.get(), |activation| {
             if !is_carried {
                 return activation.java_frames(&mut visit);
@@ -348,6 +365,23 @@ impl Thread {
 
     pub(crate) fn visit_frame_roots(&self, visitor: &mut dyn FnMut(Root)) {
         self.for_each_compiled_frame(|frame, kind| frame.for_each_root(&kind, &mut *visitor));
+    }
+
+    /// Gives what keeps the frames' classes and code alive, in a full collection.
+    pub(crate) fn visit_kept_by_frames(&self, visitor: &mut dyn FnMut(ObjectRef)) {
+        let _ = Self::walk::<()>(self.anchor.get(), |activation| {
+            let method = match activation {
+                Activation::Native(method) => Some(method),
+                Activation::Compiled(_, FrameKind::Baseline(linkage, _)) => Some(linkage.method()),
+                Activation::Compiled(_, FrameKind::Optimized(code, _)) => {
+                    code.note_frame(visitor);
+                    None
+                }
+                Activation::Compiled(..) => None,
+            };
+            method.and_then(|method| method.holder().owner().keeper()).inspect(|keeper| visitor(keeper.raw()));
+            ControlFlow::Continue(())
+        });
     }
 
     /// The native method that called into Rust.

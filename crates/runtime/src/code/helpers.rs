@@ -11,7 +11,7 @@ use dewar_x64::Gpr;
 
 use super::frames::FrameKind;
 use super::{Linkage, deoptimize, links, tiering};
-use crate::{Class, Crossing, Handle, MethodHints, Result, Thread, Value, exceptions, gc};
+use crate::{Class, Crossing, Handle, MethodHints, Record, Result, Thread, Value, exceptions, gc};
 
 /// How far past the stack limit a `@ReservedStackAccess` method and its callees may go, and how deep it is looked for.
 const RESERVED_STACK_BYTES: usize = 16 << 10;

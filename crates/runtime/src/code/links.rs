@@ -15,7 +15,7 @@ use super::Linkage;
 use super::frames::FrameKind;
 use crate::class::{LinkedCall, argument_kinds};
 use crate::low::Low;
-use crate::{Class, Field, Method, Result, Thread, exceptions};
+use crate::{Class, Field, Method, Record, Result, Thread, exceptions};
 
 /// The size in a `New` link that sends every allocation to the runtime.
 const NEVER_FITS: u32 = 0x7fff_fff8;

@@ -31,9 +31,11 @@ pub(crate) use frames::Anchor;
 pub use frames::{JavaFrame, StackSpan};
 pub use mismatch::mismatch;
 pub(crate) use saved_baseline::baseline_for_cache;
-pub(crate) use space::{move_away_from_parent, used_bytes};
+pub(crate) use space::{baseline_usage, free_baseline, move_away_from_parent, share_with_child, trim, used_bytes};
 pub(crate) use stubs::{ENTRY_POINT_COUNT, entry_points, stubs};
-pub(crate) use tiering::{add_to_hierarchy, has_unsaved_hot_code, invalidate_users_of_replaced_methods, save_hot_code};
+pub(crate) use tiering::{
+    add_to_hierarchy, forget_unloaded, has_unsaved_hot_code, invalidate_users_of_replaced_methods, save_hot_code,
+};
 pub use tiering::{before_exit, compilation_time, set_call_site_target};
 pub(crate) use uninterruptible::supplied_class;
 pub(crate) use unwind::Transfer;

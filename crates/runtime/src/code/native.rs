@@ -29,13 +29,14 @@ impl Method {
     #[inline]
     fn shortcuts(&self) -> &'static Shortcuts {
         if self.extra.load(Ordering::Acquire) == 0 {
-            let record = low::allocate(Shortcuts {
+            let owner = self.holder().owner();
+            let record = owner.allocate(Shortcuts {
                 attempt: AtomicUsize::new(0),
                 fallback: AtomicUsize::new(0),
                 successor: AtomicLow::none(),
                 binding: AtomicLow::none(),
                 wrapped: AtomicLow::none(),
-                arguments: LowSlice::copy_of(&self.argument_kinds().collect::<SmallVec<[_; 16]>>()),
+                arguments: LowSlice::copy_of(owner, &self.argument_kinds().collect::<SmallVec<[_; 16]>>()),
                 result: self.descriptor().result().kind(),
             });
             let _ = self.extra.compare_exchange(0, low::address_of(record), Ordering::AcqRel, Ordering::Acquire);
@@ -46,7 +47,7 @@ impl Method {
 
     /// `RegisterNatives`. With `None`, the next call looks for the code again.
     pub fn bind_native(&self, binding: Option<NativeBinding>) {
-        self.shortcuts().binding.set(binding.map(low::allocate));
+        self.shortcuts().binding.set(binding.map(|binding| self.holder().owner().allocate(binding)));
     }
 
     /// The `data` of a native method's binding.

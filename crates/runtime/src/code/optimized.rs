@@ -1,14 +1,23 @@
-//! Installed optimized code.
+//! Installed optimized code, and its freeing.
+//!
+//! Code does not keep alive what it names, or a hot method of the JDK's would hold on to every class that it had once
+//! inlined. Only a frame does. A full collection frees the code that has no frame, and is retired or names something
+//! that died.
 
-use std::sync::atomic::{AtomicBool, AtomicU16, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU16, AtomicU32, Ordering};
 use std::sync::{LazyLock, OnceLock};
 
+use dewar_heap::ObjectRef;
 use dewar_host::{Assumption, CompiledCode, DeoptState, Place, Safepoint, Symbol};
 use memmap2::{MmapOptions, MmapRaw};
+use parking_lot::Mutex;
 
 use super::space::OPTIMIZED;
 use crate::low::{self, AtomicLow, Low, identity_equality};
-use crate::{Field, Global, Method, fatal};
+use crate::object::Frail;
+use crate::{Field, Handle, Method, Record, fatal};
+
+static INSTALLED: Mutex<Vec<&'static Optimized>> = Mutex::new(Vec::new());
 
 pub(super) struct Optimized {
     pub start: usize,
@@ -25,14 +34,18 @@ pub(super) struct Optimized {
     /// An assumption broke, and its frames have been marked.
     pub is_invalid: AtomicBool,
     saved: Option<SavedTables>,
+    /// The full collection that is under way has met a frame of it.
+    has_frame: AtomicBool,
+    /// Null, or what frames that are on no stack hold it by: a pinned array of its objects.
+    keeper: AtomicU32,
     pub holdings: Holdings,
 }
 
 /// What a compilation's host has given it.
 #[derive(Default)]
 pub(super) struct Holdings {
-    /// They own the cells that the code names.
-    pub objects: Vec<Global>,
+    /// The objects that the code names, and the keepers of the classes.
+    pub objects: Vec<Frail>,
     /// The code may have inlined any of these, or drawn conclusions from its name.
     pub methods: Vec<Low<Method>>,
 }
@@ -88,7 +101,7 @@ impl Optimized {
         code.positions.shrink_to_fit();
         let (start, length) = (OPTIMIZED.try_install(&bytes)?, bytes.len());
         let (is_retired, is_invalid) = (AtomicBool::new(false), AtomicBool::new(false));
-        let installed = low::allocate(Self {
+        let record = Self {
             start,
             length,
             method,
@@ -100,7 +113,16 @@ impl Optimized {
             is_invalid,
             saved,
             holdings,
-        });
+            has_frame: AtomicBool::new(false),
+            keeper: AtomicU32::new(0),
+        };
+        let place = low::take(size_of::<Self>()) as *mut Self;
+        // SAFETY: the memory is fresh, and stays until `free`.
+        let installed = unsafe {
+            place.write(record);
+            &*place
+        };
+        INSTALLED.lock().push(installed);
         (start..=start + length).step_by(OPTIMIZED.alignment).for_each(|address| owner(address).set(Some(installed)));
         super::tiering::report::announce_method(start, length, method, format_args!("Optimized #{id}"));
         Some(installed)
@@ -171,5 +193,58 @@ impl Optimized {
 
     pub fn is_retired(&self) -> bool {
         self.is_retired.load(Ordering::Acquire)
+    }
+
+    fn objects(&self) -> impl Iterator<Item = Handle> {
+        self.holdings.objects.iter().filter_map(Frail::handle)
+    }
+
+    /// For a full collection: gives what the code's frames keep alive.
+    pub fn note_frame(&self, keep: &mut dyn FnMut(ObjectRef)) {
+        if !self.has_frame.swap(true, Ordering::Relaxed) {
+            self.objects().for_each(|object| keep(object.raw()));
+            keep(ObjectRef(self.keeper.load(Ordering::Relaxed)));
+        }
+    }
+
+    /// An object that keeps the code alive, as a frame would. Does not collect.
+    #[inline]
+    pub fn keeper(&self) -> Handle {
+        if self.keeper.load(Ordering::Acquire) == 0 {
+            let array = crate::owner::new_mortal_cells(self.holdings.objects.len());
+            for (index, object) in self.objects().enumerate() {
+                // SAFETY: the array has that many elements.
+                unsafe { array.element_slot(index).store(object.raw()) };
+            }
+            let _ = self.keeper.compare_exchange(0, array.0, Ordering::AcqRel, Ordering::Acquire);
+        }
+        // SAFETY: the object is pinned, and `take_unused` clears the cell if it dies.
+        unsafe { Handle::from_cell(self.keeper.as_ptr() as usize) }.expect("it was just set")
+    }
+
+    /// After a full collection: takes the code that nothing needs any more off the list, for the caller to free.
+    pub fn take_unused() -> Vec<&'static Self> {
+        let is_unused = |code: &mut &Self| {
+            let keeper = ObjectRef(code.keeper.load(Ordering::Relaxed));
+            // SAFETY: the keeper was live until this collection, and nothing has been allocated since.
+            let is_kept = keeper.non_null().is_some_and(|keeper| !unsafe { keeper.is_filler() });
+            code.keeper.store(if is_kept { keeper.0 } else { 0 }, Ordering::Relaxed);
+            let is_running = code.has_frame.swap(false, Ordering::Relaxed) || is_kept;
+            !is_running && (code.is_retired() || code.objects().count() < code.holdings.objects.len())
+        };
+        INSTALLED.lock().extract_if(.., is_unused).collect()
+    }
+
+    /// # Safety
+    /// The code is from [`Optimized::take_unused`], and nothing leads to it any more.
+    pub unsafe fn free(code: &'static Self) {
+        let (record, start, length) = (low::address_of(code) as usize, code.start, code.length);
+        (start..=start + length).step_by(OPTIMIZED.alignment).for_each(|address| owner(address).set(None));
+        // SAFETY: the caller's promise.
+        unsafe {
+            OPTIMIZED.free(start, length);
+            (record as *mut Self).drop_in_place();
+            low::give_back(record..record + size_of::<Self>());
+        }
     }
 }

@@ -2,18 +2,24 @@
 
 use std::io;
 use std::ops::Range;
-use std::sync::atomic::{AtomicPtr, AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicUsize, Ordering};
 
 use dewar_heap::prefault;
 use parking_lot::Mutex;
 
-use crate::{cache, fatal, low};
+use crate::free_list::FreeList;
+use crate::{cache, fatal, low, vm};
 
 pub(super) const ALL: Range<usize> = cache::WINDOW.end..low::ARENA.start;
 
 /// Pages are faulted in this many bytes at a time, which is much cheaper than one by one.
 const BATCH: usize = 128 << 10;
 
+/// What freed code is filled with under `-XX:+StressGC`: `int3`.
+const POISON: u8 = 0xcc;
+
+/// Another process shares the pages and reads code from them, so none may be overwritten.
+static IS_SHARED: AtomicBool = AtomicBool::new(false);
 static WRITABLE: AtomicPtr<u8> = AtomicPtr::new(std::ptr::null_mut());
 
 pub(super) static BASELINE: Region = Region::new(ALL.start..0x3000_0000, 16);
@@ -37,7 +43,35 @@ pub(super) fn is_in_method(pc: usize) -> bool {
 }
 
 pub(crate) fn used_bytes() -> usize {
-    [&BASELINE, &OPTIMIZED].iter().map(|region| *region.next.lock() - region.range.start).sum()
+    BASELINE.used_bytes() + OPTIMIZED.used_bytes()
+}
+
+/// The bytes that baseline code takes, and the most that it may.
+pub(crate) fn baseline_usage() -> (usize, usize) {
+    (BASELINE.used_bytes(), BASELINE.range.len())
+}
+
+/// # Safety
+/// `code` is what was installed for a method, which is not running and is never called again.
+pub(crate) unsafe fn free_baseline(code: &[u8]) {
+    // SAFETY: the caller's promise.
+    unsafe { BASELINE.free(code.as_ptr() as usize, code.len()) }
+}
+
+/// Returns free pages to the system, but for about `kept` bytes in each region.
+pub(crate) fn trim(kept: usize) {
+    for region in [&BASELINE, &OPTIMIZED] {
+        for pages in region.free.lock().spare_pages(kept) {
+            // SAFETY: nothing is in free memory.
+            unsafe { libc::madvise(writable(pages.start).cast(), pages.len(), libc::MADV_REMOVE) };
+        }
+    }
+}
+
+/// Before a fork, with the world stopped: from now on no memory is reused.
+pub(crate) fn share_with_child() {
+    IS_SHARED.store(true, Ordering::Relaxed);
+    [&BASELINE, &OPTIMIZED].iter().for_each(|region| *region.free.lock() = FreeList::new());
 }
 
 /// For a forked process, which shares these pages with its parent: leaves the parent the room that it could still use.
@@ -57,6 +91,7 @@ pub(super) struct Region {
     pub range: Range<usize>,
     pub alignment: usize,
     next: Mutex<usize>,
+    free: Mutex<FreeList>,
     /// The end of the pages that have been faulted in, and of those that soon should be.
     populated: AtomicUsize,
     wanted: AtomicUsize,
@@ -65,7 +100,7 @@ pub(super) struct Region {
 impl Region {
     const fn new(range: Range<usize>, alignment: usize) -> Self {
         let (populated, wanted) = (AtomicUsize::new(range.start), AtomicUsize::new(range.start));
-        Self { next: Mutex::new(range.start), populated, wanted, range, alignment }
+        Self { next: Mutex::new(range.start), free: Mutex::new(FreeList::new()), populated, wanted, range, alignment }
     }
 
     fn populate(&self) {
@@ -83,11 +118,19 @@ impl Region {
         }
     }
 
-    /// The code's address, or `None` if the region is full. A byte is left after it, so that a return address at its
-    /// very end belongs to no other code.
-    pub fn try_install(&self, bytes: &[u8]) -> Option<usize> {
+    fn used_bytes(&self) -> usize {
+        let free = self.free.lock().bytes();
+        *self.next.lock() - self.range.start - free
+    }
+
+    /// A byte is left after code, so that a return address at its very end belongs to no other.
+    fn room_for(&self, length: usize) -> usize {
+        (length + 1).next_multiple_of(self.alignment)
+    }
+
+    fn bump(&self, size: usize) -> Option<usize> {
         let mut next = self.next.lock();
-        let (start, end) = (*next, (*next + bytes.len() + 1).next_multiple_of(self.alignment));
+        let (start, end) = (*next, *next + size);
         if end > self.range.end {
             return None;
         }
@@ -104,12 +147,38 @@ impl Region {
                 self.populate();
             }
         }
+        Some(start)
+    }
+
+    /// The code's address, or `None` if the region is full.
+    pub fn try_install(&self, bytes: &[u8]) -> Option<usize> {
+        let size = self.room_for(bytes.len());
+        let reused = self.free.lock().take(size);
+        let start = reused.or_else(|| self.bump(size))?;
         // SAFETY: this part of the mapping was given to no one else.
         unsafe { writable(start).copy_from_nonoverlapping(bytes.as_ptr(), bytes.len()) };
         Some(start)
     }
 
     pub fn install(&self, bytes: &[u8]) -> usize {
-        self.try_install(bytes).unwrap_or_else(|| fatal("out of space for compiled code"))
+        self.try_install(bytes).unwrap_or_else(|| {
+            fatal(format_args!("out of space for compiled code: {} MB are in use", self.used_bytes() >> 20))
+        })
+    }
+
+    /// Under `-XX:+StressGC` the memory is poisoned and never reused, so that a jump to it fails loudly.
+    ///
+    /// # Safety
+    /// Code of this length was installed at `start`. It is not running, and is never called again.
+    pub unsafe fn free(&self, start: usize, length: usize) {
+        if IS_SHARED.load(Ordering::Relaxed) {
+            return;
+        }
+        if vm().options.stress_gc {
+            // SAFETY: the caller's promise.
+            unsafe { writable(start).write_bytes(POISON, length) };
+        } else {
+            self.free.lock().give(start..start + self.room_for(length));
+        }
     }
 }

@@ -6,7 +6,9 @@ use dewar_classfile::Kind;
 use dewar_heap::ObjectRef;
 use dewar_host::abi::object::FIELDS;
 
-use crate::{Class, Handle, Primitive, Result, Thread, Thrown, classes, exceptions, fatal, gc, java_methods, vm};
+use crate::{
+    Class, Handle, Primitive, Record, Result, Thread, Thrown, classes, exceptions, fatal, gc, java_methods, vm,
+};
 
 const MAX_ARRAY_LENGTH: usize = i32::MAX as usize - 2;
 
@@ -41,18 +43,15 @@ unsafe fn write_header(object: ObjectRef, class: &Class, length: usize) -> Objec
     object
 }
 
-/// An object that never moves and is never freed. Does not collect.
-pub(crate) fn allocate_pinned(class: &Class, length: usize) -> ObjectRef {
-    let object = vm().heap.allocate_pinned(size_of_object(class, length));
+/// An object that never moves. Unless it `is_mortal`, it is never freed. Does not collect.
+pub(crate) fn allocate_pinned(class: &Class, length: usize, is_mortal: bool) -> ObjectRef {
+    let (heap, size) = (&vm().heap, size_of_object(class, length));
+    let object = if is_mortal { heap.allocate_mortal(size) } else { heap.allocate_pinned(size) };
     // SAFETY: it was allocated with the right size.
     unsafe { write_header(object.unwrap_or_else(|| fatal("out of space for classes' static data")), class, length) }
 }
 
 impl Class {
-    pub(crate) fn allocate_pinned(&self) -> ObjectRef {
-        allocate_pinned(self, 0)
-    }
-
     /// Whether `Object.clone` copies its instances.
     #[inline]
     pub fn is_cloneable(&self) -> bool {

@@ -1,31 +1,18 @@
-//! Throwing and catching from Rust, and the backtraces that throwables hold.
+//! Throwing and catching from Rust.
 
 use std::fmt::Display;
 use std::io::Write;
-use std::ops::ControlFlow;
 use std::sync::OnceLock;
 
-use dewar_classfile::Kind;
-use smallvec::SmallVec;
-
-use crate::fields::{THROWABLE_BACKTRACE, THROWABLE_CAUSE, THROWABLE_DEPTH, THROWABLE_MESSAGE};
-use crate::{
-    Class, Global, Handle, JavaClass, JavaFrame, Method, MethodHints, Thread, classes, exceptions, fatal, java_fields,
-};
+use super::backtrace::Backtrace;
+use crate::fields::{THROWABLE_CAUSE, THROWABLE_MESSAGE};
+use crate::{Class, Global, Handle, JavaClass, Thread, exceptions, fatal};
 
 /// An exception is pending in the thread.
 #[derive(Debug)]
 pub struct Thrown;
 
 pub type Result<T, E = Thrown> = std::result::Result<T, E>;
-
-const MAX_BACKTRACE_DEPTH: usize = 1024;
-
-type Backtrace = SmallVec<[i64; 128]>;
-
-java_fields! {
-    STACK_TRACE: Handle = classes::THROWABLE, "stackTrace";
-}
 
 /// Thrown, with no stack trace, when there is no room for another.
 static LAST_OUT_OF_MEMORY: OnceLock<Global> = OnceLock::new();
@@ -117,69 +104,20 @@ impl Thread {
             std::process::exit(3);
         }
         let last = LAST_OUT_OF_MEMORY.get().unwrap_or_else(|| fatal("the heap is too small to start the VM")).handle();
-        let mut frames = Backtrace::new();
-        self.capture_backtrace(None, &mut frames);
         let fresh = || {
             // SAFETY: each object is fresh or in a handle, and nothing here collects.
-            let (error, backtrace) = unsafe {
-                let backtrace = self.try_allocate(Class::primitive(Kind::Long).array_class(), frames.len())?;
-                backtrace.elements::<i64>().copy_from_nonoverlapping(frames.as_ptr(), frames.len());
-                (self.handle(self.try_clone(last.raw())?)?, self.handle(backtrace)?)
-            };
+            let error = unsafe { self.handle(self.try_clone(last.raw())?) }?;
+            // SAFETY: as above.
+            let allocate = |class, length| unsafe { self.handle(self.try_allocate(class, length)?) };
             THROWABLE_CAUSE.set(error, error);
-            set_backtrace(error, backtrace);
-            Some(error)
+            Backtrace::capture(self, None).store(error, allocate).map(|()| error)
         };
         self.throw_object(fresh().unwrap_or(last))
     }
 
     /// `Throwable.fillInStackTrace`
     pub fn fill_in_stack_trace(&self, throwable: Handle) -> Result<()> {
-        let mut frames = Backtrace::new();
-        self.capture_backtrace(Some(throwable.class()), &mut frames);
-        set_backtrace(throwable, self.new_primitive_array(&frames)?);
-        Ok(())
-    }
-
-    /// Leaves out hidden frames, and those that are making an exception of class `making`.
-    fn capture_backtrace(&self, mut making: Option<&Class>, frames: &mut Backtrace) {
-        let mut top_is_hidden = false;
-        self.walk_java_frames(|frame| {
-            let method = frame.method;
-            let is_maker = |class: &Class| {
-                class.is_subtype_of(method.holder()) && matches!(method.name(), b"fillInStackTrace" | b"<init>")
-            };
-            making = making.filter(|class| is_maker(class));
-            if making.is_none() && method.hints().contains(MethodHints::HIDDEN) {
-                top_is_hidden |= frames.is_empty();
-            } else if making.is_none() {
-                frames.push(i64::from(method.address()) << 32 | i64::from(top_is_hidden) << 16 | i64::from(frame.bci));
-            }
-            if frames.len() < MAX_BACKTRACE_DEPTH { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
-        });
-    }
-}
-
-fn set_backtrace(throwable: Handle, backtrace: Handle) {
-    THROWABLE_BACKTRACE.set(throwable, backtrace);
-    THROWABLE_DEPTH.set(throwable, backtrace.length() as i32);
-    STACK_TRACE.set(throwable, None);
-}
-
-impl JavaFrame {
-    /// Decodes the value of `Throwable.backtrace`.
-    pub fn from_backtrace(backtrace: Handle) -> Vec<Self> {
-        let decode = |word: i64| {
-            // SAFETY: `capture_backtrace` put a method's address there.
-            Self { method: unsafe { Method::from_address((word >> 32) as u32) }, bci: word as u16 }
-        };
-        backtrace.to_vec::<i64>().into_iter().map(decode).collect()
-    }
-
-    /// Where a throwable was made, unless that was in a hidden method.
-    pub fn origin_of(thread: &Thread, throwable: Handle) -> Option<Self> {
-        let backtrace = THROWABLE_BACKTRACE.get(thread, throwable)?;
-        let top_is_hidden = backtrace.to_vec::<i64>().first()? >> 16 & 1 == 1;
-        Self::from_backtrace(backtrace).first().copied().filter(|_| !top_is_hidden)
+        let allocate = |class, length| self.new_array(class, length as i32).ok();
+        Backtrace::capture(self, Some(throwable.class())).store(throwable, allocate).ok_or(Thrown)
     }
 }

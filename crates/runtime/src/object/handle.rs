@@ -213,3 +213,25 @@ impl Drop for Weak {
         unsafe { vm().heap.free_weak(self.0) }
     }
 }
+
+/// Keeps an object alive only until a full collection finds nothing else that does.
+pub(crate) struct Frail(Slot);
+
+impl Frail {
+    pub fn new(object: Handle) -> Self {
+        Self(vm().heap.new_frail(object.raw()).unwrap_or_else(|| table_full()))
+    }
+
+    /// Valid while this is and the object lives.
+    pub fn handle(&self) -> Option<Handle> {
+        // SAFETY: the collector updates the cell.
+        unsafe { Handle::from_cell(self.0.address()) }
+    }
+}
+
+impl Drop for Frail {
+    fn drop(&mut self) {
+        // SAFETY: this owns the cell.
+        unsafe { vm().heap.free_frail(self.0) }
+    }
+}

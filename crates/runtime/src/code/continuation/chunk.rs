@@ -353,7 +353,7 @@ impl Header {
     }
 }
 
-/// `visit` may collect.
+/// `visit` may collect. The frames' classes stay loaded until the scope ends, even if the continuation runs on.
 pub(super) fn walk(continuation: Handle, visit: &mut dyn FnMut(JavaFrame) -> ControlFlow<()>) -> ControlFlow<()> {
     let thread = Thread::current().expect("the thread is attached");
     let mut next = TAIL.get(thread, continuation);
@@ -369,6 +369,10 @@ pub(super) fn walk(continuation: Handle, visit: &mut dyn FnMut(JavaFrame) -> Con
             let frame = header.frame(place);
             let (pc, kind) = (frame.pc(), frame.kind());
             native.map_or(ControlFlow::Continue(()), |method| visit(JavaFrame { method, bci: 0 }))?;
+            kind.for_each_keeper(|cell| {
+                // SAFETY: the chunk keeps the object alive.
+                unsafe { thread.handle(cell.load()) };
+            });
             kind.java_frames(pc, &mut *visit)?;
             index += usize::from(header.words);
         }

@@ -19,7 +19,7 @@ pub(super) use self::machine_code::ContinuationStubs;
 use super::frames::RawFrame;
 use super::{Anchor, JavaFrame, Transfer, stubs};
 use crate::thread::Blocked;
-use crate::{Handle, Method, Result, Thread, Thrown, java_classes, java_methods};
+use crate::{Handle, Method, Record, Result, Thread, Thrown, java_classes, java_methods};
 
 java_classes! {
     CONTINUATION = "jdk/internal/vm/Continuation";

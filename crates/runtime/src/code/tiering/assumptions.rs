@@ -13,7 +13,7 @@ use super::{publish, retire};
 use crate::code::frames::FrameKind;
 use crate::code::optimized::Optimized;
 use crate::fields::CALL_SITE_TARGET;
-use crate::{Class, Handle, Method, Thread, World};
+use crate::{Class, Handle, Method, Record, Thread, World};
 
 /// Beyond this many instantiable subtypes, a class is not searched for a unique target.
 const SEARCH_LIMIT: usize = 1000;
@@ -103,10 +103,11 @@ pub(super) fn publish_if_valid(thread: &Thread, code: &'static Optimized) {
     }
 }
 
-/// Retires the code, and marks its frames on every thread.
-fn invalidate(thread: &Thread, codes: &[&'static Optimized], why: std::fmt::Arguments<'_>) {
-    if !codes.is_empty() {
-        thread.stop_world(|world| invalidate_stopped(world, codes, why));
+/// Retires the code that `find_broken` gives, and marks its frames on every thread. It is asked again once the world has
+/// stopped, since a collection may have come first and freed some.
+fn invalidate(thread: &Thread, find_broken: impl Fn() -> Vec<&'static Optimized>, why: std::fmt::Arguments<'_>) {
+    if !find_broken().is_empty() {
+        thread.stop_world(|world| invalidate_stopped(world, &find_broken(), why));
     }
 }
 
@@ -134,28 +135,55 @@ pub(crate) fn add_to_hierarchy(thread: &Thread, class: &'static Class) {
     if !class.is_concrete() {
         return;
     }
+    let supertypes =
+        || class.ancestry().filter(|ancestor| ancestor.superclass().is_some()).chain(class.all_interfaces());
     let mut hierarchy = HIERARCHY.lock();
     let is_new = hierarchy.nodes.get(&class.address()).is_none_or(|node| !node.concrete.contains(&class));
-    let mut broken = Vec::new();
-    for supertype in class.ancestry().filter(|ancestor| ancestor.superclass().is_some()).chain(class.all_interfaces()) {
+    let mut is_watched = false;
+    for supertype in supertypes() {
         let node = hierarchy.nodes.entry(supertype.address()).or_default();
         node.concrete.extend(is_new.then_some(class));
-        let live = node.dependents.iter().filter(|(code, _)| !code.is_invalid.load(Ordering::Acquire));
-        broken.extend(live.filter(|(_, assumption)| !allows(*assumption, class)).map(|(code, _)| *code));
+        is_watched |= !node.dependents.is_empty();
     }
     drop(hierarchy);
-    invalidate(thread, &broken, format_args!("{class} was linked"));
+    let find_broken = || {
+        let hierarchy = HIERARCHY.lock();
+        let dependents = supertypes().flat_map(|supertype| &hierarchy.nodes[&supertype.address()].dependents);
+        let live = dependents.filter(|(code, _)| !code.is_invalid.load(Ordering::Acquire));
+        live.filter(|(_, assumption)| !allows(*assumption, class)).map(|(code, _)| *code).collect()
+    };
+    if is_watched {
+        invalidate(thread, find_broken, format_args!("{class} was linked"));
+    }
 }
 
 /// `CallSite.setTarget`
 pub fn set_call_site_target(thread: &Thread, call_site: Handle, target: Option<Handle>) {
-    let mut hierarchy = HIERARCHY.lock();
+    let hierarchy = HIERARCHY.lock();
     CALL_SITE_TARGET.set(call_site, target);
-    let mut broken = Vec::new();
-    if let Some(dependents) = hierarchy.call_sites.get_mut(&call_site.identity_hash()) {
-        dependents.retain(|(code, _)| !code.is_invalid.load(Ordering::Acquire));
-        broken.extend(dependents.iter().filter(|(_, site)| object_of(*site).is_same(call_site)).map(|(code, _)| *code));
-    }
     drop(hierarchy);
-    invalidate(thread, &broken, format_args!("a call site's target changed"));
+    let find_broken = || {
+        let mut hierarchy = HIERARCHY.lock();
+        let Some(dependents) = hierarchy.call_sites.get_mut(&call_site.identity_hash()) else { return Vec::new() };
+        dependents.retain(|(code, _)| !code.is_invalid.load(Ordering::Acquire));
+        dependents.iter().filter(|(_, site)| object_of(*site).is_same(call_site)).map(|(code, _)| *code).collect()
+    };
+    invalidate(thread, find_broken, format_args!("a call site's target changed"));
+}
+
+/// Drops the classes that are being unloaded, and all code that is invalid.
+pub(super) fn forget_unloaded() {
+    let is_valid = |code: &Optimized| !code.is_invalid.load(Ordering::Acquire);
+    let mut hierarchy = HIERARCHY.lock();
+    hierarchy.nodes.retain(|address, node| {
+        node.concrete.retain(|class| !class.is_unloaded());
+        node.dependents.retain(|(code, _)| is_valid(code));
+        // SAFETY: a node goes before its class is freed.
+        !unsafe { Class::from_address(*address) }.is_unloaded()
+    });
+    hierarchy.published.retain(|code| is_valid(code));
+    hierarchy.call_sites.retain(|_, dependents| {
+        dependents.retain(|(code, _)| is_valid(code));
+        !dependents.is_empty()
+    });
 }

@@ -21,8 +21,10 @@ use crate::code::links::check_field_use;
 use crate::code::optimized::Holdings;
 use crate::code::{Linkage, stubs};
 use crate::low::Low;
+use crate::object::Frail;
 use crate::{
-    Class, ClassState, Directive, Field, Global, Handle, Method, Thread, Value, classes, exceptions, fields, vm,
+    Class, ClassState, Directive, Field, Global, Handle, Method, Record, Thread, Value, cache, classes, exceptions,
+    fields, vm,
 };
 
 /// Larger instances are allocated by the runtime.
@@ -33,6 +35,8 @@ const MAX_INLINED_OVER_SHORTCUT: usize = 16;
 pub(super) struct Compilation<'a> {
     thread: &'a Thread,
     holdings: RefCell<Holdings>,
+    /// The holdings' objects, which must not die before the code is published.
+    held: RefCell<Vec<Global>>,
     trap_history: &'static TrapHistory,
 }
 
@@ -115,11 +119,15 @@ impl<'a> Compilation<'a> {
         // A loop that was running when its method was redefined may still get code.
         let methods = (!method.is_replaced()).then(|| Low::new(method)).into_iter().collect();
         let holdings = RefCell::new(Holdings { objects: Vec::new(), methods });
-        Self { thread, holdings, trap_history: &Linkage::of(method).warm().trap_history }
+        let trap_history = &Linkage::of(method).warm().trap_history;
+        let compilation = Self { thread, holdings, held: RefCell::default(), trap_history };
+        thread.running(|| compilation.kept_class(method.holder()));
+        compilation
     }
 
-    pub fn into_holdings(self) -> Holdings {
-        let mut holdings = self.holdings.into_inner();
+    /// For the code. Its objects stay alive until the compilation is dropped.
+    pub fn take_holdings(&self) -> Holdings {
+        let mut holdings = self.holdings.take();
         holdings.methods.sort_unstable_by_key(|method| method.address());
         holdings.methods.dedup_by_key(|method| method.address());
         holdings.methods.shrink_to_fit();
@@ -131,6 +139,22 @@ impl<'a> Compilation<'a> {
         let latest = method.latest();
         self.holdings.borrow_mut().methods.push(Low::new(latest));
         MethodId(latest.address())
+    }
+
+    /// For a class that nothing known so far leads to: it stays loaded while the compilation lasts, and the code goes when
+    /// it does. The thread has been running since it found the class.
+    fn kept_class(&self, class: &Class) -> ClassId {
+        class.owner().keeper().map(|keeper| self.object_id(keeper));
+        class_id(class)
+    }
+
+    fn kept_method(&self, method: &'static Method) -> MethodId {
+        self.kept_class(method.holder());
+        self.method_id(method)
+    }
+
+    pub fn class_with_identity(&self, identity: u64) -> Option<ClassId> {
+        self.running(|_| cache::by_identity(identity).map(|class| self.kept_class(class)))
     }
 
     /// Holds off the collector while `body` looks at the heap.
@@ -174,11 +198,13 @@ impl<'a> Compilation<'a> {
 
     fn object_id(&self, object: Handle) -> ObjectId {
         let objects = &mut self.holdings.borrow_mut().objects;
-        let index = objects.iter().position(|known| known.handle().is_same(object)).unwrap_or_else(|| {
-            objects.push(Global::new(object));
-            objects.len() - 1
+        let known = objects.iter().filter_map(Frail::handle).find(|known| known.is_same(object));
+        let handle = known.or_else(|| {
+            self.held.borrow_mut().push(Global::new(object));
+            objects.push(Frail::new(object));
+            objects.last()?.handle()
         });
-        ObjectId(objects[index].handle().cell().address() as u32)
+        ObjectId(handle.expect("the object is held").cell().address() as u32)
     }
 
     /// # Safety
@@ -197,6 +223,13 @@ impl<'a> Compilation<'a> {
 
     fn instance(&self, object: ObjectId, of: &crate::JavaClass) -> Option<Handle> {
         Some(object_of(object)).filter(|object| object.is_instance_of(of.get()))
+    }
+}
+
+impl Drop for Compilation<'_> {
+    fn drop(&mut self) {
+        // The collector may be updating the cells.
+        self.thread.running(|| drop((self.holdings.take(), self.held.take())));
     }
 }
 
@@ -239,7 +272,7 @@ impl Host for Compilation<'_> {
             vtable_offset: method.vtable_offset().map(|offset| offset as i32),
             has_run: method.entry.load(Relaxed) != stubs().first_call || has_profile(),
             has_profile: has_profile(),
-            optimized_bytes: warm(method).and_then(|warm| warm.optimized.get()).map(|code| code.length as u32),
+            optimized_bytes: self.running(|_| Some(warm(method)?.optimized.get()?.length as u32)),
         }
     }
 
@@ -362,12 +395,11 @@ impl Host for Compilation<'_> {
     }
 
     fn unique_target(&self, receiver: ClassId, declared: MethodId) -> Option<MethodId> {
-        self.running(|_| assumptions::unique_target(class(receiver), method(declared)))
-            .map(|method| self.method_id(method))
+        self.running(|_| Some(self.kept_method(assumptions::unique_target(class(receiver), method(declared))?)))
     }
 
     fn unique_class(&self, id: ClassId) -> Option<ClassId> {
-        self.running(|_| assumptions::unique_class(class(id))).map(class_id)
+        self.running(|_| Some(self.kept_class(assumptions::unique_class(class(id))?)))
     }
 
     fn class_of(&self, object: ObjectId) -> ClassId {
@@ -424,14 +456,14 @@ impl Host for Compilation<'_> {
         self.running(|thread| {
             let form = fields::METHOD_HANDLE_FORM.get(thread, self.instance(handle, &classes::METHOD_HANDLE)?)?;
             Method::of_member_name(thread, fields::LAMBDA_FORM_ENTRY.get(thread, form)?)
-                .map(|method| self.method_id(method))
+                .map(|target| self.kept_method(target))
         })
     }
 
     fn member_target(&self, member_name: ObjectId) -> Option<MethodId> {
         self.running(|thread| {
             Method::of_member_name(thread, self.instance(member_name, &classes::MEMBER_NAME)?)
-                .map(|method| self.method_id(method))
+                .map(|target| self.kept_method(target))
         })
     }
 
@@ -456,11 +488,13 @@ impl Host for Compilation<'_> {
         let mut words = profile_at(method(id), bci, ProfileKind::Types)?;
         let mut profile = TypeProfile::default();
         for _ in 0..TYPE_ROWS {
-            let (class, count) = words.next().zip(words.next())?;
+            let seen = self
+                .running(|_| words.next().filter(|word| *word != 0).map(|word| self.kept_class(class(ClassId(word)))));
+            let count = words.next()?;
             // Racing threads may claim two rows for one class.
-            match profile.classes.iter_mut().find(|row| row.0 == ClassId(class)) {
+            match profile.classes.iter_mut().find(|row| Some(row.0) == seen) {
                 Some(row) => row.1 = row.1.saturating_add(count),
-                None => profile.classes.extend((class != 0).then_some((ClassId(class), count))),
+                None => profile.classes.extend(seen.map(|class| (class, count))),
             }
         }
         profile.classes.sort_by_key(|row| std::cmp::Reverse(row.1));

@@ -15,6 +15,7 @@ mod recorder;
 pub(super) mod report;
 mod saved;
 mod traps;
+mod unloading;
 
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::*};
 
@@ -27,6 +28,7 @@ pub(crate) use assumptions::{add_to_hierarchy, invalidate_users_of_replaced_meth
 pub(super) use report::BASELINE_TIMES;
 pub use report::{before_exit, compilation_time};
 pub(crate) use saved::{has_unsaved_hot_code, save_hot_code};
+pub(crate) use unloading::forget_unloaded;
 
 use self::saved::{Dealings, Outcome};
 use self::traps::TrapHistory;
@@ -34,7 +36,7 @@ use super::baseline::Baseline;
 use super::frames::FrameKind;
 use super::optimized::Optimized;
 use super::{Linkage, deoptimize};
-use crate::low::{self, AtomicLow, LowSlice};
+use crate::low::{AtomicLow, LowSlice};
 use crate::{Directive, Method, Thread, cache, vm};
 
 /// Counter units: a call costs `CALL_WEIGHT`, and a loop iteration 1.
@@ -116,15 +118,16 @@ impl Linkage {
     fn warm(&self) -> &'static Warm {
         self.warm.get_or_init(|| {
             saved::note_warm(Self::of(self.method()));
-            low::allocate(Warm::default())
+            self.method().holder().owner().allocate(Warm::default())
         })
     }
 
     fn compile_with_profile(&self, variant: Variant) -> &'static Baseline {
         let code = Baseline::compile(self.method(), variant);
         if self.profile.load(Acquire) == 0 {
-            let words = LowSlice::zeroed(code.profile_words as usize).get();
+            let words = LowSlice::zeroed(self.method().holder().owner(), code.profile_words as usize).get();
             saved::restore_profile(self, code, words);
+            unloading::note_profile(self.method());
             let _ = self.profile.compare_exchange(0, words.as_ptr() as u32, AcqRel, Acquire);
         }
         code
@@ -281,6 +284,7 @@ fn retire(code: &'static Optimized, why: std::fmt::Arguments<'_>) {
         return;
     }
     report::retired(code, why);
+    crate::unloading::note_growth(2 * code.length);
     let linkage = Linkage::of(code.method);
     let warm = linkage.warm();
     warm.horizon.store(cache::epoch(), Relaxed);

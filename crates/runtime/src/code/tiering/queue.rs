@@ -12,7 +12,7 @@ use parking_lot::{Condvar, Mutex, MutexGuard};
 use super::host::Compilation;
 use super::{Linkage, assumptions, report};
 use crate::code::optimized::Optimized;
-use crate::{Method, Thread, cache, vm};
+use crate::{Method, Record, Thread, cache, unloading, vm};
 
 const STACK_BYTES: usize = 16 << 20;
 /// A long run writes the cache when the queue is empty: first after this long, then at twice the interval each time.
@@ -42,6 +42,7 @@ pub(super) fn submit(thread: &Thread, method: &'static Method, osr_bci: Option<u
     if !IS_RUNNING.get_or_init(|| Thread::start_internal("optimizer", STACK_BYTES, serve).is_ok()) {
         return;
     }
+    unloading::collect_if_due(thread);
     Linkage::of(method).warm().want_saved(osr_bci);
     let task = Task { method, osr_bci };
     TASKS.lock().push(task);
@@ -50,6 +51,10 @@ pub(super) fn submit(thread: &Thread, method: &'static Method, osr_bci: Option<u
     if !options.background || options.optimize_at_first_call {
         thread.blocking(|| FINISHED.wait_while(&mut TASKS.lock(), |tasks| tasks.contains(&task)));
     }
+}
+
+pub(super) fn forget_unloaded() {
+    TASKS.lock().retain(|task| !task.method.holder().is_unloaded());
 }
 
 /// The thread counts as stopped except while it looks at the heap.
@@ -64,15 +69,20 @@ fn serve(thread: &'static Thread) {
             MutexGuard::unlocked(&mut tasks, || cache::save_now(thread));
             next_save *= 2;
         }
-        let task = *tasks.iter().rev().max_by_key(|task| task.urgency()).expect("there is a task");
         drop(tasks);
-        if flags.limit.is_none_or(|limit| id <= limit) && !compile(thread, task, id) {
+        let start = || {
+            let task = *TASKS.lock().iter().rev().max_by_key(|task| task.urgency())?;
+            Some((task, Compilation::new(thread, task.method)))
+        };
+        let Some((task, compilation)) = thread.running(start) else { continue };
+        if flags.limit.is_none_or(|limit| id <= limit) && !compile(thread, &compilation, task, id) {
             Linkage::of(task.method).warm().cannot_be_optimized.fetch_or(task.osr_bci.is_none(), Relaxed);
         }
         let mut tasks = TASKS.lock();
         if let Some(index) = tasks.iter().position(|other| *other == task) {
             tasks.remove(index);
         }
+        drop(tasks);
         FINISHED.notify_all();
     }
 }
@@ -89,15 +99,14 @@ pub(super) fn run_optimizer(host: &dyn Host, request: &Request, options: &Option
 }
 
 /// Tells whether it made code. A method that fails stays marked as taken, so it is not tried again.
-fn compile(thread: &Thread, Task { method, osr_bci }: Task, id: u32) -> bool {
+fn compile(thread: &Thread, compilation: &Compilation, Task { method, osr_bci }: Task, id: u32) -> bool {
     let (flags, trace) = (&vm().options.compiler, report::trace_for(method));
     let options =
         Options { disabled: flags.disabled_passes.clone(), verify: flags.verify_ir, checks_maps: false, trace };
-    let compilation = Compilation::new(thread, method);
-    let code = run_optimizer(&compilation, &Request { method: MethodId(method.address()), osr_bci }, &options);
-    let dump = options.trace.map(|trace| report::finish_trace(trace, &compilation, method));
+    let code = run_optimizer(compilation, &Request { method: MethodId(method.address()), osr_bci }, &options);
+    let dump = options.trace.map(|trace| report::finish_trace(trace, compilation, method));
     let installed = code.and_then(|code| {
-        let install = || Optimized::install(code, compilation.into_holdings(), None, method, osr_bci, id);
+        let install = || Optimized::install(code, compilation.take_holdings(), None, method, osr_bci, id);
         thread.running(install).ok_or_else(|| "the code space is full".into())
     });
     report::compiled(id, method, osr_bci, installed.as_deref().map_err(String::as_str), dump);

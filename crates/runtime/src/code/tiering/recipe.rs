@@ -10,7 +10,7 @@ use dewar_host::{Assumption, ClassId, CompiledCode, FieldId, Host, KnownClass, M
 use serde::{Deserialize, Serialize};
 
 use super::host::{Compilation, class, field, method};
-use crate::{Class, Method, cache};
+use crate::{Class, Method, Record};
 
 /// A question for the host. Its subjects are in a [`Step`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -178,7 +178,7 @@ pub(super) fn ask(host: &Compilation<'_>, question: Question, [first, second]: [
         }
         Question::ClassOf => found_class(host.class_of(of_object)),
         Question::Mirror => Answer::thing(Thing::Object(host.mirror(of_class))),
-        Question::Profiled(identity) => found_record(cache::by_identity(identity)?),
+        Question::Profiled(identity) => found_class(host.class_with_identity(identity)?),
         Question::IsSubtype => Answer::truth(host.is_subtype(of_class, ClassId(second))),
         Question::IsInitialized => class(of_class).is_initialized().then(|| Answer::truth(true))?,
         Question::Select => found_method(host.select(of_class, MethodId(second))?),

@@ -16,7 +16,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::host::{Compilation, class, field, field_use, instruction, is_linked_by_site, method};
 use super::recipe::{Answer, Question, Recipe, Step, Thing, ask, for_each_id};
-use crate::{Field, Method};
+use crate::{Field, Method, Record};
 
 /// The JDK's own constants below this are offsets, scales and flags.
 const SMALL: u64 = 4096;

@@ -22,7 +22,7 @@ use super::{Linkage, Warm, assumptions, queue, report};
 use crate::cache::{self, Key, Writer, log};
 use crate::code::baseline::Baseline;
 use crate::code::optimized::{Optimized, SavedTables};
-use crate::{Class, Method, Thread, vm};
+use crate::{Class, Global, Method, Record, Thread, vm};
 
 /// A method is worth saving code for once it has had this many ticks, in all runs together.
 pub(super) const TICKS_TO_SAVE: u32 = 3;
@@ -97,8 +97,12 @@ pub(super) fn note_warm(linkage: &'static Linkage) {
     }
 }
 
+pub(super) fn forget_unloaded() {
+    WARM.lock().retain(|linkage| !linkage.method().holder().is_unloaded());
+}
+
 /// Each word of a profile that holds a class, with the word that counts its site's other classes.
-fn class_words(code: &Baseline) -> impl Iterator<Item = (usize, usize)> {
+pub(super) fn class_words(code: &Baseline) -> impl Iterator<Item = (usize, usize)> {
     let sites = code.profile_sites.iter().filter(|site| site.kind == ProfileKind::Types).map(|site| site.word as usize);
     sites.flat_map(|first| (0..TYPE_ROWS).map(move |row| (first + 2 * row, first + 2 * TYPE_ROWS)))
 }
@@ -182,7 +186,7 @@ pub(super) fn install(thread: &Thread, method: &'static Method, osr_bci: Option<
         let Ok((mut code, packed)) = postcard::take_from_bytes::<CompiledCode>(code) else { continue };
         for_each_id(&mut code, |number| *number = ids[*number as usize]);
         let tables = Some(SavedTables { packed, ids });
-        let Some(installed) = Optimized::install(code, host.into_holdings(), tables, method, osr_bci, 0) else { break };
+        let Some(installed) = Optimized::install(code, host.take_holdings(), tables, method, osr_bci, 0) else { break };
         log!("hit: optimized {method}");
         report::restored(installed);
         warm.saved.lock().installed.push((osr_bci, version));
@@ -248,8 +252,12 @@ fn compile_portable(thread: &Thread, linkage: &Linkage, osr_bci: Option<u16>, ho
 /// The thread may be running or not.
 pub(crate) fn save_hot_code(thread: &Thread, writer: &mut Writer) {
     let Some(store) = cache::store() else { return };
-    let mut warm = thread.running(|| WARM.lock().clone());
-    warm.retain(|linkage| linkage.method().version().keys().entry.may_save());
+    let (warm, keepers) = thread.running(|| {
+        let mut warm = WARM.lock().clone();
+        warm.retain(|linkage| linkage.method().version().keys().entry.may_save());
+        let keepers: Vec<_> = warm.iter().filter_map(|linkage| linkage.method().holder().owner().keeper()).collect();
+        (warm, keepers.into_iter().map(Global::new).collect::<Vec<_>>())
+    });
     let mut profiles = Vec::new();
     for linkage in warm {
         let (method, state) = (linkage.method(), linkage.warm());
@@ -275,6 +283,7 @@ pub(crate) fn save_hot_code(thread: &Thread, writer: &mut Writer) {
             profiles.push((key(method, Part::Profile, Version::Own), profile));
         }
     }
+    thread.running(|| drop(keepers));
     // A run that needs none of them then touches none of their pages.
     profiles.iter().for_each(|(key, profile)| writer.put(*key, profile));
 }

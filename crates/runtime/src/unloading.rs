@@ -1,0 +1,104 @@
+//! Unloading classes, and asking for the full collections that find them dead.
+//!
+//! It happens in the collection's pause. First every table lets go of the dead classes, whose records can still be
+//! read. Then their memory is freed.
+
+use std::io::Write;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+use dewar_heap::Collection;
+use dewar_heap::layout::{MORTAL_START, PINNED_START, STRONG_HANDLES_START};
+use parking_lot::Mutex;
+
+use crate::{Owner, Result, Thread, World, cache, class, code, exceptions, gc, low, vm};
+
+/// How much mortal metadata and retired code may be added before the first full collection, and between any two.
+const LEAST_BUDGET: usize = 24 << 20;
+/// No class is defined once less than one part in this many of a space is left. The rest is for running the classes
+/// that there are, and for the JDK's own.
+const RESERVE_SHARE: usize = 16;
+
+/// Since the last full collection.
+static GROWTH: AtomicUsize = AtomicUsize::new(0);
+static BUDGET: AtomicUsize = AtomicUsize::new(LEAST_BUDGET);
+static UNLOADED: AtomicUsize = AtomicUsize::new(0);
+static HOOKS: Mutex<Vec<fn()>> = Mutex::new(Vec::new());
+
+/// `forget` runs whenever classes are unloaded, with the world stopped, and drops from some table those for which
+/// [`Class::is_unloaded`](crate::Class::is_unloaded) holds. No thread may stop while it has that table locked.
+pub fn on_unloading(forget: fn()) {
+    HOOKS.lock().push(forget);
+}
+
+/// How many classes have been unloaded.
+pub fn unloaded_count() -> usize {
+    UNLOADED.load(Relaxed)
+}
+
+/// Counts memory that only a full collection can free.
+pub(crate) fn note_growth(bytes: usize) {
+    GROWTH.fetch_add(bytes, Relaxed);
+}
+
+pub(crate) fn collect_if_due(thread: &Thread) {
+    // Of threads that race, one collects.
+    if !thread.is_quiet.get()
+        && GROWTH.fetch_update(Relaxed, Relaxed, |growth| (growth > BUDGET.load(Relaxed)).then_some(0)).is_ok()
+    {
+        gc::collect(thread, Collection::Full);
+    }
+}
+
+/// HotSpot's name for a space that is nearly full, if one is.
+fn full_space(is_mortal: bool) -> Option<&'static str> {
+    let is_short = |used: usize, size: usize| used > size - size / RESERVE_SHARE;
+    let heap = vm().heap.statistics();
+    let is_short_of_statics = match is_mortal {
+        true => is_short(heap.mortal_used, STRONG_HANDLES_START - MORTAL_START),
+        false => is_short(heap.pinned_used - heap.mortal_used, MORTAL_START - PINNED_START),
+    };
+    let (code_used, code_size) = code::baseline_usage();
+    let is_short_of_metadata = is_short_of_statics || is_short(low::used_bytes(), low::ARENA.len());
+    is_short_of_metadata.then_some("Metaspace").or(is_short(code_used, code_size).then_some("CodeCache"))
+}
+
+/// Collects if that is due, and throws `OutOfMemoryError` if there is no room for another class even then.
+pub(crate) fn make_room_for_class(thread: &Thread, is_mortal: bool) -> Result<()> {
+    if is_mortal {
+        collect_if_due(thread);
+    }
+    if full_space(is_mortal).is_some() && !thread.is_quiet.get() {
+        gc::collect(thread, Collection::FullClearingSoft);
+        return full_space(is_mortal).map_or(Ok(()), |space| thread.throw(&exceptions::OUT_OF_MEMORY, space));
+    }
+    Ok(())
+}
+
+/// Follows each full collection, in its pause.
+pub(crate) fn unload(_: &World) {
+    let (dead, live_bytes) = Owner::take_dead();
+    let has_dead = !dead.is_empty();
+    if has_dead {
+        class::forget_unloaded();
+        cache::forget_unloaded();
+        HOOKS.lock().iter().for_each(|forget| forget());
+    }
+    code::forget_unloaded(has_dead);
+    for classes in dead.iter().map(|owner| owner.classes()) {
+        UNLOADED.fetch_add(classes.len(), Relaxed);
+        for class in classes.iter().filter(|_| vm().options.verbose_class) {
+            let _ = writeln!(std::io::stdout(), "[class,unload] unloading class {class}");
+        }
+    }
+    // SAFETY: no object or frame leads to them, and the tables have let go.
+    dead.into_iter().for_each(|owner| unsafe { owner.free() });
+
+    // A full collection takes longer the more there is, so it must be the rarer.
+    let budget = LEAST_BUDGET.max(live_bytes + vm().heap.statistics().used / 4);
+    BUDGET.store(budget, Relaxed);
+    GROWTH.store(0, Relaxed);
+    if has_dead {
+        low::trim(budget);
+        code::trim(budget / 4);
+    }
+}
