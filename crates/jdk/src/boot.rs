@@ -172,6 +172,8 @@ pub fn vm_options(config: &Config) -> VmOptions {
             optimize_at_first_call: flags.optimize_at_first_call,
             background: flags.background_compilation,
             stress_deopt: flags.stress_deopt,
+            stress_osr: flags.stress_osr,
+            threshold_scaling: flags.threshold_scaling,
             reports: flags.reports,
             source_path: flags.source_path.clone(),
             print_times: flags.ci_time,

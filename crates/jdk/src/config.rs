@@ -106,7 +106,7 @@ impl Assertions {
 }
 
 /// The `-XX` flags, each under its name on the command line.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Flags {
     pub use_cache: bool,
     /// Load classes and link lambdas with less of the JDK's Java code.
@@ -117,6 +117,8 @@ pub struct Flags {
     pub background_compilation: bool,
     /// Optimize only this many methods, for bisecting.
     pub compile_limit: Option<usize>,
+    /// A factor on how much a method must run to be optimized.
+    pub threshold_scaling: f32,
     pub compile_commands: Vec<CompileCommand>,
     pub disable_passes: Vec<String>,
     /// The highest AVX level to use; 0 keeps to SSE2.
@@ -125,6 +127,7 @@ pub struct Flags {
     pub float_unit: FloatUnit,
     pub stress_gc: bool,
     pub stress_deopt: bool,
+    pub stress_osr: bool,
     pub verify_ir: bool,
     pub verify_heap: bool,
     /// `-XX:+PrintCompilation` and its like.
@@ -150,6 +153,7 @@ impl Default for Flags {
             optimize_at_first_call: false,
             background_compilation: true,
             compile_limit: None,
+            threshold_scaling: 1.0,
             compile_commands: Vec::new(),
             disable_passes: Vec::new(),
             use_avx: None,
@@ -157,6 +161,7 @@ impl Default for Flags {
             float_unit: FloatUnit::Sse2,
             stress_gc: false,
             stress_deopt: false,
+            stress_osr: false,
             verify_ir: false,
             verify_heap: false,
             reports: Reports::default(),

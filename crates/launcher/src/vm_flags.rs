@@ -32,6 +32,7 @@ const FLAGS: &[(&str, Flag)] = &[
     ("UseOptimizer", Switch(|s| &mut s.config.flags.use_optimizer)),
     ("BackgroundCompilation", Switch(|s| &mut s.config.flags.background_compilation)),
     ("CompileLimit", Value(|s, v| set(&mut s.config.flags.compile_limit, Some(number(v)?)))),
+    ("CompileThresholdScaling", Value(|s, v| threshold_scaling(&mut s.config.flags, number(v)?))),
     ("CompileCommand", Value(|s, v| compile_command(&mut s.config.flags, &text(v)))),
     ("DisablePasses", Value(|s, v| disable_passes(&mut s.config.flags, &text(v)))),
     ("UseAVX", Value(|s, v| set(&mut s.config.flags.use_avx, Some(number(v)?)))),
@@ -39,6 +40,7 @@ const FLAGS: &[(&str, Flag)] = &[
     ("UseConditionalMoves", Switch(|s| &mut s.config.flags.use_conditional_moves)),
     ("StressGC", Switch(|s| &mut s.config.flags.stress_gc)),
     ("StressDeopt", Switch(|s| &mut s.config.flags.stress_deopt)),
+    ("StressOSR", Switch(|s| &mut s.config.flags.stress_osr)),
     ("VerifyIR", Switch(|s| &mut s.config.flags.verify_ir)),
     ("VerifyHeap", Switch(|s| &mut s.config.flags.verify_heap)),
     ("PrintCompilation", Switch(|s| &mut s.config.flags.reports[Report::Compilation])),
@@ -136,6 +138,12 @@ fn disable_passes(flags: &mut Flags, list: &str) -> Outcome {
     }
     flags.disable_passes.extend(names.map(String::from));
     Ok(())
+}
+
+/// Zero means never, as it does to HotSpot.
+fn threshold_scaling(flags: &mut Flags, factor: f32) -> Outcome {
+    flags.use_optimizer &= factor != 0.0;
+    set(&mut flags.threshold_scaling, Some(factor).filter(|&f| f >= 0.0).ok_or(Refusal::Expected("0 or more"))?)
 }
 
 fn cache_size(value: &[u8]) -> Outcome<u64> {

@@ -33,7 +33,7 @@ pub struct Request {
 pub struct Options {
     /// The [optional passes](optional_passes) to leave out.
     pub disabled: Vec<String>,
-    /// Check the IR after every step, and bail out if it is broken.
+    /// Check the IR after every step, and the allocation, stack maps and states at the end. A fault is a panic.
     pub verify: bool,
     /// Check at least the register allocation and the stack maps.
     pub checks_maps: bool,
@@ -59,14 +59,13 @@ impl Options {
     }
 
     /// Traces and verifies the graph as asked, once `step` is done.
-    pub fn checkpoint(&self, step: &str, graph: &ir::Graph, host: &dyn Host) -> Result<(), Bailout> {
+    pub fn checkpoint(&self, step: &str, graph: &ir::Graph, host: &dyn Host) {
         if let Some(trace) = &self.trace {
             trace.step(step, graph, host);
         }
         if self.verify {
-            ir::verify(graph).map_err(|fault| Bailout::new(format!("broken IR after {step}: {fault}")))?;
+            ir::verify(graph).unwrap_or_else(|fault| panic!("broken IR after {step}: {fault}"));
         }
-        Ok(())
     }
 }
 
@@ -92,8 +91,8 @@ impl std::error::Error for Bailout {}
 
 pub fn compile(host: &dyn Host, request: &Request, options: &Options) -> Result<CompiledCode, Bailout> {
     let mut graph = build::build(host, request, options)?;
-    options.checkpoint("build", &graph, host)?;
-    passes::run(&mut graph, host, options)?;
+    options.checkpoint("build", &graph, host);
+    passes::run(&mut graph, host, options);
     let code = backend::generate(&mut graph, host, options)?;
     Ok(CompiledCode { assumptions: graph.assumptions, bytecode_bytes: graph.bytecode_bytes, ..code })
 }

@@ -72,6 +72,9 @@ pub struct CompilerOptions {
     pub optimize_at_first_call: bool,
     pub background: bool,
     pub stress_deopt: bool,
+    /// Optimize only running loops, and never a method from its start.
+    pub stress_osr: bool,
+    pub threshold_scaling: f32,
     /// Those that are on for all methods.
     pub reports: Reports,
     /// Where the optimizer's pages find Java sources.

@@ -31,12 +31,11 @@ pub fn generate(graph: &mut Graph, host: &dyn Host, options: &Options) -> Result
     let selection = select::select(graph, host, &schedule, trace)?;
     let lister = trace.map(|trace| trace::Lister::new(trace, graph, host, &schedule, &selection));
     let lir = &selection.lir;
-    let mut allocation = regalloc::allocate(lir)
-        .map_err(|vreg| Bailout::new(format!("{vreg} is used where its definition does not reach")))?;
+    let mut allocation = regalloc::allocate(lir).unwrap_or_else(|vreg| panic!("{vreg} is used where its definition does not reach"));
     let needless = peephole::run(lir, &mut allocation, options.is_enabled("peephole"));
     lister.iter().for_each(|lister| lister.allocated(&allocation, &needless));
     if options.verify || options.checks_maps {
-        regalloc::check(lir, &allocation).map_err(|fault| Bailout::new(format!("broken allocation: {fault}")))?;
+        regalloc::check(lir, &allocation).unwrap_or_else(|fault| panic!("broken allocation: {fault}"));
     }
     let mut code = CompiledCode::default();
     let sites = details::describe_sites(graph, &selection, &allocation, &mut code);

@@ -25,7 +25,7 @@ use dewar_host::Host;
 
 use crate::analysis::{BlockOrder, Dominators, Loops, update_frequencies};
 use crate::ir::Graph;
-use crate::{Bailout, Options};
+use crate::Options;
 
 /// Runs before each pass that asks for a clean graph, unless nothing has changed since the last time.
 const CLEAN_UP: &[Pass] = &[
@@ -118,24 +118,24 @@ pub fn names() -> impl Iterator<Item = &'static str> {
     CLEAN_UP.iter().chain(PASSES).map(|pass| pass.name).chain(["loads", "conditions", "stand-ins"])
 }
 
-pub fn run(graph: &mut Graph, host: &dyn Host, options: &Options) -> Result<(), Bailout> {
+pub fn run(graph: &mut Graph, host: &dyn Host, options: &Options) {
     let awaits_hoisting = options.is_enabled("hoist");
-    run_table(&mut Unit { graph, host, options, shape: None, awaits_hoisting }, PASSES, true).map(drop)
+    run_table(&mut Unit { graph, host, options, shape: None, awaits_hoisting }, PASSES, true);
 }
 
 /// Tells whether the graph needs a clean-up afterwards.
-fn run_table(unit: &mut Unit, table: &[Pass], mut is_dirty: bool) -> Result<bool, Bailout> {
+fn run_table(unit: &mut Unit, table: &[Pass], mut is_dirty: bool) -> bool {
     for (index, pass) in table.iter().enumerate() {
         if let Some((earlier, reason)) = pass.after {
             debug_assert!(table[..index].iter().any(|pass| pass.name == earlier), "{}: {reason}", pass.name);
         }
         if pass.wants_clean_graph && is_dirty {
-            is_dirty = run_table(unit, CLEAN_UP, false)?;
+            is_dirty = run_table(unit, CLEAN_UP, false);
         }
         if unit.options.is_enabled(pass.name) {
             is_dirty |= (pass.run)(unit);
-            unit.options.checkpoint(pass.name, unit.graph, unit.host)?;
+            unit.options.checkpoint(pass.name, unit.graph, unit.host);
         }
     }
-    Ok(is_dirty)
+    is_dirty
 }

@@ -34,6 +34,6 @@ pub fn graph_at(host: &MockHost, method: &str, osr_bci: Option<u16>) -> Graph {
     let options = Options { verify: true, ..Options::default() };
     let request = Request { method: host.method_id(method), osr_bci };
     let graph = crate::build::build(host, &request, &options).unwrap_or_else(|bailout| panic!("{method}: {bailout}"));
-    options.checkpoint("build", &graph, host).unwrap_or_else(|fault| panic!("{method}: {fault}"));
+    options.checkpoint("build", &graph, host);
     graph
 }

@@ -152,7 +152,7 @@ impl Linkage {
             let code = Baseline::cold(method);
             let words = code.links.iter().map(|link| link.word + link.kind.words()).max().unwrap_or(0);
             let record = Self {
-                counter: AtomicI32::new(tiering::COLD_BUDGET),
+                counter: AtomicI32::new(tiering::scaled(tiering::COLD_BUDGET)),
                 profile: AtomicU32::new(0),
                 mirror: method.holder().mirror().raw().0,
                 method: Low::new(method),

@@ -96,6 +96,7 @@ pub(super) fn crossing(helper: Helper) -> Crossing {
         Helper::NewArray => crossing!(|thread, arguments| thread.new_array(arguments.class(0), arguments.int(1))),
         Helper::NewMultiArray => crossing!(|thread, arguments| {
             let lengths: Vec<_> = (0..arguments.int(1) as usize).map(|index| arguments.int(2 + index)).collect();
+            deoptimize::stress(thread);
             thread.new_multi_array(arguments.class(0), &lengths)
         }),
         Helper::Initialize => crossing!(|thread, arguments| arguments.class(0).initialize(thread)),

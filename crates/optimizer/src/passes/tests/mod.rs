@@ -19,7 +19,7 @@ fn optimized(source: &str, names: &[&str], details: bool) -> String {
     let others = PASSES.iter().filter(|pass| pass.name != "entries");
     let disabled = others.filter(|pass| !names.contains(&pass.name)).map(|pass| pass.name.into()).collect();
     let mut graph = graph(&host, "T.f");
-    super::run(&mut graph, &host, &Options { disabled, verify: true, ..Options::default() }).unwrap();
+    super::run(&mut graph, &host, &Options { disabled, verify: true, ..Options::default() });
     print(&graph, &host, details)
 }
 

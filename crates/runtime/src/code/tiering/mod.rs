@@ -50,6 +50,11 @@ const TICKS_TO_REPLACE_LOOP: u32 = 8;
 /// How many ticks a method spends in cold code, hoping that its saved code comes to fit.
 const TICKS_TO_WAIT: u32 = 4;
 
+/// A budget under `-XX:CompileThresholdScaling`. It stays small enough for loops to reach safepoints.
+pub(super) fn scaled(budget: i32) -> i32 {
+    ((budget as f32 * vm().options.compiler.threshold_scaling) as i32).min(16 * IDLE_BUDGET)
+}
+
 /// What a method has once it is warm.
 #[derive(Default)]
 pub(super) struct Warm {
@@ -174,7 +179,7 @@ impl Linkage {
             self.counter.store(IDLE_BUDGET, Relaxed);
             return false;
         }
-        self.counter.store(TICK, Relaxed);
+        self.counter.store(scaled(TICK), Relaxed);
         let warm = self.warm();
         warm.horizon.store(cache::epoch(), Relaxed);
         let earlier = warm.ticks_in_run.fetch_add(1, Relaxed);
@@ -186,7 +191,8 @@ impl Linkage {
         // A profile from earlier runs only has to catch up.
         let has_head_start = warm.earlier_ticks.load(Relaxed) >= saved::TICKS_TO_SAVE;
         let ticks_needed = if has_head_start { 1 } else { TICKS_TO_OPTIMIZE } + warm.trap_history.extra_ticks();
-        if warm.ticks.fetch_add(1, Relaxed) >= ticks_needed && !warm.is_taken.swap(true, AcqRel) {
+        let is_hot = warm.ticks.fetch_add(1, Relaxed) >= ticks_needed && !vm().options.compiler.stress_osr;
+        if is_hot && !warm.is_taken.swap(true, AcqRel) {
             queue::submit(thread, self.method(), None);
         }
         true
@@ -205,7 +211,7 @@ impl Linkage {
             }
             warm.has_no_saved_code.store(outcome == Outcome::Absent, Relaxed);
             if outcome == Outcome::Absent && earlier_ticks == 0 && saved::was_lukewarm(self.method()) {
-                self.counter.store(TICK * saved::TICKS_TO_SAVE as i32, Relaxed);
+                self.counter.store(scaled(TICK * saved::TICKS_TO_SAVE as i32), Relaxed);
                 return true;
             } else if outcome == Outcome::Waiting {
                 return waits < TICKS_TO_WAIT;
@@ -229,7 +235,9 @@ pub(super) fn optimize_now(thread: &Thread, method: &'static Method) {
 pub(super) fn on_call(thread: &Thread, linkage: &Linkage) {
     if linkage.counter.load(Relaxed) < 0 {
         linkage.tick(thread);
-        linkage.warm.get().inspect(|warm| warm.loop_ticks.store(0, Relaxed));
+        if let Some(warm) = linkage.warm.get().filter(|_| !vm().options.compiler.stress_osr) {
+            warm.loop_ticks.store(0, Relaxed);
+        }
     }
 }
 

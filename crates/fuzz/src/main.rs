@@ -1,0 +1,88 @@
+//! The fuzzer's command line, which `scripts/fuzz` builds and runs.
+
+use std::error::Error;
+use std::fs;
+use std::ops::Range;
+use std::path::Path;
+use std::process::ExitCode;
+
+use dewar_fuzz::{Finding, MODES, Mode, Program, Reach, Runner, compare, shrink};
+
+const USAGE: &str = "usage: dewar-fuzz <dewar> [--modes=<a>,<b>] [--no-checkers] [--no-shrinking] [VM options] <what>
+    <first>..<end>   Run the programs with these seeds, up to the first batch with a fault
+    <file>           Run a saved program, and print what each VM prints";
+const PROGRAMS_TO_A_BATCH: u64 = 500;
+
+type Outcome = Result<bool, Box<dyn Error>>;
+
+fn main() -> ExitCode {
+    match run(&std::env::args().skip(1).collect::<Vec<_>>()) {
+        Ok(is_clean) => ExitCode::from(u8::from(!is_clean)),
+        Err(error) => {
+            eprintln!("{error}");
+            ExitCode::from(2)
+        }
+    }
+}
+
+fn run(arguments: &[String]) -> Outcome {
+    let [dewar, options @ .., what] = arguments else { return Err(USAGE.into()) };
+    let mut runner = Runner::new(&fs::canonicalize(dewar)?)?;
+    let (mut modes, mut shrinks): (Vec<&Mode>, _) = (MODES.iter().collect(), true);
+    for option in options {
+        match option.split_once('=').unwrap_or((option, "")) {
+            ("--modes", names) => {
+                let named = |name| MODES.iter().find(|mode| mode.name == name).ok_or(format!("no mode is named {name}"));
+                modes = names.split(',').map(named).collect::<Result<_, _>>()?;
+            }
+            ("--no-checkers", _) => runner.uses_checkers = false,
+            ("--no-shrinking", _) => shrinks = false,
+            _ if option.starts_with("--") => return Err(USAGE.into()),
+            _ => runner.flags.push(option.clone()),
+        }
+    }
+    match what.split_once("..").map(|(first, end)| (first.parse(), end.parse())) {
+        Some((Ok(first), Ok(end))) => search(&runner, &modes, first..end, shrinks),
+        _ => replay(&runner, &modes, what.as_ref()),
+    }
+}
+
+fn search(runner: &Runner, modes: &[&'static Mode], seeds: Range<u64>, shrinks: bool) -> Outcome {
+    let mut modes: Vec<_> = modes.iter().map(|&mode| (mode, Reach::default())).collect();
+    for first in seeds.clone().step_by(PROGRAMS_TO_A_BATCH as usize) {
+        let batch = first..seeds.end.min(first + PROGRAMS_TO_A_BATCH);
+        let findings = compare(runner, batch.clone(), &mut modes)?;
+        for Finding { seed, mode, fault } in &findings {
+            println!("seed {seed} of the batch {batch:?}, mode {}: {fault}", mode.name);
+        }
+        if let Some(Finding { seed, mode, .. }) = findings.first() {
+            let program = if shrinks { shrink(runner, mode, Program::new(*seed))? } else { Program::new(*seed) };
+            let (file, text) = (format!("fuzzed-{seed}.txt"), program.text());
+            let lines: Vec<&str> = text.lines().map(str::trim_end).filter(|line| !matches!(line.trim(), "" | "nop")).collect();
+            fs::write(&file, lines.join("\n") + "\n")?;
+            println!("The program is in {file}.");
+            return Ok(false);
+        }
+        println!("{batch:?}: no difference");
+    }
+    println!("mode       programs  optimized  on stack  from cache  recompiled  seconds");
+    for (Mode { name, .. }, reach) in modes {
+        let Reach { programs, optimized, replaced_on_stack, from_cache, recompiled, time } = reach;
+        let seconds = time.as_secs_f32();
+        println!("{name:10} {programs:8} {optimized:10} {replaced_on_stack:9} {from_cache:11} {recompiled:11} {seconds:8.1}");
+    }
+    Ok(true)
+}
+
+fn replay(runner: &Runner, modes: &[&Mode], file: &Path) -> Outcome {
+    let batch = runner.batch(&[fs::read_to_string(file)?])?;
+    print!("--- hotspot\n{}", batch.expected.stdout);
+    let mut is_clean = true;
+    for mode in modes {
+        let (transcript, fault) = batch.run(mode)?;
+        print!("--- {}\n{}", mode.name, transcript.stdout);
+        fault.iter().for_each(|(_, fault)| println!("{fault}"));
+        is_clean &= fault.is_none();
+    }
+    Ok(is_clean)
+}

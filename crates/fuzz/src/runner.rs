@@ -1,0 +1,217 @@
+//! Runs batches of programs on HotSpot and on Dewar, many to a process, and compares what they print.
+
+use std::fmt;
+use std::fs::{self, File};
+use std::io::{self, BufWriter, Write};
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::time::{Duration, Instant};
+
+use tempfile::TempDir;
+
+use crate::assembler::assemble;
+
+const SOURCES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/java");
+/// A process that prints nothing for this long has hung. Writing the cache takes up to 20 seconds.
+const PATIENCE: Duration = Duration::from_secs(60);
+/// Generated code is interpreted, which leaves HotSpot's own compilers out of the comparison.
+const HOTSPOT: &str = "-XX:+UseSerialGC -XX:TieredStopAtLevel=1 -XX:-UsePerfData -XX:CompileCommand=quiet \
+    -XX:CompileCommand=exclude,Fuzzed*::*";
+const DEWAR: &str = "-XX:-BackgroundCompilation -XX:+PrintCompilation";
+
+/// One way to run Dewar.
+#[derive(Debug)]
+pub struct Mode {
+    pub name: &'static str,
+    pub flags: &'static str,
+    /// What `flags` leave out, so that faults can be found by their effects alone.
+    pub checkers: &'static str,
+    /// With a cache, the first run fills it and the second uses it.
+    pub has_cache: bool,
+}
+
+#[rustfmt::skip]
+pub const MODES: &[Mode] = &[
+    Mode { name: "baseline", flags: "-XX:-UseOptimizer", checkers: "", has_cache: false },
+    Mode { name: "optimized", flags: "-XX:CompileThresholdScaling=0.25", checkers: "-XX:+VerifyIR", has_cache: false },
+    Mode { name: "osr", flags: "-XX:CompileThresholdScaling=0.1 -XX:+StressOSR", checkers: "-XX:+VerifyIR", has_cache: false },
+    Mode { name: "x87", flags: "-XX:CompileThresholdScaling=0.25 -XX:FloatUnit=x87", checkers: "", has_cache: false },
+    Mode { name: "stress", flags: "-XX:CompileThresholdScaling=0.25 -XX:+StressGC -XX:+StressDeopt", checkers: "-XX:+VerifyHeap", has_cache: false },
+    Mode { name: "cached", flags: "-XX:CompileThresholdScaling=0.25 -XX:+WaitForCache", checkers: "", has_cache: true },
+];
+
+/// How a program went wrong.
+#[derive(Debug)]
+pub enum Fault {
+    Differs,
+    /// With what the process wrote on standard error.
+    Crashed(String),
+    Hung,
+    /// A checker or the optimizer itself gave up on a method.
+    Panicked(String),
+}
+
+impl fmt::Display for Fault {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Fault::Differs => write!(out, "the result differs from HotSpot's"),
+            Fault::Crashed(report) => write!(out, "the VM ended early\n{report}"),
+            Fault::Hung => write!(out, "the VM hung"),
+            Fault::Panicked(report) => write!(out, "the optimizer panicked\n{report}"),
+        }
+    }
+}
+
+/// What a process printed.
+pub struct Transcript {
+    pub stdout: String,
+    pub stderr: String,
+    has_hung: bool,
+    has_succeeded: bool,
+}
+
+impl Transcript {
+    /// For each program that ended, the log of its compilations and its result.
+    pub fn programs(&self) -> impl Iterator<Item = (Vec<&str>, &str)> {
+        let mut log = Vec::new();
+        self.stdout.lines().filter_map(move |line| match line.strip_prefix("= ") {
+            Some(result) => Some((std::mem::take(&mut log), result)),
+            None => {
+                log.push(line);
+                None
+            }
+        })
+    }
+
+    /// The first of the programs that went wrong.
+    fn first_fault(&self, expected: &Transcript) -> Option<(usize, Fault)> {
+        let excerpt = || self.stderr.lines().take(30).collect::<Vec<_>>().join("\n");
+        let (mut found, mut count) = (self.programs(), 0);
+        for (index, (_, wanted)) in expected.programs().enumerate() {
+            let fault = match found.next() {
+                None if self.has_hung => Fault::Hung,
+                None => Fault::Crashed(excerpt()),
+                Some((_, result)) if result != wanted => Fault::Differs,
+                Some((log, _)) if log.iter().any(|line| line.contains("panicked")) => Fault::Panicked(excerpt()),
+                Some(_) => {
+                    count += 1;
+                    continue;
+                }
+            };
+            return Some((index, fault));
+        }
+        // The cache's code is compiled after the last program.
+        (!self.has_succeeded || !self.stderr.is_empty()).then(|| (count - 1, Fault::Crashed(excerpt())))
+    }
+}
+
+pub struct Runner {
+    dewar: PathBuf,
+    jdk: PathBuf,
+    /// Holds the Java half of the fuzzer, compiled.
+    classes: TempDir,
+    pub uses_checkers: bool,
+    /// More options for Dewar.
+    pub flags: Vec<String>,
+}
+
+impl Runner {
+    pub fn new(dewar: &Path) -> io::Result<Runner> {
+        let jdk = PathBuf::from(output_of(Command::new(dewar).arg("--jdk-home"))?.trim_end());
+        let (classes, sources) = (TempDir::new()?, fs::read_dir(SOURCES)?.map(|entry| Ok(entry?.path())));
+        let mut javac = Command::new(jdk.join("bin/javac"));
+        javac.args(["-J-XX:TieredStopAtLevel=1", "-Xlint:all", "-Werror", "-d"]).arg(classes.path());
+        output_of(javac.args(sources.collect::<io::Result<Vec<_>>>()?))?;
+        Ok(Runner { dewar: dewar.into(), jdk, classes, uses_checkers: true, flags: Vec::new() })
+    }
+
+    /// Assembles programs, and runs them on HotSpot.
+    pub fn batch(&self, texts: &[String]) -> io::Result<Batch<'_>> {
+        let folder = TempDir::new()?;
+        let names: Vec<String> = (0..texts.len()).map(|index| format!("Fuzzed{index}")).collect();
+        let classes = texts.iter().zip(&names).flat_map(|(text, name)| assemble(&text.replace('~', name)));
+        write_jar(&folder.path().join("programs.jar"), classes)?;
+        let mut java = Command::new(self.jdk.join("bin/java"));
+        let expected = self.run(java.args(HOTSPOT.split_whitespace()), folder.path(), &names)?;
+        if !expected.has_succeeded {
+            let program = &texts[expected.programs().count().min(texts.len() - 1)];
+            return Err(io::Error::other(format!("HotSpot fails on this program: {program}\n{}", expected.stderr)));
+        }
+        Ok(Batch { runner: self, folder, names, expected })
+    }
+
+    fn run(&self, command: &mut Command, folder: &Path, names: &[String]) -> io::Result<Transcript> {
+        for variable in ["JAVA_TOOL_OPTIONS", "JDK_JAVA_OPTIONS", "_JAVA_OPTIONS"] {
+            command.env_remove(variable);
+        }
+        let class_path = std::env::join_paths([self.classes.path(), &folder.join("programs.jar")]);
+        command.args(self.flags.iter().filter(|flag| flag.starts_with("-D")));
+        command.args(["-Xmx256m", "-cp"]).arg(class_path.map_err(io::Error::other)?).arg("Program$Main").args(names);
+        let [stdout, stderr] = ["stdout", "stderr"].map(|name| folder.join(name));
+        command.current_dir(folder).stdin(Stdio::null()).stdout(File::create(&stdout)?).stderr(File::create(&stderr)?);
+        let mut child = command.spawn()?;
+        let (mut length, mut last_output) = (0, Instant::now());
+        while child.try_wait()?.is_none() && last_output.elapsed() < PATIENCE {
+            std::thread::sleep(Duration::from_millis(10));
+            if std::mem::replace(&mut length, fs::metadata(&stdout)?.len()) != length {
+                last_output = Instant::now();
+            }
+        }
+        let has_hung = child.try_wait()?.is_none();
+        let has_succeeded = child.kill().and_then(|()| child.wait())?.success();
+        let read = |file| fs::read(file).map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
+        Ok(Transcript { stdout: read(stdout)?, stderr: read(stderr)?, has_hung, has_succeeded })
+    }
+}
+
+/// Programs in a jar, with HotSpot's results.
+pub struct Batch<'a> {
+    runner: &'a Runner,
+    folder: TempDir,
+    names: Vec<String>,
+    pub expected: Transcript,
+}
+
+impl Batch<'_> {
+    /// Gives the last run's transcript, and the first program that went wrong in it.
+    pub fn run(&self, mode: &Mode) -> io::Result<(Transcript, Option<(usize, Fault)>)> {
+        let (runner, cache) = (self.runner, TempDir::new()?);
+        let run = || {
+            let checkers = if runner.uses_checkers { mode.checkers } else { "" };
+            let mut command = Command::new(&runner.dewar);
+            command.args([DEWAR, mode.flags, checkers].into_iter().flat_map(str::split_whitespace)).args(&runner.flags);
+            command.args((!mode.has_cache).then_some("-XX:-UseCache")).env("DEWAR_CACHE_DIR", cache.path().join("cache"));
+            let transcript = runner.run(&mut command, self.folder.path(), &self.names)?;
+            let fault = transcript.first_fault(&self.expected);
+            Ok((transcript, fault))
+        };
+        match run()? {
+            (_, None) if mode.has_cache => run(),
+            outcome => Ok(outcome),
+        }
+    }
+}
+
+fn output_of(command: &mut Command) -> io::Result<String> {
+    let output = command.output()?;
+    if !output.status.success() {
+        return Err(io::Error::other(format!("{command:?} failed: {}", String::from_utf8_lossy(&output.stderr))));
+    }
+    Ok(String::from_utf8_lossy(&output.stdout).into_owned())
+}
+
+pub fn write_jar(path: &Path, classes: impl IntoIterator<Item = (String, Vec<u8>)>) -> io::Result<()> {
+    let write = || -> Result<(), rawzip::Error> {
+        let mut jar = rawzip::ZipArchiveWriter::new(BufWriter::new(File::create(path)?));
+        for (name, bytes) in classes {
+            let name = format!("{name}.class");
+            let (mut entry, config) = jar.new_file(&name).start()?;
+            let mut contents = config.wrap(&mut entry);
+            contents.write_all(&bytes)?;
+            let (_, descriptor) = contents.finish()?;
+            entry.finish(descriptor)?;
+        }
+        Ok(jar.finish()?.flush()?)
+    };
+    write().map_err(io::Error::other)
+}
