@@ -113,6 +113,17 @@ impl Heap {
         spaces.prepare_for(policy.forecast(self.eden.capacity(), 0, spaces.old.used()));
     }
 
+    /// Like [`Heap::allocate`], for an object that the program already has as far as it can tell. It may take the heap
+    /// a little past its maximum, and then all other allocations fail until a collection has made room.
+    pub fn allocate_on_overdraft(&self, size: usize) -> Option<ObjectRef> {
+        let mut state = self.state.lock();
+        let limit = state.policy.max() + OVERDRAFT_BYTES - self.eden.capacity() - state.spaces.survivors.used();
+        // SAFETY: the old space has addresses for the maximum and the overdraft.
+        let allocation = unsafe { state.spaces.old.allocate(size, limit) }?;
+        state.history.totals.total_allocated += size as u64;
+        Some(zeroed(allocation))
+    }
+
     /// Like [`Heap::allocate`], for an object that never moves and never dies. `None` means that the pinned space is
     /// full, which no collection changes.
     pub fn allocate_pinned(&self, size: usize) -> Option<ObjectRef> {

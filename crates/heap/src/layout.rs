@@ -56,7 +56,9 @@ pub const YOUNG_START: usize = 31 << 30;
 pub const HEAP_END: usize = 32 << 30;
 
 pub const MIN_HEAP_BYTES: usize = 2 << 20;
-/// The room for the old space, less a margin for copies that overrun an object's end.
+/// How far objects that cannot be refused may take the heap past its maximum.
+pub const OVERDRAFT_BYTES: usize = 1 << 20;
+/// The room for the old space, less a margin for the overdraft and for copies that overrun an object's end.
 pub const MAX_HEAP_BYTES: usize = YOUNG_START - OLD_START - (2 << 20);
 
 /// Where the elements of an array start.

@@ -110,6 +110,11 @@ impl Policy {
         self.old_limit
     }
 
+    /// An overdraft can take the heap past its maximum.
+    fn free(&self, used: usize) -> usize {
+        self.max.saturating_sub(used)
+    }
+
     /// Eden's size when `retained` bytes are held outside it. It leaves room for survivors and a failed allocation.
     pub fn eden_capacity(&self, retained: usize, bytes_needed: usize) -> usize {
         self.fit_eden(self.wanted_eden, retained, bytes_needed)
@@ -121,7 +126,7 @@ impl Policy {
     }
 
     fn fit_eden(&self, wanted: usize, retained: usize, bytes_needed: usize) -> usize {
-        let free = self.max - retained;
+        let free = self.free(retained);
         wanted.min(free.checked_sub(bytes_needed).unwrap_or(free) / 3 * 2) / TLAB_BYTES * TLAB_BYTES
     }
 
@@ -143,7 +148,7 @@ impl Policy {
     }
 
     pub fn longest_soft_idle_millis(&self, retained: usize) -> i64 {
-        ((self.max - retained) / MB) as i64 * SOFT_MILLIS_PER_FREE_MB
+        (self.free(retained) / MB) as i64 * SOFT_MILLIS_PER_FREE_MB
     }
 
     /// Whether to make a full collection in place of a young one.
@@ -154,14 +159,14 @@ impl Policy {
 
     /// Whether a young collection has left too little room to go on.
     pub fn is_starved(&self, old_used: usize, retained: usize, bytes_needed: usize) -> bool {
-        let free = self.max - retained;
+        let free = self.free(retained);
         let is_large = Self::is_large(bytes_needed, self.eden_capacity(retained, bytes_needed));
-        free < bytes_needed.max((self.max - self.old_limit) / 4) || is_large && old_used + bytes_needed > self.old_limit
+        free < bytes_needed.max(self.free(self.old_limit) / 4) || is_large && old_used + bytes_needed > self.old_limit
     }
 
     /// The bytes of holes that a routine full collection may leave to save moving objects.
     pub fn tolerable_waste(&self, live: usize, bytes_needed: usize) -> usize {
-        (self.max - live).saturating_sub(bytes_needed) / 8
+        self.free(live).saturating_sub(bytes_needed) / 8
     }
 
     pub fn after_young(&mut self, report: &YoungReport) {
@@ -196,11 +201,11 @@ impl Policy {
         self.resize_eden(if grow { self.wanted_eden * 2 } else { self.wanted_eden }, live);
 
         let (least, most) = HEADROOM_PARTS;
-        let kept = if bytes_needed <= self.max - live { live + bytes_needed } else { live };
+        let kept = if bytes_needed <= self.free(live) { live + bytes_needed } else { live };
         self.set_old_limit(kept, (kept as f64 * (least + (most - least) * cost)) as usize);
         self.last_promoted = 0;
 
-        let is_futile = self.max - live < self.max / 50 && report.allocated < self.max as u64 / 8;
+        let is_futile = self.free(live) < self.max / 50 && report.allocated < self.max as u64 / 8;
         self.futile_collections = if is_futile { self.futile_collections + u32::from(bytes_needed > 0) } else { 0 };
         let give_up = bytes_needed > 0 && self.futile_collections >= FUTILE_COLLECTIONS;
         if give_up && cleared_soft {
@@ -222,7 +227,7 @@ impl Policy {
     fn set_old_limit(&mut self, kept: usize, headroom: usize) {
         let headroom = headroom.max(LEAST_HEADROOM).max(self.wanted_eden).max(self.initial.saturating_sub(kept));
         // Near the maximum, leave eden a part of what is free.
-        let free = self.max - kept;
+        let free = self.free(kept);
         let for_nursery = (free / 3).min(2 * self.wanted_eden.max(ORDINARY_EDEN));
         self.old_limit = kept + headroom.min(free - for_nursery);
     }

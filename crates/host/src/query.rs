@@ -161,6 +161,8 @@ pub struct FieldInfo<'a> {
     pub flags: AccessFlags,
     /// From the object's start. For a static field, from its mirror's start or from its [`Symbol::Static`](crate::Symbol).
     pub offset: i32,
+    /// Final, and not even reflection changes it once its constructor or initializer has.
+    pub is_truly_final: bool,
     /// `@Stable`: an array's elements are constant too, once they are not zero.
     pub is_stable: bool,
     /// The collector may clear it at any safepoint (`Reference.referent`), so loads must not be reused.

@@ -1,10 +1,14 @@
-/** Optimized code is left while the heap has no room for the objects that it removed. Runs with an 8 MB heap. */
+/**
+ * Optimized code is left while the heap has no room for the objects that it removed, and its handlers still run. Runs
+ * with an 8 MB heap. HotSpot passes only without escape analysis.
+ */
 public class FullHeap {
     record Node(Node next) {}
 
     static final Object LOCK = new Object();
     static Node kept;
     static int failures;
+    static long finished;
 
     static void fill() {
         for (Node before = new Node(null); kept != before; ) {
@@ -22,7 +26,7 @@ public class FullHeap {
         synchronized (LOCK) {
             try {
                 removed[3]++;
-                kept = new Node(kept);
+                do kept = new Node(kept); while (rare);
             } catch (OutOfMemoryError expected) {
                 return -removed[3];
             }
@@ -34,35 +38,29 @@ public class FullHeap {
         long[] removed = new long[16];
         synchronized (LOCK) {
             removed[3]++;
-            if (rare) kept = new Node(kept);
+            try {
+                while (rare) kept = new Node(kept);
+            } finally {
+                finished += removed[3];
+            }
         }
         return removed[3];
     }
 
-    interface Leaver {
-        long leave(boolean rare);
-    }
-
-    static boolean runsOutOfMemory(Leaver leaver) {
-        try {
-            return leaver.leave(true) < 0;
-        } catch (OutOfMemoryError expected) {
-            return true;
-        }
-    }
-
     public static void main(String[] args) {
-        Leaver byException = FullHeap::leaveByException;
-        Leaver byTrap = FullHeap::leaveByTrap;
         for (int round = 0; round < 30_000; round++) {
             Check.that(leaveByException(false) + leaveByTrap(false) == 2);
             kept = null;
         }
-        Check.that(!runsOutOfMemory(rare -> 0));
+        finished = 0;
         fill();
-        boolean bothRanOut = runsOutOfMemory(byException) & runsOutOfMemory(byTrap);
-        kept = null;
-        Check.that(bothRanOut && failures > 0);
+        long caught = leaveByException(true);
+        try {
+            leaveByTrap(true);
+        } catch (OutOfMemoryError expected) {
+            kept = null;
+        }
+        Check.that(caught == -1 && finished == 1 && failures > 0);
         Check.that(!Thread.holdsLock(LOCK));
         Check.done();
     }

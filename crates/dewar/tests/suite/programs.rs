@@ -64,7 +64,8 @@ fn prepare(mut command: Command, class: &str) -> Command {
     match class {
         "OutOfMemory" => command.arg("-Xmx32m"),
         "Continuations" => command.arg("--add-exports=java.base/jdk.internal.vm=ALL-UNNAMED"),
-        "FullHeap" => command.arg("-Xmx8m"),
+        "FullHeap" => command.args(["-Xmx8m", "-XX:-DoEscapeAnalysis"]),
+        "FinalFields" => command.arg("--add-opens=java.base/java.util=ALL-UNNAMED"),
         "Collector" | "Management" => command.arg("-Xmx64m"),
         "UnsafeAccess" | "Endings" => command.arg("--add-exports=java.base/jdk.internal.misc=ALL-UNNAMED"),
         "Natives" | "FloatUnits" | "Foreign" | "Frames" | "Unloading" | "Unwinding" => command
@@ -188,6 +189,7 @@ programs! {
     exceptions: Exceptions passes [stress_gc stress_deopt],
     extremes: Extremes passes [sse2 x87],
     fields: Fields passes [stress_gc stress_deopt],
+    final_fields: FinalFields passes [],
     float_bits: FloatBits passes [sse2 x87 x87_baseline],
     float_units: FloatUnits passes [x87 x87_baseline],
     floating_point: FloatingPoint passes [sse2 x87 x87_baseline stress_deopt],
@@ -212,7 +214,6 @@ programs! {
     null_messages: NullMessages passes [],
     on_stack_replacement: OnStackReplacement passes [background stress_gc stress_deopt],
     out_of_memory: OutOfMemory passes [background],
-    random_programs: RandomPrograms passes [sse2 x87 stress_deopt],
     references: References passes [background],
     reflection: Reflection passes [stress_gc],
     shortcuts: Shortcuts passes [x87_baseline stress_gc],

@@ -56,7 +56,7 @@ struct Describer<'a> {
     objects: FxHashMap<Value, u32>,
 }
 
-fn place_of(location: Location) -> Place {
+pub fn place_of(location: Location) -> Place {
     match location {
         Location::Register(register) if register.class() == Class::Integer => Place::Gpr(register.number()),
         Location::Register(register) => Place::Xmm(register.number()),

@@ -7,8 +7,10 @@
 //! peephole   drops the tests and reloads that allocation shows to be needless
 //! details    stack maps and deoptimization states
 //! emit       block layout, and bytes
+//! check      compares the packed details with the allocation and the bytecode
 //! ```
 
+mod check;
 mod details;
 mod emit;
 mod lir;
@@ -44,5 +46,9 @@ pub fn generate(graph: &mut Graph, host: &dyn Host, options: &Options) -> Result
         emit::Input { graph, lir, allocation: &allocation, needless: &needless, sites: &sites, cpu, target, trace };
     emit::emit(&input, &mut code);
     lister.iter().for_each(|lister| lister.emitted(&code));
+    if options.verify {
+        let checker = check::Checker { graph, host, selection: &selection, allocation: &allocation, code: &code };
+        checker.check(sites.iter()).unwrap_or_else(|fault| panic!("broken safepoint {fault}"));
+    }
     Ok(code)
 }

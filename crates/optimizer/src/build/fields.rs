@@ -1,6 +1,6 @@
 //! Fields, class initialization and `new`.
 
-use dewar_classfile::{AccessFlags, FieldType, Kind};
+use dewar_classfile::{FieldType, Kind};
 use dewar_host::abi::Helper;
 use dewar_host::{Assumption, ClassId, FieldId, FieldInfo, MethodHints, MethodId, Symbol, TrapReason};
 
@@ -26,21 +26,11 @@ impl Builder<'_> {
         let base = self.field_base(id, &field, is_static)?;
         let order = if field.flags.is_volatile() { Order::Volatile } else { Order::Plain };
         self.store(self.field_cell(base, id, &field).ordered(order), value);
-        if matches!(self.graph[base].op, Op::New(_)) && self.is_written_once(&field) {
+        if matches!(self.graph[base].op, Op::New(_)) && field.is_truly_final {
             let value = self.narrow(field.kind, value);
             self.finals.insert((base, id), (value, self.flow.block));
         }
         Ok(())
-    }
-
-    /// Reflection cannot write the final fields of records and lambdas, nor open those of the JDK unasked.
-    fn is_written_once(&self, field: &FieldInfo) -> bool {
-        let holder = self.host.class(field.holder);
-        let is_record = || holder.superclass.is_some_and(|above| self.host.class(above).name == b"java/lang/Record");
-        let is_lambda = || holder.flags.contains(AccessFlags::SYNTHETIC | AccessFlags::FINAL);
-        // The VM changes the final fields of call sites.
-        let is_closed = || holder.is_boot && holder.name != b"java/lang/invoke/CallSite";
-        field.flags.is_final() && (is_closed() || is_lambda() || is_record())
     }
 
     /// The field that `method` fills, if it is one that boxes a primitive.

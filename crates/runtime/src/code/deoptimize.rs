@@ -87,11 +87,7 @@ impl Values {
         let allocate = |object: &VirtualObject| {
             // SAFETY: a class's id is its address.
             let class = unsafe { Class::from_address(object.class.0) };
-            if class.is_array() {
-                thread.new_array(class, object.length as i32)
-            } else {
-                thread.allocate_instance(class)
-            }
+            thread.allocate_removed(class, object.length as usize)
         };
         let objects: Vec<Handle> = self.state.objects.iter().map(allocate).collect::<Result<_>>()?;
         let mut references: Vec<Value> = objects.iter().map(|&object| object.into()).collect();
@@ -156,8 +152,8 @@ impl Image {
 
 /// Builds the baseline frames that `frame` stands for. With an `exception`, they go on by throwing it.
 ///
-/// If the heap has no room for the objects that the optimizer removed, the frames cannot go on, not even in a handler.
-/// Then their monitors are released, and the result is the `OutOfMemoryError` to throw at the caller.
+/// If even the heap's overdraft has no room for the objects that the optimizer removed, the frames cannot go on. Then
+/// their monitors are released, and the result is the `OutOfMemoryError` to throw at the caller.
 pub(super) fn to_baseline(
     thread: &Thread,
     frame: RawFrame,

@@ -88,6 +88,19 @@ impl Thread {
         }
     }
 
+    /// An object whose allocation the optimizer removed. The program has been using it, so the heap goes past its
+    /// maximum sooner than refuse.
+    pub(crate) fn allocate_removed(&self, class: &Class, length: usize) -> Result<Handle> {
+        gc::stress(self);
+        let size = size_of_object(class, length);
+        // SAFETY: the object is fresh.
+        let attempt = || unsafe { self.handle(self.try_allocate(class, length)?) };
+        // SAFETY: the object is fresh, and has the right size.
+        let overdraw = || unsafe { self.handle(write_header(vm().heap.allocate_on_overdraft(size)?, class, length)) };
+        let object = attempt().or_else(overdraw).or_else(|| gc::collect_for(self, size, || attempt().or_else(overdraw)));
+        object.map_or_else(|| self.throw_out_of_memory(), Ok)
+    }
+
     /// An instance whose constructor has not run, of a class that the caller knows to be concrete and initialized.
     pub(crate) fn allocate_instance(&self, class: &Class) -> Result<Handle> {
         self.allocate(class, 0)

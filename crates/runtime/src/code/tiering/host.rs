@@ -302,6 +302,7 @@ impl Host for Compilation<'_> {
             flags: field.flags(),
             offset: if field.is_static() { 0 } else { field.offset() as i32 },
             is_stable: field.is_stable(),
+            is_truly_final: field.flags().is_final() && is_truly_final(field),
             is_weak: field == fields::REFERENCE_REFERENT.field(),
         }
     }
