@@ -56,7 +56,8 @@ impl<'a> Words<'a> {
 /// Each class's name and bytes. Panics if the text is malformed.
 pub fn assemble(text: &str) -> Vec<(String, Vec<u8>)> {
     let lines = (1..).zip(text.lines()).filter(|(_, line)| !line.starts_with('#'));
-    let words = lines.flat_map(|(number, line): (u32, _)| line.split_whitespace().map(move |word| (number as u16, word)));
+    let words =
+        lines.flat_map(|(number, line): (u32, _)| line.split_whitespace().map(move |word| (number as u16, word)));
     let words = &mut Words((Box::new(words) as Box<dyn Iterator<Item = _>>).peekable());
     let mut classes: Vec<(&str, ClassBuilder)> = Vec::new();
     while let Some(directive) = words.next_if(|_| true) {

@@ -187,7 +187,11 @@ impl Tree {
             Hole::Number(range) => Tree::Number(*range.start()),
             &Hole::Rule(rule) => {
                 let choice = GRAMMAR.rules[rule].choices[0];
-                Tree::Rule { rule, choice, children: GRAMMAR.choices[choice].holes.iter().map(Tree::simplest).collect() }
+                Tree::Rule {
+                    rule,
+                    choice,
+                    children: GRAMMAR.choices[choice].holes.iter().map(Tree::simplest).collect(),
+                }
             }
         }
     }
@@ -259,9 +263,11 @@ impl Tree {
         match self {
             _ if std::ptr::eq(self, node) => substitute.clone(),
             Tree::Number(_) => self.clone(),
-            &Tree::Rule { rule, choice, ref children } => {
-                Tree::Rule { rule, choice, children: children.iter().map(|child| child.with(node, substitute)).collect() }
-            }
+            &Tree::Rule { rule, choice, ref children } => Tree::Rule {
+                rule,
+                choice,
+                children: children.iter().map(|child| child.with(node, substitute)).collect(),
+            },
         }
     }
 }

@@ -46,7 +46,9 @@ impl Reach {
         for (log, _) in transcript.programs() {
             let has = |parts: &[&str]| {
                 let is_about_program = |line: &&&str| line.contains(" Fuzzed") && !line.contains("::make");
-                usize::from(log.iter().filter(is_about_program).any(|line| parts.iter().all(|part| line.contains(part))))
+                usize::from(
+                    log.iter().filter(is_about_program).any(|line| parts.iter().all(|part| line.contains(part))),
+                )
             };
             self.programs += 1;
             self.optimized += has(&["::run", "with inlining"]);

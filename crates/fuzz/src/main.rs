@@ -32,7 +32,8 @@ fn run(arguments: &[String]) -> Outcome {
     for option in options {
         match option.split_once('=').unwrap_or((option, "")) {
             ("--modes", names) => {
-                let named = |name| MODES.iter().find(|mode| mode.name == name).ok_or(format!("no mode is named {name}"));
+                let named =
+                    |name| MODES.iter().find(|mode| mode.name == name).ok_or(format!("no mode is named {name}"));
                 modes = names.split(',').map(named).collect::<Result<_, _>>()?;
             }
             ("--no-checkers", _) => runner.uses_checkers = false,
@@ -58,7 +59,8 @@ fn search(runner: &Runner, modes: &[&'static Mode], seeds: Range<u64>, shrinks: 
         if let Some(Finding { seed, mode, .. }) = findings.first() {
             let program = if shrinks { shrink(runner, mode, Program::new(*seed))? } else { Program::new(*seed) };
             let (file, text) = (format!("fuzzed-{seed}.txt"), program.text());
-            let lines: Vec<&str> = text.lines().map(str::trim_end).filter(|line| !matches!(line.trim(), "" | "nop")).collect();
+            let lines: Vec<&str> =
+                text.lines().map(str::trim_end).filter(|line| !matches!(line.trim(), "" | "nop")).collect();
             fs::write(&file, lines.join("\n") + "\n")?;
             println!("The program is in {file}.");
             return Ok(false);
@@ -69,7 +71,9 @@ fn search(runner: &Runner, modes: &[&'static Mode], seeds: Range<u64>, shrinks: 
     for (Mode { name, .. }, reach) in modes {
         let Reach { programs, optimized, replaced_on_stack, from_cache, recompiled, time } = reach;
         let seconds = time.as_secs_f32();
-        println!("{name:10} {programs:8} {optimized:10} {replaced_on_stack:9} {from_cache:11} {recompiled:11} {seconds:8.1}");
+        println!(
+            "{name:10} {programs:8} {optimized:10} {replaced_on_stack:9} {from_cache:11} {recompiled:11} {seconds:8.1}"
+        );
     }
     Ok(true)
 }

@@ -45,12 +45,16 @@ impl Program {
     fn methods(&self) -> Vec<String> {
         let mut text = String::new();
         self.tree.write(&mut text);
-        let mut starts: Vec<usize> =
-            [".class ", ".interface ", ".method "].iter().flat_map(|word| text.match_indices(word)).map(|m| m.0).collect();
+        let mut starts: Vec<usize> = [".class ", ".interface ", ".method "]
+            .iter()
+            .flat_map(|word| text.match_indices(word))
+            .map(|m| m.0)
+            .collect();
         starts.push(text.len());
         starts.sort_unstable();
         let mut pieces: Vec<String> = starts.windows(2).map(|ends| format!("\n{}", &text[ends[0]..ends[1]])).collect();
-        let is_unused = |piece: &String, all: &[String]| match piece.split_whitespace().take(3).collect::<Vec<_>>()[..] {
+        let is_unused = |piece: &String, all: &[String]| match piece.split_whitespace().take(3).collect::<Vec<_>>()[..]
+        {
             [".method", flags, name] if flags.starts_with("static") && name != "<clinit>" => {
                 let call = format!("~.{name}(");
                 !all.iter().any(|other| other != piece && other.contains(&call))

@@ -180,7 +180,9 @@ impl Batch<'_> {
             let checkers = if runner.uses_checkers { mode.checkers } else { "" };
             let mut command = Command::new(&runner.dewar);
             command.args([DEWAR, mode.flags, checkers].into_iter().flat_map(str::split_whitespace)).args(&runner.flags);
-            command.args((!mode.has_cache).then_some("-XX:-UseCache")).env("DEWAR_CACHE_DIR", cache.path().join("cache"));
+            command
+                .args((!mode.has_cache).then_some("-XX:-UseCache"))
+                .env("DEWAR_CACHE_DIR", cache.path().join("cache"));
             let transcript = runner.run(&mut command, self.folder.path(), &self.names)?;
             let fault = transcript.first_fault(&self.expected);
             Ok((transcript, fault))

@@ -21,7 +21,8 @@ pub fn shrink(runner: &Runner, mode: &Mode, mut program: Program) -> io::Result<
             for substitute in node.substitutes() {
                 let smaller = Program { seed: program.seed, tree: program.tree.with(node, &substitute) };
                 // The node may be in a method that nothing calls.
-                candidates.extend(Some(smaller.text()).filter(|new| *new != text).map(|new| (new, (position, smaller))));
+                candidates
+                    .extend(Some(smaller.text()).filter(|new| *new != text).map(|new| (new, (position, smaller))));
             }
             position += 1;
         }

@@ -29,7 +29,8 @@ type Needs = Vec<Vec<(u16, Kind)>>;
 
 impl Checker<'_> {
     pub fn check<'s>(&self, sites: impl Iterator<Item = (Site, &'s SiteRecord)>) -> Result<(), String> {
-        let by_record: FxHashMap<_, _> = self.code.safepoints.iter().map(|at| ((at.position, at.details), at)).collect();
+        let by_record: FxHashMap<_, _> =
+            self.code.safepoints.iter().map(|at| ((at.position, at.details), at)).collect();
         let mut needs = FxHashMap::default();
         for (site, record) in sites {
             // The peephole pass may have dropped it.
@@ -74,7 +75,10 @@ impl Checker<'_> {
             }
             (Op::Const(bits), _) => place == Place::Constant(bits),
             (Op::Object(object), _) => place == Place::Object(object),
-            _ => self.selection.vregs[value].map(|vreg| place_of(self.allocation.frame_value(lir, site, vreg))) == Some(place),
+            _ => {
+                self.selection.vregs[value].map(|vreg| place_of(self.allocation.frame_value(lir, site, vreg)))
+                    == Some(place)
+            }
         };
         let mut found = state.values.iter();
         for (owner, frame) in (0..).zip(graph.frames(innermost)) {
@@ -117,7 +121,9 @@ impl Checker<'_> {
         for (owner, (method, bci)) in (0..).zip(positions()) {
             let needs = needs.entry(method).or_insert_with(|| self.host.method(method).code.map_or(vec![], needs_of));
             let needed = needs.get(if bci == PROLOGUE_BCI { 0 } else { bci.into() }).into_iter().flatten();
-            if let Some((local, kind)) = needed.copied().find(|&(at, kind)| !slots.contains(&(owner, at.into(), shape(kind)))) {
+            if let Some((local, kind)) =
+                needed.copied().find(|&(at, kind)| !slots.contains(&(owner, at.into(), shape(kind))))
+            {
                 return Err(format!("frame {owner}, at bytecode {bci}, lacks the {kind:?} in local {local}"));
             }
         }
@@ -150,7 +156,8 @@ fn needs_of(code: Code) -> Needs {
             }
         }
         targets.into_iter().for_each(|target| predecessors[target].push((bci, None)));
-        falling = (instruction.falls_through() && !matches!(instruction, Instruction::Jsr(_))).then_some((bci, written));
+        falling =
+            (instruction.falls_through() && !matches!(instruction, Instruction::Jsr(_))).then_some((bci, written));
     }
     // Then a bci that has the local already has it last.
     reads.sort_by_key(|&(_, local, kind)| (local, kind as u8));

@@ -33,7 +33,8 @@ pub fn generate(graph: &mut Graph, host: &dyn Host, options: &Options) -> Result
     let selection = select::select(graph, host, &schedule, trace)?;
     let lister = trace.map(|trace| trace::Lister::new(trace, graph, host, &schedule, &selection));
     let lir = &selection.lir;
-    let mut allocation = regalloc::allocate(lir).unwrap_or_else(|vreg| panic!("{vreg} is used where its definition does not reach"));
+    let mut allocation =
+        regalloc::allocate(lir).unwrap_or_else(|vreg| panic!("{vreg} is used where its definition does not reach"));
     let needless = peephole::run(lir, &mut allocation, options.is_enabled("peephole"));
     lister.iter().for_each(|lister| lister.allocated(&allocation, &needless));
     if options.verify || options.checks_maps {

@@ -23,9 +23,9 @@ use std::rc::Rc;
 
 use dewar_host::Host;
 
+use crate::Options;
 use crate::analysis::{BlockOrder, Dominators, Loops, update_frequencies};
 use crate::ir::Graph;
-use crate::Options;
 
 /// Runs before each pass that asks for a clean graph, unless nothing has changed since the last time.
 const CLEAN_UP: &[Pass] = &[

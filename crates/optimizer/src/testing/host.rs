@@ -139,7 +139,17 @@ impl MockHost {
             let (is_stable, is_weak) = (false, name == b"referent");
             let offset = if flags.is_static() { 0 } else { offset };
             let is_truly_final = flags.is_final();
-            self.fields.push(FieldInfo { holder, name, descriptor, kind, flags, offset, is_truly_final, is_stable, is_weak });
+            self.fields.push(FieldInfo {
+                holder,
+                name,
+                descriptor,
+                kind,
+                flags,
+                offset,
+                is_truly_final,
+                is_stable,
+                is_weak,
+            });
         }
         class.info.instance_size = (!file.flags().is_abstract()).then(|| class.size.next_multiple_of(8));
         class.methods = self.methods.len()..self.methods.len() + file.methods().len();

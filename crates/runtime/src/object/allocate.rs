@@ -97,7 +97,8 @@ impl Thread {
         let attempt = || unsafe { self.handle(self.try_allocate(class, length)?) };
         // SAFETY: the object is fresh, and has the right size.
         let overdraw = || unsafe { self.handle(write_header(vm().heap.allocate_on_overdraft(size)?, class, length)) };
-        let object = attempt().or_else(overdraw).or_else(|| gc::collect_for(self, size, || attempt().or_else(overdraw)));
+        let object =
+            attempt().or_else(overdraw).or_else(|| gc::collect_for(self, size, || attempt().or_else(overdraw)));
         object.map_or_else(|| self.throw_out_of_memory(), Ok)
     }
 
