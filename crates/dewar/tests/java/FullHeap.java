@@ -7,26 +7,27 @@ public class FullHeap {
 
     static final Object LOCK = new Object();
     static Node kept;
-    static int failures;
     static long finished;
 
-    static void fill() {
-        for (Node before = new Node(null); kept != before; ) {
-            before = kept;
+    /** Tells whether the heap has run out, and will again at once. */
+    static boolean fill(int nodes) {
+        for (int failures = 0; failures < 8; failures++) {
             try {
-                while (true) kept = new Node(kept);
+                for (int node = 0; node < nodes; node++) kept = new Node(kept);
+                return false;
             } catch (OutOfMemoryError expected) {
-                failures++;
+                continue;
             }
         }
+        return true;
     }
 
-    static long leaveByException(boolean rare) {
+    static long leaveByException(int nodes) {
         long[] removed = new long[16];
         synchronized (LOCK) {
             try {
                 removed[3]++;
-                do kept = new Node(kept); while (rare);
+                for (int node = 0; node < nodes; node++) kept = new Node(kept);
             } catch (OutOfMemoryError expected) {
                 return -removed[3];
             }
@@ -34,12 +35,12 @@ public class FullHeap {
         return removed[3];
     }
 
-    static long leaveByTrap(boolean rare) {
+    static long leaveByTrap(int nodes) {
         long[] removed = new long[16];
         synchronized (LOCK) {
-            removed[3]++;
             try {
-                while (rare) kept = new Node(kept);
+                removed[3]++;
+                if (fill(nodes)) return -removed[3];
             } finally {
                 finished += removed[3];
             }
@@ -49,18 +50,14 @@ public class FullHeap {
 
     public static void main(String[] args) {
         for (int round = 0; round < 30_000; round++) {
-            Check.that(leaveByException(false) + leaveByTrap(false) == 2);
+            Check.that(leaveByException(round % 3) + leaveByTrap(round % 3) == 2);
             kept = null;
         }
-        finished = 0;
-        fill();
-        long caught = leaveByException(true);
-        try {
-            leaveByTrap(true);
-        } catch (OutOfMemoryError expected) {
-            kept = null;
-        }
-        Check.that(caught == -1 && finished == 1 && failures > 0);
+        long caught = leaveByException(Integer.MAX_VALUE);
+        kept = null;
+        long trapped = leaveByTrap(Integer.MAX_VALUE);
+        kept = null;
+        Check.that(caught == -1 && trapped == -1 && finished == 30_001);
         Check.that(!Thread.holdsLock(LOCK));
         Check.done();
     }
