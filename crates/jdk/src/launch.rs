@@ -57,8 +57,13 @@ pub fn launch(config: Config) -> ! {
 
 /// By default, a thread's part of the C heap takes a system call for each page that it grows by.
 fn grow_c_heap_in_large_steps() {
-    // SAFETY: this only tunes the allocator.
-    unsafe { libc::mallopt(libc::M_TOP_PAD, 2 << 20) };
+    // Setting the step stops the thresholds from adapting, and then each native buffer would be mapped afresh.
+    for (parameter, bytes) in
+        [(libc::M_TOP_PAD, 2 << 20), (libc::M_MMAP_THRESHOLD, 8 << 20), (libc::M_TRIM_THRESHOLD, 16 << 20)]
+    {
+        // SAFETY: this only tunes the allocator.
+        unsafe { libc::mallopt(parameter, bytes) };
+    }
 }
 
 fn run_main_thread() {

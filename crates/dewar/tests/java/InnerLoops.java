@@ -11,6 +11,7 @@ import java.util.zip.CRC32;
 import java.util.zip.CRC32C;
 import java.util.zip.Checksum;
 import javax.crypto.Cipher;
+import javax.crypto.spec.ChaCha20ParameterSpec;
 import javax.crypto.spec.GCMParameterSpec;
 import javax.crypto.spec.IvParameterSpec;
 import javax.crypto.spec.SecretKeySpec;
@@ -114,6 +115,15 @@ public class InnerLoops {
         }
     }
 
+    static void chaCha() throws Exception {
+        for (int length = 0; length < 3000; length += 1 + length / 6) {
+            Cipher cipher = Cipher.getInstance("ChaCha20");
+            // Some of these counters wrap.
+            cipher.init(Cipher.ENCRYPT_MODE, new SecretKeySpec(bytes(32), "ChaCha20"), new ChaCha20ParameterSpec(bytes(12), 9 - length % 50));
+            fold(cipher.doFinal(bytes(length)));
+        }
+    }
+
     static void base64() {
         var encoders = List.of(Base64.getEncoder(), Base64.getUrlEncoder().withoutPadding(), Base64.getMimeEncoder());
         var decoders = List.of(Base64.getDecoder(), Base64.getUrlDecoder(), Base64.getMimeDecoder());
@@ -146,6 +156,7 @@ public class InnerLoops {
         check(4265522433193107985L, InnerLoops::checksums);
         check(-3608060709712108826L, InnerLoops::digests);
         check(8134512571391165118L, InnerLoops::ciphers);
+        check(-5097368489565711962L, InnerLoops::chaCha);
         check(-8769044597684016968L, InnerLoops::base64);
         Check.done();
     }

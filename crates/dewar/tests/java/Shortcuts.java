@@ -95,6 +95,36 @@ public class Shortcuts {
         copyFails("last destination index 3 out of bounds for int[2]", new int[4], 0, new int[2], 1, 2);
     }
 
+    /** Against sorts of boxes. Element {@code i} is near {@code i % period}, so a long period makes long runs. */
+    static void sorts(int length, int period, long spread) {
+        double[] special = {Double.NaN, -0.0, 0.0, Double.NEGATIVE_INFINITY, Double.POSITIVE_INFINITY, -Double.MIN_VALUE};
+        long[] longs = new long[length];
+        Arrays.setAll(longs, i -> i % period + (RANDOM.nextLong() >> spread));
+        int[] ints = Arrays.stream(longs).mapToInt(value -> (int) value).toArray();
+        double[] doubles = Arrays.stream(longs).mapToDouble(value -> value % 50 == 0 ? special[RANDOM.nextInt(6)] : value).toArray();
+        float[] floats = new float[length];
+        for (int i = 0; i < length; i++) floats[i] = (float) doubles[i];
+        Object[][] boxed = {Arrays.stream(longs).boxed().toArray(), Arrays.stream(ints).boxed().toArray(), Arrays.stream(doubles).boxed().toArray()};
+        int from = length / 10, to = length - length / 20;
+        for (Object[] boxes : boxed) Arrays.sort(boxes, from, to);
+        Arrays.sort(longs, from, to);
+        Arrays.parallelSort(ints, from, to);
+        Arrays.sort(doubles, from, to);
+        Arrays.sort(floats, from, to);
+        for (int i = 0; i < length; i++) {
+            Check.that(boxed[0][i].equals(longs[i]) && boxed[1][i].equals(ints[i]) && boxed[2][i].equals(doubles[i]));
+            Check.equal(0, Float.compare((float) doubles[i], floats[i]));
+        }
+    }
+
+    /** Java partitions this, and hands over the parts. */
+    static void longSort() {
+        int[] ints = new int[3 << 20];
+        Arrays.setAll(ints, i -> (int) (i * 1_000_003L % ints.length));
+        Arrays.sort(ints);
+        for (int i = 0; i < ints.length; i++) Check.equal(i, ints[i]);
+    }
+
     public static void main(String[] args) {
         for (int length = 0; length < 40; length++) {
             arrays(length);
@@ -103,6 +133,12 @@ public class Shortcuts {
             }
         }
         copies();
+        for (int length = 0; length < 20_000; length += 1 + length / 2) {
+            sorts(length, 1, 0);
+            sorts(length, 7, 60);
+            sorts(length, 3000, 63);
+        }
+        longSort();
         Check.done();
     }
 }

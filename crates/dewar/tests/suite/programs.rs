@@ -204,6 +204,7 @@ programs! {
     lambdas: Lambdas passes [background stress_gc],
     linkage_errors: LinkageErrors passes [stress_gc],
     loaders: Loaders passes [stress_gc],
+    long_loops: LongLoops passes [sse2 stress_deopt],
     loops: Loops passes [sse2 stress_gc stress_deopt],
     management: Management passes [],
     many_arguments: ManyArguments passes [stress_gc stress_deopt],

@@ -1,10 +1,12 @@
-//! Shortcuts for AES, its chaining and counter modes, and GHASH.
+//! Shortcuts for AES, its chaining and counter modes, GHASH and ChaCha20.
 //!
 //! AES is written on the processor's instructions because Java has already expanded the key, and crates take only
 //! whole keys.
 
 use std::arch::x86_64::*;
 
+use chacha20::ChaCha20;
+use chacha20::cipher::{KeyIvInit, StreamCipher, StreamCipherSeek};
 use dewar_heap::ObjectRef;
 use dewar_runtime::{Attempt, Class};
 use ghash::GHash;
@@ -28,6 +30,7 @@ pub fn natives() -> &'static [NativeClass] {
         }
         "com/sun/crypto/provider/CounterMode" { "implCrypt" => attempt(count) }
         "com/sun/crypto/provider/GHASH" { "processBlocks" => attempt(hash_blocks) }
+        "com/sun/crypto/provider/ChaCha20Cipher" { "implChaCha20Block" => attempt(chacha_blocks) }
     };
     if is_x86_feature_detected!("aes") && is_x86_feature_detected!("ssse3") { NATIVES } else { &[] }
 }
@@ -220,6 +223,21 @@ unsafe extern "C" fn count(
         }
         (*saved, *used_field) = (counter.to_be_bytes(), used as u32);
         Some(length)
+    })
+}
+
+/// Makes several blocks of key stream at once, which its caller allows for.
+unsafe extern "C" fn chacha_blocks(state: ObjectRef, stream: ObjectRef) -> Attempt {
+    const BLOCK: u64 = 64;
+    const LENGTH: i32 = 8 * BLOCK as i32;
+    attempt(|| {
+        // SAFETY: the arguments have their Java types, which differ.
+        let (state, stream) = unsafe { (view::<u32, u8>(state)?, writable_part::<u8, u8>(stream, 0, LENGTH)?) };
+        let (key, counter, nonce) = (state.get(16..48)?, state.get(48..52)?, state.get(52..64)?);
+        let mut cipher = ChaCha20::new_from_slices(key, nonce).ok()?;
+        cipher.try_seek(u64::from(u32::from_le_bytes(counter.try_into().ok()?)) * BLOCK).ok()?;
+        // This fails where the counter would wrap, and Java goes on a block at a time.
+        cipher.try_write_keystream(stream).ok().map(|()| LENGTH)
     })
 }
 

@@ -10,6 +10,7 @@ mod instance_field;
 mod internals;
 mod numbers;
 mod object;
+mod sorting;
 mod strings;
 mod table;
 mod unsafe_access;
@@ -71,11 +72,13 @@ fn bind_native(_: &Thread, method: &'static Method) -> Result<NativeBinding> {
 }
 
 fn wrapper(method: &'static Method) -> Option<Crossing> {
-    static INDEX: LazyLock<table::Index> =
-        LazyLock::new(|| table::Index::new(loading::WRAPPERS.iter().chain(generated::WRAPPERS)));
+    static INDEX: LazyLock<table::Index> = LazyLock::new(|| {
+        let for_loading = loading::WRAPPERS.iter().chain(generated::WRAPPERS);
+        table::Index::new(for_loading.filter(|_| config().flags.use_loading_shortcuts).chain(sorting::WRAPPERS))
+    });
     match INDEX.rows_for(method).next()? {
-        Implementation::Builtin(function) if config().flags.use_loading_shortcuts => Some(function),
-        _ => None,
+        Implementation::Builtin(function) => Some(function),
+        Implementation::Shortcut(_) => None,
     }
 }
 

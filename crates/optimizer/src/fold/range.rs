@@ -33,7 +33,7 @@ impl Range {
     }
 
     /// The bounds of a sum, difference or product, unless it may overflow `ty`.
-    pub(super) fn combine(self, op: Op, other: Range, ty: Type) -> Option<Range> {
+    pub fn combine(self, op: Op, other: Range, ty: Type) -> Option<Range> {
         let apply = |a: i64, b: i64| match op {
             Op::Add => a.checked_add(b),
             Op::Sub => a.checked_sub(b),

@@ -135,7 +135,7 @@ pub enum Rounding {
     Ceiling,
 }
 
-/// A class of memory. Different classes never overlap, except that [`Alias::Any`] overlaps all that can change.
+/// A class of memory. Different classes never overlap, except as [`Alias::Raw`] and [`Alias::Any`] say.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Alias {
     /// An instance or static field.
@@ -144,7 +144,9 @@ pub enum Alias {
     Element(Kind),
     /// A word of the thread record.
     Thread,
-    /// Raw memory, or heap memory of unknown class.
+    /// Bytes outside the heap, or else in an array with elements of this kind, accessed at any width.
+    Raw(Option<Kind>),
+    /// Memory of unknown class, which overlaps all that can change.
     Any,
     /// An object's class record. Immutable.
     Class,
@@ -161,7 +163,17 @@ impl Alias {
 
     /// Whether a write to `written` may change this memory.
     pub fn is_changed_by(self, written: Alias) -> bool {
-        !self.is_immutable() && (self == written || self == Alias::Any || written == Alias::Any)
+        match (self, written) {
+            _ if self.is_immutable() => false,
+            (Alias::Any, _) | (_, Alias::Any) | (Alias::Raw(_), Alias::Raw(_)) => true,
+            (Alias::Raw(raw), Alias::Element(kind)) | (Alias::Element(kind), Alias::Raw(raw)) => raw == Some(kind),
+            _ => self == written,
+        }
+    }
+
+    /// Whether every access names a whole cell of a known object, with a value of the cell's kind.
+    pub fn is_typed(self) -> bool {
+        !matches!(self, Alias::Raw(_) | Alias::Any)
     }
 }
 

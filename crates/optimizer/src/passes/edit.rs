@@ -105,8 +105,8 @@ impl<'a> Cursor<'a> {
         self.binary(op, a, b)
     }
 
-    pub fn widen(&mut self, int: Value) -> Value {
-        self.emit(Op::Convert, Type::Long, &[int])
+    pub fn widen(&mut self, integer: Value) -> Value {
+        if self.graph[integer].ty == Type::Long { integer } else { self.emit(Op::Convert, Type::Long, &[integer]) }
     }
 }
 

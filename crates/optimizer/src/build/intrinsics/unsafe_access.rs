@@ -53,8 +53,8 @@ pub fn build(builder: &mut Builder, info: &MethodInfo, args: &[Value]) -> Built 
     let field = field_at(builder, base, offset, kind);
     let cell = match field {
         Some(id) => builder.field_cell(base, id, &builder.host.field(id)),
-        None if builder.graph.as_const(base).is_some() => Cell::at(offset, kind, Alias::Any, 0),
-        None => Cell::at(base, kind, Alias::Any, 0).indexed(offset, 1),
+        None if builder.graph.as_const(base).is_some() => Cell::at(offset, kind, Alias::Raw(None), 0),
+        None => Cell::at(base, kind, memory_of(builder, base), 0).indexed(offset, 1),
     };
     if let Some(id) = field.filter(|_| count > 0) {
         builder.finals.remove(&(base, id));
@@ -70,6 +70,15 @@ pub fn build(builder: &mut Builder, info: &MethodInfo, args: &[Value]) -> Built 
             Ok(Some(builder.operate(op, Type::of(info.descriptor.result().kind()), cell, operands)))
         }
         Verb::Atomic(_) => Err(Stop::Decline),
+    }
+}
+
+/// What an access to `base`, which may be null, can reach.
+fn memory_of(builder: &Builder, base: Value) -> Alias {
+    match builder.facts(base).class.and_then(|class| builder.host.class(class).element) {
+        None | Some((Kind::Reference, _)) => Alias::Any,
+        Some((Kind::Boolean, _)) => Alias::Raw(Some(Kind::Byte)),
+        Some((kind, _)) => Alias::Raw(Some(kind)),
     }
 }
 

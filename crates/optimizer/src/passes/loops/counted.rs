@@ -1,14 +1,14 @@
-//! Counted loops: an `Int` moves by a constant on each trip, until a test that every trip makes finds it past a limit.
+//! Counted loops: an integer moves by a constant on each trip, until a test that every trip makes finds it past a limit.
 
 use super::Region;
 use crate::analysis::LoopId;
-use crate::fold::{self, Range, Test};
+use crate::fold::{self, Emit, Range, Test};
 use crate::ir::{Block, Cond, Graph, Op, Type, Value};
 use crate::passes::Shape;
 use crate::passes::edit::Cursor;
 
 /// Keeps the arithmetic on strides and offsets far from overflowing.
-const MAX_STEP: i64 = 1 << 20;
+pub(super) const MAX_STEP: i64 = 1 << 20;
 
 /// The loop goes on while `counter + offset` has not passed `limit`.
 #[derive(Clone, Copy)]
@@ -57,7 +57,7 @@ impl Counted {
         let (Some(counter), offset) = graph.split_offset(a) else { return None };
         let stride = constant_stride(graph, region, counter).filter(|&stride| stride != 0 && (stride > 0) == rises)?;
         let first = region.first_value(graph, counter);
-        (graph[counter].ty == Type::Int && stride.abs() <= MAX_STEP && offset.abs() <= MAX_STEP).then_some(Counted {
+        [stride, offset].iter().all(|step| (-MAX_STEP..=MAX_STEP).contains(step)).then_some(Counted {
             counter,
             first,
             stride,
@@ -75,16 +75,17 @@ impl Counted {
 
     /// Whether the tested values pass the limit without overflowing, whatever the limit is.
     pub fn reaches_limit(&self, graph: &Graph) -> bool {
-        fits(fold::range(graph, self.limit), self.overshoot())
+        fits(graph, self.limit, self.overshoot())
     }
 
     /// Whether the counter itself is sure to move one way only.
     pub fn never_wraps(&self, graph: &Graph) -> bool {
         let is_tested_ahead = self.offset * self.stride >= 0;
-        self.reaches_limit(graph) && is_tested_ahead && fits(fold::range(graph, self.first), self.offset)
+        self.reaches_limit(graph) && is_tested_ahead && fits(graph, self.first, self.offset)
     }
 
-    /// Computes, as a `Long`, how many tested values there are before the limit is passed.
+    /// Computes, as a `Long`, how many tested values there are before the limit is passed. It may count too few if there are
+    /// more than a `Long` holds.
     pub(super) fn passes(&self, out: &mut Cursor) -> Value {
         let strides = self.strides_to_limit(out);
         out.with_constant(Op::Max, strides, 0)
@@ -95,7 +96,12 @@ impl Counted {
         let first = out.with_constant(Op::Add, self.first, self.offset);
         let (first, limit) = (out.widen(first), out.widen(self.limit));
         let (high, low) = if self.stride > 0 { (limit, first) } else { (first, limit) };
-        let distance = out.binary(Op::Sub, high, low);
+        let mut distance = out.binary(Op::Sub, high, low);
+        if out.graph[self.counter].ty == Type::Long {
+            // A negative difference may have wrapped.
+            let none = out.graph.long(-self.stride.abs());
+            distance = out.emit(Op::Select(Cond::Ge), Type::Long, &[high, low, distance, none]);
+        }
         let span = out.with_constant(Op::Add, distance, self.overshoot().abs());
         match self.stride.unsigned_abs() {
             stride if stride.is_power_of_two() => {
@@ -123,14 +129,14 @@ impl Counted {
     /// A bound on how often the test is passed.
     pub fn max_trips(&self, graph: &Graph) -> Option<i64> {
         let (first, limit) = (fold::range(graph, self.first), fold::range(graph, self.limit));
-        let distance = if self.stride > 0 { limit.max - first.min } else { first.max - limit.min };
-        let span = distance - self.offset * self.stride.signum() + self.overshoot().abs();
-        (self.reaches_limit(graph) && fits(first, self.offset)).then(|| span.max(0) / self.stride.abs())
+        let (high, low) = if self.stride > 0 { (limit.max, first.min) } else { (first.max, limit.min) };
+        let span = high.checked_sub(low)?.checked_add(self.overshoot().abs() - self.offset * self.stride.signum())?;
+        (self.reaches_limit(graph) && fits(graph, self.first, self.offset)).then(|| span.max(0) / self.stride.abs())
     }
 }
 
-fn fits(range: Range, addend: i64) -> bool {
-    i32::try_from(range.min + addend).is_ok() && i32::try_from(range.max + addend).is_ok()
+fn fits(graph: &Graph, value: Value, addend: i64) -> bool {
+    fold::range(graph, value).combine(Op::Add, Range { min: addend, max: addend }, graph[value].ty).is_some()
 }
 
 /// What must hold at `instruction` for the trip to go on.

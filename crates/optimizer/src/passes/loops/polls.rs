@@ -15,7 +15,7 @@ pub(in crate::passes) fn run(unit: &mut Unit) -> bool {
         let Some(region) = Region::new(graph, &shape, id).filter(Region::is_innermost) else { continue };
         let size: usize = region.blocks().iter().map(|&block| graph[block].body.len()).sum();
         let trips = Counted::find_fixed(graph, region).and_then(|counted| counted.max_trips(graph));
-        if trips.is_some_and(|trips| trips * size as i64 <= MAX_WORK) {
+        if trips.is_some_and(|trips| trips <= MAX_WORK / size as i64) {
             remove(graph, region);
         }
     }

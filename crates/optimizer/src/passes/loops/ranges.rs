@@ -5,7 +5,7 @@
 
 use dewar_host::{Host, TrapReason};
 
-use super::counted::Counted;
+use super::counted::{Counted, MAX_STEP};
 use super::{Predicate, Region, linear};
 use crate::fold::{self, Emit, Outcome, Test};
 use crate::ir::{Block, Cond, Graph, Op, Type, Value};
@@ -16,6 +16,8 @@ use crate::passes::edit::Cursor;
 const MIN_RUNS: f32 = 4.0;
 /// More than any two `int`s differ by, signed or not.
 const FAR: i64 = 1 << 34;
+/// A `Long` counter must stay this near to zero, so that trips times [`MAX_STEP`] cannot overflow.
+const LONG_COUNTER_REACH: i64 = 1 << 40;
 
 pub(in crate::passes) fn run(unit: &mut Unit) -> bool {
     let shape = unit.shape();
@@ -27,6 +29,7 @@ pub(in crate::passes) fn run(unit: &mut Unit) -> bool {
         for block in region.own_blocks() {
             for position in 0..if region.runs(graph, block) >= MIN_RUNS { graph[block].body.len() } else { 0 } {
                 changed |= eliminate(graph, host, region, &counted, block, position).is_some();
+                changed |= eliminate_alignment(graph, host, region, &counted, graph[block].body[position]).is_some();
             }
         }
     }
@@ -43,6 +46,11 @@ fn eliminate(
 ) -> Option<()> {
     let guard = graph[block].body[position];
     let check = Check::of(graph, region, guard).filter(|_| guard != counted.exit)?;
+    let is_all_int = [check.index, counted.counter].iter().all(|&value| graph[value].ty == Type::Int);
+    let widened = linear::widened(graph, region, check.index);
+    let has_small_step =
+        |&value| linear::constant_step(graph, region, value).is_some_and(|step| (-MAX_STEP..=MAX_STEP).contains(&step));
+    (is_all_int || widened.iter().chain([&check.index]).all(has_small_step)).then_some(())?;
     let reason = if check.cond == Cond::Below { TrapReason::RangeCheck } else { TrapReason::Unreached };
     let predicate = region.predicate(graph, host, block, reason)?;
     let exit_block = graph[counted.exit].block.expand()?;
@@ -52,13 +60,45 @@ fn eliminate(
     };
     let mut out = Predicates { cursor: Cursor::at_end(graph, region.preheader), host, region, predicate };
     let last_trip = out.last_trip(counted, follows_exit);
-    out.bound(check, last_trip);
+    for index in widened {
+        let bound = out.cursor.graph.int(i32::MAX);
+        out.bound(Check { index, cond: Cond::Le, bound }, last_trip);
+    }
+    match out.cursor.graph[check.index].ty {
+        Type::Int => out.bound(check, last_trip),
+        _ => out.bound_long(check, last_trip),
+    }
     // The index is in bounds only on the trips that get here, so loads must stay below.
     graph.disarm(guard);
     Some(())
 }
 
-/// A guard that keeps a moving `Int` within invariant bounds.
+/// An address whose low bits are clear keeps them so if its step has none of them.
+fn eliminate_alignment(
+    graph: &mut Graph,
+    host: &dyn Host,
+    region: Region,
+    counted: &Counted,
+    guard: Value,
+) -> Option<()> {
+    let (Op::Guard(Cond::Eq, _), &[masked, zero]) = (graph[guard].op, graph.args(guard)) else { return None };
+    let (Op::And, &[address, mask], Some(0)) = (graph[masked].op, graph.args(masked), graph.as_const(zero)) else {
+        return None;
+    };
+    // A wrapping `Int` changes no bits below these.
+    let low_bits = graph.as_const(mask).filter(|&bits| u32::try_from(bits).is_ok() && bits & (bits + 1) == 0)?;
+    (guard != counted.exit && linear::is_linear(graph, region, address)).then_some(())?;
+    linear::constant_step(graph, region, address).filter(|step| step & low_bits == 0)?;
+    let predicate = region.predicate(graph, host, graph[guard].block.expand()?, TrapReason::Unreached)?;
+    let mut out = Predicates { cursor: Cursor::at_end(graph, region.preheader), host, region, predicate };
+    let [first, _] = linear::progression(&mut out.cursor, region, address);
+    let masked = out.cursor.binary(Op::And, first, mask);
+    out.require(Test::new(Cond::Eq, masked, zero));
+    graph.disarm(guard);
+    Some(())
+}
+
+/// A guard that keeps a moving integer within invariant bounds.
 #[derive(Clone, Copy)]
 struct Check {
     index: Value,
@@ -94,7 +134,13 @@ impl Predicates<'_> {
     /// The number, from 0, of the last trip that may reach a check. It is negative if none does.
     fn last_trip(&mut self, counted: &Counted, follows_exit: bool) -> Value {
         let rises = counted.stride > 0;
-        if !counted.reaches_limit(self.cursor.graph) {
+        if self.cursor.graph[counted.counter].ty == Type::Long {
+            let [low, high] = [-LONG_COUNTER_REACH, LONG_COUNTER_REACH].map(|end| self.cursor.graph.long(end));
+            for end in [counted.first, counted.limit] {
+                self.require(Test::new(Cond::Ge, end, low));
+                self.require(Test::new(Cond::Le, end, high));
+            }
+        } else if !counted.reaches_limit(self.cursor.graph) {
             let (cond, end) = if rises { (Cond::Le, i32::MAX) } else { (Cond::Ge, i32::MIN) };
             let furthest = self.cursor.graph.int(end - counted.overshoot() as i32);
             self.require(Test::new(cond, counted.limit, furthest));
@@ -144,6 +190,25 @@ impl Predicates<'_> {
             let end = out.binary(Op::Add, first, reach);
             self.require(Test::new(cond, end, bound));
         }
+    }
+
+    /// There is no wider type to compute in, so the travel must not make the index wrap.
+    fn bound_long(&mut self, Check { index, cond, bound }: Check, last_trip: Value) {
+        let out = &mut self.cursor;
+        let [first, step] = linear::progression(out, self.region, index);
+        let trips = out.with_constant(Op::Max, last_trip, 0);
+        let travel = out.binary(Op::Mul, trips, step);
+        let (last, zero) = (out.binary(Op::Add, first, travel), out.graph.long(0));
+        self.require(Test::new(Cond::AddFits, first, travel));
+        if cond == Cond::Below {
+            self.require(Test::new(Cond::Ge, bound, zero));
+        }
+        let out = &mut self.cursor;
+        let [holds, fails] = [0, 1].map(|bits| out.graph.int(bits));
+        let at_last = out.emit(Op::Select(cond), Type::Int, &[last, bound, holds, fails]);
+        let at_both = out.emit(Op::Select(cond), Type::Int, &[first, bound, at_last, fails]);
+        let if_run = out.emit(Op::Select(Cond::Ge), Type::Int, &[last_trip, zero, at_both, holds]);
+        self.require(Test::new(Cond::Eq, if_run, holds));
     }
 
     fn require(&mut self, test: Test) {

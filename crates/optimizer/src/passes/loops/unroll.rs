@@ -11,6 +11,7 @@ use smallvec::SmallVec;
 
 use super::counted::Counted;
 use super::{Region, polls};
+use crate::fold::Range;
 use crate::ir::{Block, Cond, Edge, Effects, Graph, Op, Pins, StateId, Type, Value};
 use crate::passes::Unit;
 use crate::passes::edit::{Cursor, copy_state};
@@ -177,8 +178,8 @@ impl<'a> Candidate<'a> {
             counter = if original == counted.counter { phi } else { counter };
             phis.push(phi);
         }
-        let offset = graph.constant(Type::Int, counted.offset);
-        let tested = graph.append(header, Op::Add, Type::Int, &[counter, offset]);
+        let offset = graph.constant(graph[counter].ty, counted.offset);
+        let tested = graph.append(header, Op::Add, graph[counter].ty, &[counter, offset]);
         graph.append(
             header,
             Op::Branch(if counted.stride > 0 { Cond::Lt } else { Cond::Gt }),
@@ -222,9 +223,10 @@ impl<'a> Candidate<'a> {
     fn main_limit(&self, graph: &mut Graph, factor: usize) -> Value {
         let Counted { stride, limit, is_inclusive, .. } = self.counted;
         let margin = stride * (factor as i64 - 1) - stride.signum() * i64::from(is_inclusive && factor > 1);
-        let (clamp, end) = if stride > 0 { (Op::Max, i32::MIN) } else { (Op::Min, i32::MAX) };
+        let all = Range::of_kind(graph[limit].ty.kind());
+        let (clamp, end) = if stride > 0 { (Op::Max, all.min) } else { (Op::Min, all.max) };
         let mut out = Cursor::at_end(graph, self.region.preheader);
-        let clamped = out.with_constant(clamp, limit, i64::from(end) + margin);
+        let clamped = out.with_constant(clamp, limit, end + margin);
         out.with_constant(Op::Sub, clamped, margin)
     }
 }

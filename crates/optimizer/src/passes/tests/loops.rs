@@ -494,3 +494,44 @@ fn a_load_whose_check_follows_from_others_in_the_loop_leaves_with_them() {
         "#]],
     );
 }
+
+#[test]
+fn a_long_counter_is_kept_near_zero_so_that_its_checks_can_move() {
+    let source = "class T
+        method static f ([IJ)V
+          lconst_0; lstore_3
+          head: lload_3; lload_1; lcmp; ifge done @ 10 9000
+            aload_0; lload_3; l2i; iconst_1; iastore
+            lload_3; lconst_1; ladd; lstore_3; goto head
+          done: return";
+    check(
+        &["hoist", "ranges"],
+        source,
+        expect![[r#"
+        b0:
+          v0 = parameter.ref 0
+          v1 = parameter.long 1
+          guard ne v0, null else loop_predicate
+          v2 = load.int v0.length
+          v3 = decode.address v0
+          guard ge v1, -1099511627776L else loop_predicate
+          guard le v1, 1099511627776L else loop_predicate
+          v4 = select.long ge v1, 0L, v1, -1L
+          v5 = add.long v4, -1L
+          v6 = convert.long v2
+          guard lt v5, v6 else loop_predicate
+          jump -> b1
+        b1: from b0, b2
+          v7 = phi.long 0L, v9
+          branch lt v7, v1 -> b2, b3
+        b2:
+          v8 = convert.int v7
+          store int v3[v8], 1
+          v9 = add.long v7, 1L
+          poll
+          jump -> b1
+        b3:
+          return
+    "#]],
+    );
+}

@@ -37,7 +37,7 @@ impl Cell {
         let is_new = |base: Value| matches!(graph[base].op, Op::New(_) | Op::NewArray(_));
         let is_older = |base: Value| matches!(graph[base].op, Op::Parameter(_) | Op::Object(_));
         let are_apart = |one: Value, other: Value| is_new(one) && one != other && (is_new(other) || is_older(other));
-        let is_typed = self.access.alias != Alias::Any && written.access.alias != Alias::Any;
+        let is_typed = self.access.alias.is_typed() && written.access.alias.is_typed();
         let are_other_elements = self.access == written.access
             && matches!(self.access.alias, Alias::Element(_))
             && self.index.expand().zip(written.index.expand()).is_some_and(|(a, b)| always_differ(graph, a, b));
@@ -178,7 +178,7 @@ impl Memory {
                 let written = Cell::of(graph, instruction, access);
                 self.cells.retain(|(cell, _)| !cell.may_overlap(&written, graph));
                 // Raw memory may be written with a `boolean` that has not been masked.
-                if access.alias != Alias::Any {
+                if access.alias.is_typed() {
                     self.remember(written, graph.args(instruction)[access.address_args()]);
                 }
             }

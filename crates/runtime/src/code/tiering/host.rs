@@ -103,8 +103,14 @@ fn profile_at(method: &Method, bci: u16, kind: ProfileKind) -> Option<impl Itera
 fn is_truly_final(field: &Field) -> bool {
     let holder = field.holder();
     let is_core = || {
-        let packages: [&[u8]; 5] =
-            [b"java/lang", b"java/lang/invoke", b"sun/invoke", b"jdk/internal/reflect", b"jdk/internal/foreign"];
+        let packages: [&[u8]; _] = [
+            b"java/lang",
+            b"java/lang/invoke",
+            b"sun/invoke",
+            b"jdk/internal/reflect",
+            b"jdk/internal/foreign",
+            b"jdk/internal/foreign/layout",
+        ];
         packages.contains(&holder.package().name()) || holder.name().ends_with(b"FieldUpdaterImpl")
     };
     match holder.name() {

@@ -19,7 +19,7 @@ mod translate;
 use dewar_x64::{FloatUnit, VectorUnit};
 use rustc_hash::FxHashMap;
 
-use super::Region;
+use super::{Region, linear};
 use crate::fold::Emit;
 use crate::ir::{Block, Cond, Graph, Op, Type, Value};
 use crate::passes::Unit;
@@ -96,30 +96,21 @@ fn add_strip_loop(graph: &mut Graph, plan: &Plan, translation: Translation, trip
 fn vector_trips(out: &mut Cursor, plan: &Plan, at_first: &Values, lanes: u8) -> Value {
     let passing = plan.counted.passes(out);
     let mut total = out.with_constant(Op::And, passing, -i64::from(lanes));
-    let (none, window) = (out.graph.long(0), out.graph.int(i32::from(lanes) - 1));
+    let none = out.graph.long(0);
     for (earlier, later) in plan.conflicts() {
-        let [from, to] = [earlier, later].map(|access| index_at(out, plan.region, access.index, at_first));
+        let [from, to] = [earlier, later].map(|access| linear::value_at(out, plan.region, access.index, at_first));
         let lead = out.binary(Op::Sub, to, from);
-        let gap = out.with_constant(Op::Add, lead, -1);
-        if out.graph.as_const(gap).is_none_or(|gap| (0..i64::from(lanes) - 1).contains(&gap)) {
+        let (gap, widest) = (out.with_constant(Op::Add, lead, -1), earlier.span(lanes) - 1);
+        if out.graph.as_const(gap).is_none_or(|gap| (0..widest).contains(&gap)) {
+            let window = out.graph.constant(out.graph[gap].ty, widest);
             let if_same = out.emit(Op::Select(Cond::Below), Type::Long, &[gap, window, none, total]);
-            let [one, other] = [earlier, later].map(|access| out.graph.object_of(access.base));
-            total = out.emit(Op::Select(Cond::Eq), Type::Long, &[one, other, if_same, total]);
+            total = match [earlier, later].map(|access| access.base.map(|base| out.graph.object_of(base))) {
+                [Some(one), Some(other)] => out.emit(Op::Select(Cond::Eq), Type::Long, &[one, other, if_same, total]),
+                _ => if_same,
+            };
         }
     }
     total
-}
-
-/// What an index is when the header's phis have these values.
-fn index_at(out: &mut Cursor, region: Region, index: Value, phis: &Values) -> Value {
-    match (out.graph[index].op, out.graph.args(index)) {
-        _ if region.is_invariant(out.graph, index) => index,
-        (op @ (Op::Add | Op::Sub), &[a, b]) => {
-            let [a, b] = [a, b].map(|term| index_at(out, region, term, phis));
-            out.binary(op, a, b)
-        }
-        _ => phis[&index],
-    }
 }
 
 fn fill_strip(graph: &mut Graph, plan: &Plan, found: Translation, block: Block, current: &Values, remaining: Value) {
@@ -130,8 +121,8 @@ fn fill_strip(graph: &mut Graph, plan: &Plan, found: Translation, block: Block, 
         args.push(match argument {
             Argument::Scalar(value) => current.get(&value).copied().unwrap_or(value),
             Argument::Address(element) => {
-                let index = index_at(out, plan.region, element.index, current);
-                place(out, Op::AddressOf(element.access), Type::Long, &[element.base, index])
+                let index = linear::value_at(out, plan.region, element.index, current);
+                element.base.map_or(index, |base| place(out, Op::AddressOf(element.access), Type::Long, &[base, index]))
             }
         });
     }

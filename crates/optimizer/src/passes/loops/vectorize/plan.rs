@@ -3,11 +3,10 @@
 use rustc_hash::FxHashMap;
 
 use crate::ir::{Access, Alias, Effects, Graph, Op, Order, Type, Value};
-use crate::passes::loops::Region;
 use crate::passes::loops::counted::{self, Counted};
+use crate::passes::loops::{Region, linear};
 
 const MAX_INSTRUCTIONS: usize = 80;
-const MAX_INDEX_DEPTH: u32 = 4;
 
 /// What a phi of the header does.
 #[derive(Clone, Copy)]
@@ -32,9 +31,21 @@ pub(super) struct Carried {
 pub(super) struct Element {
     pub instruction: Value,
     pub access: Access,
-    pub base: Value,
+    /// An array and an index, or else no array and an address outside the heap.
+    pub base: Option<Value>,
     pub index: Value,
     pub stored: Option<Value>,
+}
+
+impl Element {
+    pub fn bytes(&self) -> u8 {
+        self.access.kind.size() as u8
+    }
+
+    /// How far the index moves in so many trips.
+    pub fn span(&self, trips: u8) -> i64 {
+        i64::from(trips) * if self.base.is_some() { 1 } else { i64::from(self.bytes()) }
+    }
 }
 
 pub(super) struct Plan<'a> {
@@ -59,7 +70,7 @@ impl<'a> Plan<'a> {
         {
             return None;
         }
-        let counted = Counted::find_fixed(graph, region).filter(|counted| counted.stride.abs() == 1)?;
+        let counted = Counted::find_fixed(graph, region)?;
         let mut plan =
             Plan { region, counted, carried: vec![], elements: vec![], poll: None, partial: FxHashMap::default() };
         let is_reduction = |&&phi: &&Value| counted::stride(graph, region, phi).is_none() || graph[phi].ty.is_float();
@@ -68,6 +79,8 @@ impl<'a> Plan<'a> {
         for &value in blocks.iter().flat_map(|&block| &graph[block].body) {
             match graph[value].op {
                 Op::Anchor | Op::Jump => {}
+                // The scalar loop, which follows, keeps it alive.
+                Op::KeepAlive if region.is_invariant(graph, graph.args(value)[0]) => {}
                 _ if value == counted.exit => {}
                 Op::Poll => plan.poll = Some(value),
                 Op::Load(access) | Op::Store(access) => plan.elements.push(plan.element(graph, value, access)?),
@@ -97,32 +110,28 @@ impl<'a> Plan<'a> {
     }
 
     fn element(&self, graph: &Graph, instruction: Value, access: Access) -> Option<Element> {
-        let is_element = matches!(access.alias, Alias::Element(_)) && access.indexed && access.order == Order::Plain;
-        let &[base, index, ref rest @ ..] = graph.args(instruction) else { return None };
-        let stored = rest.first().copied();
-        (is_element
+        let (address, stored) = graph.args(instruction).split_at(access.address_args());
+        let (base, index) = match (access.alias, address) {
+            (Alias::Element(_), &[base, index]) if access.kind.size() == 1 << access.scale => (Some(base), index),
+            (Alias::Raw(None), &[address]) if access.offset == 0 => (None, address),
+            _ => return None,
+        };
+        let (region, element) =
+            (self.region, Element { instruction, access, base, index, stored: stored.first().copied() });
+        // The counter stays short of its limit on the trips that vectors make.
+        let never_wraps = |int: Value| int == self.counted.counter && self.counted.offset == 0;
+        (access.order == Order::Plain
             && !access.kind.is_reference()
-            && access.kind.size() == 1 << access.scale
-            && graph[index].ty == Type::Int
-            && self.region.is_invariant(graph, base)
-            && self.step(graph, index, MAX_INDEX_DEPTH)? == 1
-            && stored.is_none_or(|stored| !self.partial.contains_key(&stored))
+            && base.is_none_or(|base| region.is_invariant(graph, base) && graph[index].ty == Type::Int)
+            && linear::is_linear(graph, region, index)
+            && linear::constant_step(graph, region, index)? == element.span(1)
+            && linear::widened(graph, region, index).into_iter().all(never_wraps)
+            && element.stored.is_none_or(|stored| !self.partial.contains_key(&stored))
             && self.elements.iter().all(|other| {
-                let is_alike = (other.access.scale, other.access.offset) == (access.scale, access.offset);
+                let is_alike = (other.bytes(), other.access.offset) == (element.bytes(), access.offset);
                 is_alike || other.access.alias != access.alias
             }))
-        .then_some(Element { instruction, access, base, index, stored })
-    }
-
-    /// What each trip adds to an index.
-    fn step(&self, graph: &Graph, index: Value, depth: u32) -> Option<i64> {
-        let of = |term| self.step(graph, term, depth.checked_sub(1)?);
-        match (graph[index].op, graph.args(index)) {
-            _ if self.region.is_invariant(graph, index) => Some(0),
-            (Op::Add, &[a, b]) => Some(of(a)? + of(b)?),
-            (Op::Sub, &[a, b]) => Some(of(a)? - of(b)?),
-            _ => graph.as_const(counted::stride(graph, self.region, index)?),
-        }
+        .then_some(element)
     }
 
     /// Fails unless `value` leaves reductions alone, or just gathers something else into one. Then each lane can have a
@@ -156,7 +165,7 @@ impl<'a> Plan<'a> {
     pub fn always_overlaps(&self, graph: &Graph, lanes: u8) -> bool {
         self.conflicts().any(|(earlier, later)| {
             let [(one, from), (other, to)] = [earlier, later].map(|element| graph.split_offset(element.index));
-            earlier.base == later.base && one == other && (1..lanes.into()).contains(&(to - from))
+            earlier.base == later.base && one == other && (1..earlier.span(lanes)).contains(&to.wrapping_sub(from))
         })
     }
 }

@@ -11,6 +11,7 @@ use super::plan::{Carried, Element, Plan, Role};
 use super::recipes::{Lane, Phase, Writer};
 use super::registers;
 use crate::ir::{Effects, Graph, Input, Kernel, Op, Step, Stream, Type, Value, Vector};
+use crate::passes::loops::linear::is_linear;
 
 /// What the register allocator can give one instruction, beside a kernel's counters.
 const MAX_INTEGER_OPERANDS: usize = 9;
@@ -33,22 +34,21 @@ pub(super) struct Translation {
 
 impl Translation {
     pub fn new(graph: &Graph, plan: &Plan, unit: VectorUnit, max_lanes: f32) -> Option<Translation> {
-        let widest_element = plan.elements.iter().map(|element| 1 << element.access.scale).max()?;
+        let widest_element = plan.elements.iter().map(Element::bytes).max()?;
         let values = plan.region.blocks().iter().flat_map(|&block| graph.instructions(block));
-        let is_induction = |value| {
-            plan.carried
-                .iter()
-                .any(|one| matches!(one.role, Role::Induction(_)) && [one.phi, one.next].contains(&value))
-        };
-        let is_wide = widest_element == 8 || values.filter(|&v| !is_induction(v)).any(|v| graph[v].ty.is_wide());
-        let attempt = |int_bytes: u8| {
+        // Counters and addresses are seldom needed as vectors.
+        let (linear, others): (Vec<Value>, Vec<Value>) =
+            values.filter(|&value| graph[value].ty.is_wide()).partition(|&value| is_linear(graph, plan.region, value));
+        let is_wide = widest_element == 8 || !others.is_empty();
+        let attempt = |int_bytes: u8, is_wide: bool| {
             let lanes = unit.bytes() / if is_wide { 8 } else { int_bytes };
             let (out, vectors) = (Writer::new(unit, lanes), FxHashMap::default());
             let translator = Translator { graph, plan, int_bytes, out, vectors, arguments: vec![], advances: vec![] };
             (f32::from(lanes) <= max_lanes).then(|| translator.translate())?
         };
         let may_be_narrow = widest_element < 4 && !is_wide && plan.partial.is_empty();
-        may_be_narrow.then(|| attempt(widest_element)).flatten().or_else(|| attempt(4))
+        let narrow = may_be_narrow.then(|| attempt(widest_element, false)).flatten();
+        narrow.or_else(|| attempt(4, is_wide)).or_else(|| (!is_wide && !linear.is_empty()).then(|| attempt(4, true))?)
     }
 }
 
@@ -136,7 +136,7 @@ impl Translator<'_> {
     }
 
     fn access(&mut self, element: Element) -> Option<()> {
-        let (kind, element_bytes) = (element.access.kind, 1 << element.access.scale);
+        let (kind, element_bytes) = (element.access.kind, element.bytes());
         if element_bytes * self.out.kernel.lanes < 4 {
             return None;
         }
