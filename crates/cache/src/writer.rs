@@ -4,7 +4,7 @@ use std::fs::{self, File};
 use std::hash::{BuildHasher, RandomState};
 use std::io::{self, Read, Write};
 use std::sync::atomic::Ordering;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 use std::{iter, mem};
 
 use rustc_hash::FxHashMap;
@@ -26,6 +26,7 @@ const MAX_SMALL_PACKS_USED: usize = 3;
 /// They are also merged when there are more than this many, whoever uses them.
 const MAX_SMALL_PACKS: usize = 256;
 const MAX_PROGRAMS: usize = 100;
+const BRIEF_TIME: Duration = Duration::from_millis(200);
 
 /// Collects entries, which all become visible when the write ends.
 pub struct Writer<'a> {
@@ -48,6 +49,15 @@ impl Cache {
         let lock = self.folder.begin_write(PATIENCE);
         let result = lock.and_then(|lock| self.write_locked(&lock, None, program, fill));
         result.inspect_err(|error| self.log(format_args!("not saved: {error}")))
+    }
+
+    /// Like [`Cache::write`] for a program that is kept waiting: it gives way to any other writer, and soon runs out
+    /// of time.
+    pub fn write_briefly(&self, program: &str, fill: impl FnOnce(&mut Writer)) {
+        let (lock, deadline) = (self.folder.begin_write(Duration::ZERO), Instant::now() + BRIEF_TIME);
+        if let Err(error) = lock.and_then(|lock| self.write_locked(&lock, Some(deadline), program, fill)) {
+            self.log(format_args!("not saved: {error}"));
+        }
     }
 
     pub(crate) fn write_locked(

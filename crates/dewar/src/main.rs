@@ -14,6 +14,17 @@ use dewar_launcher::error::{Error, Result};
 use dewar_launcher::settings::Request;
 use dewar_launcher::{Environment, HELP, cache, configure, home, options, tools};
 
+const NO_LIBRARY: &str = "\
+It has no libjvm.so, which only programs that embed a JVM need, and which `cargo install` does not place. To add it,
+run `cargo build --release` in Dewar's sources, and then `target/release/dewar --make-home` on the same folder.
+";
+
+/// Native code runs in this process only once the VM exists, so the answer is `JNI_EEXIST`.
+#[unsafe(no_mangle)]
+extern "C" fn JNI_CreateJavaVM() -> c_int {
+    -5
+}
+
 #[cfg_attr(not(test), unsafe(no_mangle))]
 extern "C" fn main() -> c_int {
     run().unwrap_or_else(|error| {
@@ -53,11 +64,15 @@ fn run() -> Result<c_int> {
         }
         Request::MakeHome(folder) => {
             let jdk = find_jdk()?.home;
-            home::make(&folder, &jdk)?;
+            let library = home::find_library();
+            home::make(&folder, &jdk, library.as_deref())?;
             let folder = folder.canonicalize().unwrap_or(folder);
             let text =
                 format!("Made a home over {}. To use it, set JAVA_HOME to {}\n", jdk.display(), folder.display());
             print(Stream::Stdout, text.as_bytes());
+            if library.is_none() {
+                print(Stream::Stdout, NO_LIBRARY.as_bytes());
+            }
         }
         Request::Cache(command) => print(Stream::Stdout, cache::run(command)?.as_bytes()),
         Request::FullVersion(stream) => {

@@ -1,14 +1,14 @@
-//! Creating the VM, and taking the class library through its three phases of start-up.
+//! Creating the VM, and taking the class library through its three phases of start-up and its shutdown.
 
 use std::fmt::{Display, Write as _};
-use std::io::Write as _;
 use std::sync::OnceLock;
 
 use dewar_heap::HeapOptions;
 use dewar_heap::layout::{MAX_HEAP_BYTES, MIN_HEAP_BYTES};
 use dewar_runtime::fields::{THROWABLE_CAUSE, THROWABLE_MESSAGE};
 use dewar_runtime::{
-    CompilerOptions, Global, Handle, Result, Thread, Vm, VmOptions, classes, java_classes, java_fields, java_methods,
+    ClassState, CompilerOptions, Global, Handle, Result, Thread, Vm, VmOptions, classes, java_classes, java_fields,
+    java_methods, vm, wait_for_non_daemon_threads,
 };
 use dewar_x64::{CpuFeatures, FloatUnit};
 
@@ -24,6 +24,7 @@ const DEFAULT_STACK_SIZE: usize = 2 << 20;
 const SMALL_HEAP: usize = 128 << 20;
 
 java_classes! {
+    SHUTDOWN = "java/lang/Shutdown";
     THREAD_GROUP = "java/lang/ThreadGroup";
     UNSAFE_CONSTANTS = "jdk/internal/misc/UnsafeConstants";
 }
@@ -40,23 +41,39 @@ java_methods! {
     PHASE_1 = SYSTEM, "initPhase1", "()V";
     PHASE_2 = SYSTEM, "initPhase2", "(ZZ)I";
     PHASE_3 = SYSTEM, "initPhase3", "()V";
+    RUN_HOOKS = SHUTDOWN, "shutdown", "()V";
 }
 
 static MAIN_GROUP: OnceLock<Global> = OnceLock::new();
 
 /// Makes the calling thread the `main` thread of a VM that is ready for a program.
-pub fn boot() -> &'static Thread {
-    let thread = Vm::create(vm_options(crate::config()), natives::embedder()).unwrap_or_else(|problem| fail(problem));
+pub fn boot() -> Result<&'static Thread, String> {
+    let thread = Vm::create(vm_options(crate::config()), natives::embedder())?;
     look_ahead::start();
-    if thread.scope(|| start_class_library(thread)).is_err() {
-        fail(describe_exception(thread));
+    match thread.scope(|| start_class_library(thread)) {
+        Ok(()) => Ok(thread),
+        Err(_) => Err(describe_exception(thread)),
     }
-    thread
+}
+
+pub fn report_failure(problem: impl Display) {
+    crate::embedding::hooks().report(&format!("Error occurred during initialization of VM\n{problem}"));
 }
 
 pub fn fail(problem: impl Display) -> ! {
-    let _ = writeln!(std::io::stderr(), "Error occurred during initialization of VM\n{problem}");
+    report_failure(problem);
     std::process::exit(1)
+}
+
+/// Ends the thread's part in the program, waits for the others to end theirs, and runs the shutdown hooks.
+pub fn shut_down(thread: &Thread) {
+    thread.unbind();
+    wait_for_non_daemon_threads(thread);
+    // Every hook is registered through this class, so most programs can leave without making a thread for them.
+    if vm().boot_loader.loaded_class(b"java/lang/Shutdown").is_some_and(|class| class.state() > ClassState::Linked) {
+        let _ = crate::jni::bind_new_thread(thread, Some(c"DestroyJavaVM"), main_group(), false)
+            .and_then(|_| RUN_HOOKS.call(thread, &[]));
+    }
 }
 
 pub fn main_group() -> Handle {

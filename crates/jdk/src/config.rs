@@ -142,6 +142,8 @@ pub struct Flags {
     /// Unless it is given, an agent may be loaded into the running VM, with a warning.
     pub enable_dynamic_agent_loading: Option<bool>,
     pub disable_attach_mechanism: bool,
+    /// `-Xrs`: leave `SIGINT`, `SIGTERM`, `SIGHUP` and `SIGQUIT` alone.
+    pub reduce_signal_usage: bool,
 }
 
 impl Default for Flags {
@@ -173,6 +175,7 @@ impl Default for Flags {
             exit_on_out_of_memory_error: false,
             enable_dynamic_agent_loading: None,
             disable_attach_mechanism: false,
+            reduce_signal_usage: false,
         }
     }
 }

@@ -4,8 +4,7 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 
 use dewar_runtime::{
-    Class, ClassState, Handle, Result, Thread, Value, exceptions, java_classes, java_fields, java_methods, resolve, vm,
-    wait_for_non_daemon_threads,
+    Class, Handle, Result, Thread, Value, exceptions, java_classes, java_fields, java_methods, resolve,
 };
 
 use crate::config::{Action, Config, LaunchMode, Stream};
@@ -14,7 +13,6 @@ use crate::{CONFIG, boot, config, look_ahead};
 
 java_classes! {
     HELPER = "sun/launcher/LauncherHelper";
-    SHUTDOWN = "java/lang/Shutdown";
     VERSION = "java/lang/VersionProps";
 }
 
@@ -30,12 +28,12 @@ java_methods! {
     LIST_MODULES = HELPER, "listModules", "()V";
     DESCRIBE_MODULE = HELPER, "describeModule", "(Ljava/lang/String;)V";
     PRINT_VERSION = VERSION, "print", "(Z)V";
-    RUN_HOOKS = SHUTDOWN, "shutdown", "()V";
 }
 
 /// Creates the process's VM, does what `config` asks, and ends the process.
 pub fn launch(config: Config) -> ! {
     grow_c_heap_in_large_steps();
+    Thread::ask_for_remote_fences();
     let stack_size = Thread::system_stack_size(boot::stack_size(CONFIG.get_or_init(|| config)));
     // The first thread's stack has whatever size the shell gave it, so `main` runs on another.
     let main = || {
@@ -67,15 +65,9 @@ fn grow_c_heap_in_large_steps() {
 }
 
 fn run_main_thread() {
-    let thread = boot::boot();
+    let thread = boot::boot().unwrap_or_else(|problem| boot::fail(problem));
     let status = i32::from(thread.scope(|| act(thread)).is_err());
-    thread.unbind();
-    wait_for_non_daemon_threads(thread);
-    // Every hook is registered through this class, so most programs can leave without making a thread for them.
-    if vm().boot_loader.loaded_class(b"java/lang/Shutdown").is_some_and(|class| class.state() > ClassState::Linked) {
-        let _ = crate::jni::bind_new_thread(thread, Some(c"DestroyJavaVM"), boot::main_group(), false)
-            .and_then(|_| RUN_HOOKS.call(thread, &[]));
-    }
+    boot::shut_down(thread);
     halt(status)
 }
 

@@ -1,6 +1,7 @@
 //! What the JDK's class library and native libraries expect from a virtual machine.
 //!
 //! - `launch` and `boot`: the `java` command's work, from creating the VM to the process's exit.
+//! - `embedding`: creating and destroying the VM inside another program.
 //! - `archive`: the boot image, which spares most runs the building of the module system.
 //! - `look_ahead`: loading classes and libraries on a second processor, before they are needed.
 //! - `loading` and `generated`: shortcuts through the JDK's class loaders, and past its generators of classes.
@@ -14,6 +15,7 @@ mod agents;
 mod archive;
 mod boot;
 pub mod config;
+pub mod embedding;
 mod generated;
 mod jni;
 mod jvm;

@@ -4,7 +4,7 @@ use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::Path;
 
 use dewar_cache::Key;
-use dewar_jdk::config::{Action, Config, LaunchMode};
+use dewar_jdk::config::{Action, CacheOptions, Config, LaunchMode};
 use rustc_hash::FxHashSet;
 
 use crate::discovery::Jdk;
@@ -13,6 +13,9 @@ use crate::settings::Settings;
 use crate::{Environment, cache};
 
 const SYSTEM_LIBRARY_PATH: &[u8] = b"/usr/java/packages/lib:/usr/lib64:/lib64:/lib:/usr/lib";
+
+/// The property by which `java` makes itself known.
+const LAUNCHER: (&str, &str) = ("sun.java.launcher", "SUN_STANDARD");
 
 type Properties = Vec<(Vec<u8>, Vec<u8>)>;
 
@@ -29,7 +32,11 @@ pub fn configure(settings: Settings, jdk: Jdk, environment: Environment) -> Resu
         // Booting will say what is wrong with the JDK.
         _ => config.flags.use_cache = false,
     }
-    let typed = std::mem::take(&mut config.properties);
+    let mut typed = std::mem::take(&mut config.properties);
+    match settings.is_embedded {
+        true => fit_cache_to_host(&mut config.cache, &typed),
+        false => typed.insert(0, property(LAUNCHER.0, LAUNCHER.1)),
+    }
     let mut properties = [defaults(&config, &jdk, environment), typed, identity(&config, &jdk)].concat();
 
     // The last value for a key wins.
@@ -38,6 +45,16 @@ pub fn configure(settings: Settings, jdk: Jdk, environment: Environment) -> Resu
     properties.retain(|(key, _)| seen.insert(key.clone()));
     properties.reverse();
     Ok(Config { jdk_home: jdk.home, properties, ..config })
+}
+
+/// An embedding program is known by its executable and its class path. A forked writer would run its fork handlers,
+/// keep its memory alive and appear among its children, so only the JDK's own launcher gets one.
+fn fit_cache_to_host(cache: &mut CacheOptions, properties: &Properties) {
+    let executable = std::env::current_exe().unwrap_or_default();
+    let class_path = properties.iter().rfind(|(key, _)| key == b"java.class.path").map(|(_, path)| &path[..]);
+    cache.program = format!("(embedded in {})", executable.file_name().unwrap_or_default().display());
+    cache.program_key = Key::of(cache.program.as_bytes()).with(class_path.unwrap_or_default());
+    cache.may_fork = properties.contains(&property(LAUNCHER.0, LAUNCHER.1));
 }
 
 /// The properties that `-D` may override.
@@ -50,7 +67,6 @@ fn defaults(config: &Config, jdk: &Jdk, environment: Environment) -> Properties 
         property("java.home", jdk.java_home.as_os_str().as_bytes()),
         property("java.library.path", library_path),
         property("java.class.path", ""),
-        property("sun.java.launcher", "SUN_STANDARD"),
     ];
     if let Action::Run { what, .. } = &config.action {
         let words: Vec<&[u8]> =

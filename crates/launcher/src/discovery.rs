@@ -34,6 +34,16 @@ pub fn jdk_of_made_home(home: &Path) -> Result<Jdk> {
     inspect(home).map_err(|problem| Error::StaleHome { home: home.into(), problem })
 }
 
+/// For `libjvm.so`: the JDK or made home in whose `lib/<folder>` it lies, or else the one that the executable would use.
+pub fn jdk_of_library(library: &Path, environment: Environment) -> Result<Jdk> {
+    let library = library.canonicalize().unwrap_or_default();
+    let Some(home) = library.ancestors().nth(3) else { return find_jdk(environment) };
+    match home::jdk_under(home) {
+        Some(_) => Ok(Jdk { java_home: home.into(), ..jdk_of_made_home(home)? }),
+        None => inspect(home).or_else(|_| find_jdk(environment)),
+    }
+}
+
 fn search(environment: Environment, system_folders: &[&str]) -> Result<Jdk> {
     let variable = |name| environment(name).filter(|value| !value.is_empty()).map(PathBuf::from);
     if let Some(home) = variable("DEWAR_JDK") {

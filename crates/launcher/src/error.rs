@@ -11,6 +11,11 @@ pub enum Error {
     UnknownOption(String, Suggestion),
     #[error("Unrecognized VM option '{0}'\n{1}-XX:+IgnoreUnrecognizedVMOptions passes over such options.")]
     UnknownFlag(String, Suggestion),
+    #[error(
+        "Unrecognized option: {0}\nJNI_CreateJavaVM takes only the VM's options, each with its value: \
+         -Djava.class.path=<path>, --add-modules=<modules>."
+    )]
+    LauncherOption(String),
     #[error("{option} requires {value}")]
     MissingValue { option: String, value: &'static str },
     #[error("Invalid option {option}: expected {expected}")]

@@ -1,13 +1,15 @@
 //! A `JAVA_HOME` whose launchers are Dewar, and whose other files are links into a JDK.
 //!
 //! ```text
-//! .dewar-home/jdk     a link to the JDK
-//! .dewar-home/dewar   a copy of the executable
-//! bin/*               hard links to that copy, so that resolving a launcher's path keeps its name and its home
-//! lib/*, and the rest links to the JDK's files of the same names
+//! .dewar-home/jdk        a link to the JDK
+//! .dewar-home/dewar      a copy of the executable
+//! .dewar-home/library    a copy of libjvm.so, if there is one
+//! bin/*                  hard links to the executable, so that resolving a launcher's path keeps its name and its home
+//! lib/server/libjvm.so   a hard link to the library
+//! lib/*, and the rest    links to the JDK's files of the same names
 //! ```
 //!
-//! The first two tell Dewar's files from anyone else's, so there is no list that could fall out of step.
+//! The first three tell Dewar's files from anyone else's, so there is no list that could fall out of step.
 
 use std::ffi::OsString;
 use std::os::unix::fs::{MetadataExt, symlink};
@@ -20,13 +22,15 @@ use crate::tools;
 const RECORDS: &str = ".dewar-home";
 const JDK_LINK: &str = ".dewar-home/jdk";
 const EXECUTABLE: &str = ".dewar-home/dewar";
-/// Where each of those two is prepared, before it is renamed into place.
+const LIBRARY: &str = ".dewar-home/library";
+/// Where each of those three is prepared, before it is renamed into place.
 const DRAFT: &str = ".dewar-home/draft";
 
-const FOLDERS: [&str; 3] = [RECORDS, "bin", "lib"];
+const FOLDERS: [&str; 4] = [RECORDS, "bin", "lib", "lib/server"];
+const LIBJVM: &str = "lib/server/libjvm.so";
 
-/// Where a JDK keeps HotSpot. A program that embeds a VM must not be handed that one unawares.
-const HOTSPOT_FOLDERS: [&str; 3] = ["lib/server", "lib/client", "lib/minimal"];
+/// Where else a JDK keeps HotSpot. A program that embeds a VM must not be handed that one unawares.
+const HOTSPOT_FOLDERS: [&str; 2] = ["lib/client", "lib/minimal"];
 
 /// The JDK that `home` was made over, if Dewar made it.
 pub fn jdk_under(home: &Path) -> Option<PathBuf> {
@@ -39,10 +43,18 @@ pub fn around(executable: &Path) -> Option<&Path> {
     (tools::is_launcher(executable.file_name()?) && jdk_under(home).is_some()).then_some(home)
 }
 
+/// The `libjvm.so` that goes with the running executable: beside it, or in its made home.
+pub fn find_library() -> Option<PathBuf> {
+    let executable = env::current_exe().ok()?;
+    let library = around(&executable).map_or_else(|| executable.with_file_name("libjvm.so"), |home| home.join(LIBRARY));
+    library.is_file().then_some(library)
+}
+
 /// Makes the home, or brings it up to date. If someone else's file is in the way, nothing is changed.
-pub fn make(home: &Path, jdk: &Path) -> Result<()> {
+pub fn make(home: &Path, jdk: &Path, library: Option<&Path>) -> Result<()> {
     let failed = |error| Error::CannotMakeHome(home.into(), error);
-    let wanted = wanted_entries(jdk).map_err(failed)?;
+    let mut wanted = wanted_entries(jdk).map_err(failed)?;
+    wanted.extend(library.map(|_| LIBJVM.into()));
     let made = made_entries(home).map_err(failed)?;
 
     let is_adoptable = |folder: &str| match fs::symlink_metadata(home.join(folder)) {
@@ -56,12 +68,12 @@ pub fn make(home: &Path, jdk: &Path) -> Result<()> {
     let obstacle = FOLDERS.into_iter().find(|folder| !is_adoptable(folder)).map(Path::new);
     match obstacle.or_else(|| wanted.iter().find(is_taken).map(PathBuf::as_path)) {
         Some(entry) => Err(Error::InTheWay(home.join(entry))),
-        None => replace(home, jdk, &made, &wanted).map_err(failed),
+        None => replace(home, jdk, library, &made, &wanted).map_err(failed),
     }
 }
 
 /// The steps are ordered so that what an interrupted run leaves behind is still recognized as Dewar's.
-fn replace(home: &Path, jdk: &Path, old: &[PathBuf], new: &[PathBuf]) -> io::Result<()> {
+fn replace(home: &Path, jdk: &Path, library: Option<&Path>, old: &[PathBuf], new: &[PathBuf]) -> io::Result<()> {
     FOLDERS.iter().try_for_each(|folder| fs::create_dir_all(home.join(folder)))?;
     let [link, executable, draft] = [JDK_LINK, EXECUTABLE, DRAFT].map(|entry| home.join(entry));
     if jdk_under(home).is_none() {
@@ -73,9 +85,13 @@ fn replace(home: &Path, jdk: &Path, old: &[PathBuf], new: &[PathBuf]) -> io::Res
     fs::copy(env::current_exe()?, &draft)?;
     old.iter().try_for_each(|entry| fs::remove_file(home.join(entry)))?;
     fs::rename(&draft, &executable)?;
+    if let Some(library) = library {
+        fs::copy(library, &draft).and_then(|_| fs::rename(&draft, home.join(LIBRARY)))?;
+    }
     symlink(jdk, &draft).and_then(|()| fs::rename(&draft, &link))?;
     new.iter().try_for_each(|entry| match entry.starts_with("bin") {
         true => fs::hard_link(&executable, home.join(entry)),
+        false if entry == Path::new(LIBJVM) => fs::hard_link(home.join(LIBRARY), home.join(entry)),
         false => symlink(jdk.join(entry), home.join(entry)),
     })
 }
@@ -101,6 +117,7 @@ fn made_entries(home: &Path) -> io::Result<Vec<PathBuf>> {
         }
         Err(_) => fs::read_link(home.join(entry)).is_ok_and(|target| target == jdk.join(entry)),
     });
+    entries.extend(is_copy(&home.join(LIBJVM), &home.join(LIBRARY)).unwrap_or(false).then(|| LIBJVM.into()));
     Ok(entries)
 }
 

@@ -25,12 +25,14 @@ pub struct Settings {
     /// No more options are read: the rest belongs to the program.
     pub finished: bool,
     pub disable_argument_files: bool,
+    /// The options came from `JNI_CreateJavaVM`.
+    pub is_embedded: bool,
     pub ignore_unknown_flags: bool,
     /// Dewar writes no crash report, so this only makes it exit.
     pub crash_on_out_of_memory: bool,
     pub first_unknown_flag: Option<String>,
     pub warnings: Vec<String>,
-    next_index: FxHashMap<&'static str, usize>,
+    pub(crate) next_index: FxHashMap<&'static str, usize>,
 }
 
 #[derive(Debug, Default, PartialEq)]

@@ -77,7 +77,7 @@ const FLAGS: &[(&str, Flag)] = &[
     ("PrintFlagsInitial", Warned("listing the flags")),
     ("Flags", NotBuilt("flag files other than @argfiles")),
     ("VMOptionsFile", NotBuilt("flag files other than @argfiles")),
-    ("ReduceSignalUsage", NotBuilt("leaving signals unhandled")),
+    ("ReduceSignalUsage", Switch(|s| &mut s.config.flags.reduce_signal_usage)),
     ("OnOutOfMemoryError", NotBuilt("running a command on an error")),
     ("OnError", NotBuilt("running a command on an error")),
     ("StartFlightRecording", NotBuilt("Flight Recorder")),

@@ -9,6 +9,7 @@
 //! A function that takes a [`Thread`] must be called on that thread while it is running, not inside
 //! [`Thread::blocking`] or native code, and may collect garbage.
 
+mod address_map;
 pub mod cache;
 mod class;
 mod code;
@@ -30,20 +31,20 @@ pub use class::{
 };
 pub use class::{Subject, Transformed, Transformer, set_transformer};
 pub use code::{CPlace, CSignature, downcall_stub, free_upcall_stub, upcall_stub};
-pub use code::{JavaFrame, before_exit, compilation_time, enter_java, mismatch, set_call_site_target};
+pub use code::{JavaFrame, before_exit, compilation_time, enter_java, mismatch, set_call_site_target, unshare_code};
 pub use code::{Pinned, StackSpan, walk_frozen_frames};
 pub use commands::{CommandError, CompileCommand, Directive, Report, Reports};
 pub use dewar_host::MethodHints;
 pub use dewar_optimizer::optional_passes;
 pub use gc::{collect, find_objects, wait_for_pending_references, wake_reference_handler};
 pub use low::Record;
-pub use natives::{Attempt, Builtin, CallTarget, Crossing, Embedder, NativeBinding, Shortcut};
+pub use natives::{Attempt, Builtin, CallTarget, Crossing, Embedder, Shortcut};
 pub use object::{
     FromValue, Global, Handle, JavaClass, JavaField, JavaMethod, Primitive, Result, Thrown, Value, Weak, classes,
     exceptions, fields, identity_hash,
 };
 pub use options::{CacheOptions, CompilerOptions, Verification, VmOptions};
 pub use owner::Owner;
-pub use thread::{Thread, ThreadStatus, World, all_threads, wait_for_non_daemon_threads};
+pub use thread::{JAVA_MXCSR, Thread, ThreadStatus, World, all_threads, wait_for_non_daemon_threads};
 pub use unloading::{on_unloading, unloaded_count};
-pub use vm::{Vm, fatal, vm};
+pub use vm::{ABORT_HOOK, Vm, fatal, vm};

@@ -12,32 +12,29 @@ use std::{io, ptr, slice};
 use dewar_heap::prefault;
 use parking_lot::Mutex;
 
+use crate::address_map::{self, ARENA};
 use crate::free_list::FreeList;
 use crate::{Owner, fatal, vm};
 
 /// What freed records are filled with under `-XX:+StressGC`. As an address or a reference, it leads to nothing.
 const POISON: u8 = 0xbd;
 
-pub(crate) const ARENA: Range<usize> = 0x4000_0000..dewar_heap::layout::PINNED_START;
-
-static NEXT: AtomicUsize = AtomicUsize::new(ARENA.start);
-static FRONTIER: prefault::Frontier = prefault::Frontier::new(ARENA.start);
+static NEXT: AtomicUsize = AtomicUsize::new(0);
+static FRONTIER: prefault::Frontier = prefault::Frontier::new(0);
 static FREE: Mutex<FreeList> = Mutex::new(FreeList::new());
 
-/// Maps `range`, which nothing else may be using.
-pub(crate) fn map_fixed(range: Range<usize>, protection: i32, flags: i32) -> io::Result<()> {
-    let flags = flags | libc::MAP_FIXED_NOREPLACE | libc::MAP_NORESERVE;
-    // SAFETY: `MAP_FIXED_NOREPLACE` leaves existing mappings alone.
-    let start = unsafe { libc::mmap(range.start as *mut _, range.len(), protection, flags, -1, 0) };
-    if start == libc::MAP_FAILED { Err(io::Error::last_os_error()) } else { Ok(()) }
-}
-
-/// Maps the arena, the first time.
+/// Settles the address map and maps the arena, the first time.
 pub(crate) fn reserve() -> Result<(), &'static io::Error> {
     static RESERVED: LazyLock<io::Result<()>> = LazyLock::new(|| {
-        map_fixed(ARENA, libc::PROT_READ | libc::PROT_WRITE, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS)?;
+        address_map::settle()?;
+        NEXT.store(ARENA.start(), Ordering::Relaxed);
+        address_map::map_fixed(
+            ARENA.get(),
+            libc::PROT_READ | libc::PROT_WRITE,
+            libc::MAP_PRIVATE | libc::MAP_ANONYMOUS,
+        )?;
         // SAFETY: advice on our own mapping changes no contents.
-        unsafe { libc::madvise(ARENA.start as *mut _, ARENA.len(), libc::MADV_HUGEPAGE) };
+        unsafe { libc::madvise(ARENA.start() as *mut _, ARENA.len(), libc::MADV_HUGEPAGE) };
         Ok(())
     });
     RESERVED.as_ref().copied()
@@ -46,15 +43,15 @@ pub(crate) fn reserve() -> Result<(), &'static io::Error> {
 pub(crate) fn touch_first_page() {
     if reserve().is_ok() {
         // SAFETY: the arena is mapped.
-        unsafe { prefault::touch(ARENA.start) };
+        unsafe { prefault::touch(ARENA.start()) };
     }
 }
 
 fn bump(size: usize) -> Option<usize> {
-    let advance = |start: usize| Some(start + size).filter(|end| *end <= ARENA.end);
+    let advance = |start: usize| Some(start + size).filter(|end| *end <= ARENA.end());
     let start = NEXT.fetch_update(Ordering::Relaxed, Ordering::Relaxed, advance).ok()?;
     // SAFETY: the arena is never unmapped.
-    unsafe { FRONTIER.advance(start + size, ARENA.end) };
+    unsafe { FRONTIER.advance(start + size, ARENA.end()) };
     Some(start)
 }
 
@@ -101,7 +98,7 @@ pub(crate) fn trim(kept: usize) {
 
 pub(crate) fn used_bytes() -> usize {
     let free = FREE.lock().bytes();
-    NEXT.load(Ordering::Relaxed) - ARENA.start - free
+    NEXT.load(Ordering::Relaxed) - ARENA.start() - free
 }
 
 /// Places a value that is never freed.
@@ -218,7 +215,7 @@ pub(crate) struct LowSlice<T: 'static> {
 }
 
 impl<T> LowSlice<T> {
-    pub const EMPTY: Self = Self { start: ARENA.start as u32, length: 0, elements: PhantomData };
+    pub const EMPTY: Self = Self { start: align_of::<T>() as u32, length: 0, elements: PhantomData };
 
     pub fn from_fn(owner: Owner, length: usize, mut element: impl FnMut(usize) -> T) -> Self {
         if length == 0 {

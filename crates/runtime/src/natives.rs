@@ -9,8 +9,11 @@ pub type Crossing = unsafe extern "C" fn(globals: &Thread, argc: usize, args: *m
 
 /// What the runtime needs from the layer that stands in for `libjvm`.
 pub struct Embedder {
-    /// Finds a native method's code at its first call, or throws `UnsatisfiedLinkError`.
-    pub bind_native: fn(&Thread, &'static Method) -> Result<NativeBinding>,
+    /// Asked at a native method's first call: the Rust function that implements it, if C does not. Its arguments are the
+    /// receiver, if any, then the parameters, with a synchronized method's lock held. Must not collect.
+    pub builtin: fn(&'static Method) -> Option<Crossing>,
+    /// Finds the C function for a native method that has none registered, or throws `UnsatisfiedLinkError`.
+    pub find_native: fn(&Thread, &'static Method) -> Result<usize>,
     /// Asked at the first call of each boot method that is native or an intrinsic candidate. Must not collect.
     pub shortcut: fn(&'static Method) -> Option<Shortcut>,
     /// Asked at the first call of each boot method with bytecode: a function to run in its place, which may pass the
@@ -26,15 +29,6 @@ pub struct Embedder {
 pub struct CallTarget {
     pub method: &'static Method,
     pub appendix: Option<Handle>,
-}
-
-/// The arguments are the receiver, if any, then the parameters. References are handles, which live until the call
-/// returns. The runtime holds a synchronized method's lock.
-#[derive(Clone, Copy)]
-pub struct NativeBinding {
-    pub function: Crossing,
-    /// For `function`'s own use: see [`Thread::native_method`] and [`Method::native_data`].
-    pub data: usize,
 }
 
 /// An uninterruptible `extern "C"` function that takes a method's arguments as Java passes them: the receiver first,
@@ -69,10 +63,6 @@ impl Attempt {
 /// null throws `NullPointerException`.
 pub trait Builtin<Parameters>: Copy {
     const CROSSING: Crossing;
-
-    fn binding(self) -> NativeBinding {
-        NativeBinding { function: Self::CROSSING, data: 0 }
-    }
 }
 
 macro_rules! builtin_arities {
@@ -95,7 +85,7 @@ macro_rules! builtin_arities {
                     $($parameter: FromValue,)*
                 {
                     const { assert!(size_of::<Function>() == 0, "a builtin captures nothing") };
-                    // SAFETY: the type has no data and is `Copy`, so this is the value that `binding` was called on.
+                    // SAFETY: the type has no data and is `Copy`, so this is its only value.
                     let function: Function = unsafe { std::mem::zeroed() };
                     // SAFETY: the convention promises `argc` words, and at least one.
                     let args = unsafe { std::slice::from_raw_parts_mut(args, argc.max(1)) };

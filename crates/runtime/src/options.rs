@@ -35,6 +35,8 @@ pub struct CacheOptions {
     pub log: bool,
     /// Finish writing before the process exits.
     pub wait: bool,
+    /// Whether the process is a launcher's, which a writer may be forked from.
+    pub may_fork: bool,
     /// The main class, module or jar, with no folder and no arguments.
     pub program: String,
     pub program_key: Key,
@@ -49,6 +51,7 @@ impl Default for CacheOptions {
             shared: false,
             log: false,
             wait: false,
+            may_fork: true,
             program: String::new(),
             program_key: Key::default(),
             identity: Key::default(),

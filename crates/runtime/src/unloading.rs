@@ -58,7 +58,7 @@ fn full_space(is_mortal: bool) -> Option<&'static str> {
         false => is_short(heap.pinned_used - heap.mortal_used, MORTAL_START - PINNED_START),
     };
     let (code_used, code_size) = code::baseline_usage();
-    let is_short_of_metadata = is_short_of_statics || is_short(low::used_bytes(), low::ARENA.len());
+    let is_short_of_metadata = is_short_of_statics || is_short(low::used_bytes(), crate::address_map::ARENA.len());
     is_short_of_metadata.then_some("Metaspace").or(is_short(code_used, code_size).then_some("CodeCache"))
 }
 

@@ -13,6 +13,9 @@ use crate::{Embedder, Loader, Thread, VmOptions, cache, class, code, low};
 static VM: OnceLock<Vm> = OnceLock::new();
 static HEAP_RESERVED: Once = Once::new();
 
+/// Of a program that embeds the VM: called before a fatal error ends the process.
+pub static ABORT_HOOK: OnceLock<extern "C" fn()> = OnceLock::new();
+
 pub struct Vm {
     pub options: VmOptions,
     pub heap: Heap,
@@ -81,6 +84,7 @@ impl Vm {
 #[cold]
 pub fn fatal(message: impl Display) -> ! {
     eprintln!("dewar: fatal error: {message}");
+    ABORT_HOOK.get().inspect(|hook| hook());
     // SAFETY: ends the process without running destructors that other threads could race with.
     unsafe { libc::_exit(1) }
 }

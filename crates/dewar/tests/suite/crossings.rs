@@ -10,8 +10,8 @@ use std::time::Duration;
 use dewar_host::baseline::{FrameLayout, METADATA, linkage};
 use dewar_jdk::config::{Config, FloatUnit};
 use dewar_runtime::{
-    Attempt, Class, Crossing, Definition, Embedder, Handle, Method, NativeBinding, Record, Result, Shortcut, Thread,
-    Value, Vm, classes as known, enter_java, vm,
+    Attempt, Class, Crossing, Definition, Embedder, Handle, Method, Record, Shortcut, Thread, Value, Vm,
+    classes as known, enter_java, vm,
 };
 
 use crate::harness::{JDK, classes};
@@ -23,7 +23,14 @@ static CLASS: LazyLock<&Class> = LazyLock::new(|| {
     (config.flags.use_cache, config.flags.use_optimizer, config.flags.float_unit) = (false, false, FloatUnit::X87);
     let thread = Vm::create(
         dewar_jdk::vm_options(&config),
-        Embedder { bind_native, shortcut, wrapper: |_| None, link_call_site: |_, _, _| Ok(None), jni_functions: 0 },
+        Embedder {
+            builtin,
+            find_native: |_, _| unreachable!("every native is a builtin"),
+            shortcut,
+            wrapper: |_| None,
+            link_call_site: |_, _, _| Ok(None),
+            jni_functions: 0,
+        },
     )
     .unwrap();
     known::THROWABLE.get().package().export_to_everyone();
@@ -64,14 +71,14 @@ fn blank(thread: &Thread, class: &Class) -> Handle {
     unsafe { thread.handle(thread.try_allocate(class, 0).unwrap()) }.unwrap()
 }
 
-fn bind_native(_: &Thread, method: &'static Method) -> Result<NativeBinding> {
+fn builtin(method: &'static Method) -> Option<Crossing> {
     let function: Crossing = match method.name() {
         b"noArguments" => no_arguments,
         b"mix" => mix,
         b"raise" => raise,
         _ => inspect,
     };
-    Ok(NativeBinding { function, data: 0 })
+    Some(function)
 }
 
 fn shortcut(method: &'static Method) -> Option<Shortcut> {

@@ -59,7 +59,7 @@ fn the_tools_and_what_they_fork_run_on_dewar() {
 
     let line = format!("Dewar in {}", desk.path("my home").display());
     run(desk.command("java -jar lib/forks.jar fork").env("DEWAR_JDK", "/absent")).exits(0).prints(&[&line, &line]);
-    assert!(!desk.path("my home/lib/server").exists());
+    assert!(!desk.path("my home/lib/server/classes.jsa").exists());
 
     symlink(desk.path("my home/bin/jar"), desk.path("jar-25")).unwrap();
     run(clean(&desk.path("jar-25")).args(["-J-XX:-UseCache", "--version"])).exits(0).mentions("jar 25");

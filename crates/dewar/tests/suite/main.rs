@@ -9,6 +9,7 @@ mod branchless;
 mod cache;
 mod crossings;
 mod damage;
+mod embedding;
 mod harness;
 mod home;
 mod inspecting;

@@ -55,7 +55,7 @@ mod mode {
 
     pub fn hotspot() -> Command {
         let mut command = tool("java");
-        command.arg("-XX:-OmitStackTraceInFastThrow");
+        command.args(["-XX:-OmitStackTraceInFastThrow", "-XX:+RestoreMXCSROnJNICalls"]);
         command
     }
 }
@@ -68,7 +68,7 @@ fn prepare(mut command: Command, class: &str) -> Command {
         "FinalFields" => command.arg("--add-opens=java.base/java.util=ALL-UNNAMED"),
         "Collector" | "Management" => command.arg("-Xmx64m"),
         "UnsafeAccess" | "Endings" => command.arg("--add-exports=java.base/jdk.internal.misc=ALL-UNNAMED"),
-        "Natives" | "FloatUnits" | "Foreign" | "Frames" | "Unloading" | "Unwinding" => command
+        "Natives" | "NativeEdges" | "FloatUnits" | "Foreign" | "Frames" | "Unloading" | "Unwinding" => command
             .arg("--add-exports=java.base/jdk.internal.misc=ALL-UNNAMED")
             .arg("--enable-native-access=ALL-UNNAMED")
             .arg(format!("-Dlibrary={}", BUILT.join("libnatives.so").display())),
@@ -211,6 +211,8 @@ programs! {
     member_lookup: MemberLookup passes [stress_gc],
     modules: Modules passes [stress_gc],
     monitors: Monitors passes [background stress_gc stress_deopt],
+    closing_arenas: ClosingArenas passes [background],
+    native_edges: NativeEdges passes [background x87 stress_gc],
     natives: Natives passes [x87 stress_gc],
     null_messages: NullMessages passes [],
     on_stack_replacement: OnStackReplacement passes [background stress_gc stress_deopt],

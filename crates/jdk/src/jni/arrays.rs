@@ -8,21 +8,24 @@ use jni_sys::{JNI_ABORT, JNI_COMMIT};
 
 use super::{Env, c_functions};
 
+#[inline]
 pub(super) fn region(start: i32, length: i32, limit: usize) -> Option<Range<usize>> {
     let (start, length) = (usize::try_from(start).ok()?, usize::try_from(length).ok()?);
     (start + length <= limit).then_some(start..start + length)
 }
 
-/// A copy that ends with an extra zero, for `free` to release; null if there is no memory.
+/// Room for `length` elements and a zero after them, which `fill` is to write and `free` to release. Null if there is
+/// no memory.
 ///
 /// # Safety
-/// `source` has `length` elements, and `is_copy` is null or writable.
-pub(super) unsafe fn copy_to_c_heap<T>(source: *const T, length: usize, is_copy: *mut bool) -> *mut T {
+/// `is_copy` is null or writable.
+#[inline]
+pub(super) unsafe fn in_c_heap<T>(length: usize, is_copy: *mut bool, fill: impl FnOnce(*mut T)) -> *mut T {
     // SAFETY: the caller's promise; the copy has room for one more element.
     unsafe {
         let copy = libc::malloc((length + 1) * size_of::<T>()).cast::<T>();
         if !copy.is_null() {
-            copy.copy_from_nonoverlapping(source, length);
+            fill(copy);
             copy.add(length).write_bytes(0, 1);
             if let Some(is_copy) = is_copy.as_mut() {
                 *is_copy = true;
@@ -30,6 +33,13 @@ pub(super) unsafe fn copy_to_c_heap<T>(source: *const T, length: usize, is_copy:
         }
         copy
     }
+}
+
+/// # Safety
+/// `source` has `length` elements, and `is_copy` is null or writable.
+pub(super) unsafe fn copy_to_c_heap<T>(source: *const T, length: usize, is_copy: *mut bool) -> *mut T {
+    // SAFETY: the caller's promise.
+    unsafe { in_c_heap(length, is_copy, |copy: *mut T| copy.copy_from_nonoverlapping(source, length)) }
 }
 
 /// The address of a region's first element, valid until the next collection.

@@ -4,7 +4,6 @@ use std::arch::naked_asm;
 
 use dewar_classfile::Kind;
 use dewar_runtime::{Class, Handle, Method, Result, Thread, Value};
-use smallvec::SmallVec;
 
 use super::types::JavaType;
 use super::{FromC, Unused, c_functions};
@@ -83,40 +82,37 @@ impl Arguments for VaList {
     }
 }
 
-fn collect(receiver: Option<Handle>, method: &'static Method, mut source: impl Arguments) -> SmallVec<[Value; 12]> {
-    let parameters = method.descriptor().parameters().map(|parameter| {
-        // SAFETY: JNI requires the arguments to match the method's descriptor.
-        unsafe { Value::from_bits(parameter.kind(), source.next_bits(parameter.kind())) }
-    });
-    receiver.map(Value::from).into_iter().chain(parameters).collect()
-}
-
-fn typed<T: JavaType>(method: &Method, result: Result<Value>) -> Result<T> {
-    Ok(T::of(method.descriptor().result().kind(), result?))
+#[inline]
+fn call<T: JavaType>(thread: &Thread, method: &Method, receiver: Value, mut source: impl Arguments) -> Result<T> {
+    // SAFETY: JNI requires the arguments to match the method's descriptor.
+    let next = |kind| unsafe { Value::from_bits(kind, source.next_bits(kind)) };
+    method.call_with(thread, receiver, next).map(|(kind, result)| T::of(kind, result))
 }
 
 c_functions! {
     pub fn call_virtual<T: JavaType, A: Arguments>(
         thread, receiver: Handle, method: &'static Method, arguments: A,
     ) -> T {
-        typed(method, method.invoke(thread, &collect(Some(receiver), method, arguments)))
+        let selected = if method.is_static() { method } else { receiver.class().select_or_throw(thread, method)? };
+        call(thread, selected, receiver.into(), arguments)
     }
 
     pub fn call_nonvirtual<T: JavaType, A: Arguments>(
         thread, receiver: Handle, _class: Unused, method: &'static Method, arguments: A,
     ) -> T {
-        typed(method, method.call(thread, &collect(Some(receiver), method, arguments)))
+        call(thread, method, receiver.into(), arguments)
     }
 
     pub fn call_static<T: JavaType, A: Arguments>(thread, _class: Unused, method: &'static Method, arguments: A) -> T {
-        typed(method, method.invoke(thread, &collect(None, method, arguments)))
+        method.holder().initialize(thread)?;
+        call(thread, method, Value::NULL, arguments)
     }
 
     pub fn new_object<A: Arguments>(
         thread, class: &'static Class, constructor: &'static Method, arguments: A,
     ) -> Handle {
         let object = thread.new_instance(class)?;
-        constructor.call(thread, &collect(Some(object), constructor, arguments)).map(|_| object)
+        call(thread, constructor, object.into(), arguments).map(|()| object)
     }
 }
 

@@ -10,7 +10,7 @@ use dewar_runtime::{
 };
 use jni_sys::{JNI_ERR, JNI_OK, JNINativeMethod};
 
-use super::{Env, FromC, Unused, binding, c_functions};
+use super::{Env, FromC, Unused, c_functions, export};
 use crate::jvm::{define, reflect};
 
 java_classes! {
@@ -48,7 +48,13 @@ fn method_id(
 ) -> Result<&'static Method> {
     class.initialize(thread)?;
     let (name, descriptor) = (name.to_bytes(), descriptor.to_bytes());
-    let found = resolve::find_method(class, name, descriptor);
+    // Initializers are not inherited.
+    let is_initializer = name.starts_with(b"<");
+    let found = if is_initializer {
+        class.declared_method(name, descriptor)
+    } else {
+        resolve::find_method(class, name, descriptor)
+    };
     if let Some(method) = found.filter(|method| method.is_static() == is_static) {
         return Ok(method);
     }
@@ -87,7 +93,11 @@ c_functions! {
 
     pub fn find_class(thread, name: Option<&CStr>) -> &'static Class {
         let Some(name) = name else { return thread.throw(&exceptions::NO_CLASS_DEF, "No class name given") };
-        let class = context_loader(thread)?.load_class(thread, name.to_bytes())?;
+        // HotSpot also takes a class's descriptor, and libraries have come to rely on it.
+        let name = match name.to_bytes() {
+            [b'L', name @ .., b';'] | name => name,
+        };
+        let class = context_loader(thread)?.load_class(thread, name)?;
         class.initialize(thread).map(|()| class)
     }
 
@@ -142,8 +152,15 @@ c_functions! {
 
     pub fn unregister_natives(_, class: &'static Class) -> i32 {
         let natives = class.methods().iter().filter(|method| method.flags().is_native());
-        natives.for_each(|method| binding::register(method, 0));
+        natives.for_each(|method| method.set_c_function(0));
         Ok(JNI_OK)
+    }
+}
+
+export! {
+    /// The JDK's own launcher finds its helper class through this.
+    fn JVM_FindClassFromBootLoader(thread, name: &CStr) -> Option<&'static Class> {
+        vm().boot_loader.find_class(thread, name.to_bytes())
     }
 }
 
@@ -157,7 +174,7 @@ pub unsafe extern "C" fn register_natives(env: Env, class: usize, entries: *cons
                 let entry = &*entries.add(index);
                 (CStr::from_ptr(entry.name).to_bytes(), CStr::from_ptr(entry.signature).to_bytes(), entry.fnPtr)
             };
-            binding::register(native_method(thread, class, name, descriptor)?, function as usize);
+            native_method(thread, class, name, descriptor)?.set_c_function(function as usize);
         }
         Ok(true)
     });

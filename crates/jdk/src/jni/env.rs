@@ -20,10 +20,6 @@ impl Env {
         Self::of(Thread::current().unwrap_or_else(|| fatal("a thread that is not attached called the VM")))
     }
 
-    pub fn address(self) -> usize {
-        self.0
-    }
-
     /// The thread is not running, so it must not touch the heap.
     #[inline]
     pub fn thread(self) -> &'static Thread {
@@ -196,10 +192,7 @@ macro_rules! pointers_to_c {
 
 pointers_to_c! {
     Handle: |object, thread| -> Handle { thread.local_for_c(object) }
-    &'static Class: |class, thread| -> Handle {
-        // A mirror's own cell does not keep its class loaded.
-        class.owner().keeper().map_or(class.mirror(), |_| thread.local_for_c(class.mirror()))
-    }
+    &'static Class: |class, thread| -> Handle { thread.local_for_c(class.mirror()) }
     &'static Method: |method, _| -> &'static Method { method }
     &'static Field: |field, _| -> &'static Field { field }
 }

@@ -57,5 +57,6 @@ c_functions! {
 pub unsafe extern "C" fn fatal_error(_: Env, message: *const c_char) -> ! {
     // SAFETY: C passes a string.
     println!("FATAL ERROR in native method: {}", unsafe { CStr::from_ptr(message) }.to_string_lossy());
+    dewar_runtime::ABORT_HOOK.get().inspect(|hook| hook());
     std::process::abort()
 }

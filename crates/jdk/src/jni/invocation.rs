@@ -10,6 +10,7 @@ use jni_sys::*;
 
 use super::Env;
 use super::table::Table;
+use crate::embedding;
 
 java_methods! {
     NEW_NAMED_THREAD = classes::THREAD, "<init>", "(Ljava/lang/ThreadGroup;Ljava/lang/String;)V";
@@ -30,7 +31,8 @@ const VERSIONS: [i32; 11] = [
     JNI_VERSION_24,
 ];
 
-type Machine = &'static &'static Table<8>;
+/// A `JavaVM *`.
+pub type Machine = &'static &'static Table<8>;
 
 static MACHINE: &Table<8> = &Table([
     ptr::null(),
@@ -42,6 +44,10 @@ static MACHINE: &Table<8> = &Table([
     get_env as _,
     attach_current_thread::<true> as _,
 ]);
+
+pub fn java_vm() -> Machine {
+    &MACHINE
+}
 
 pub fn is_supported_version(version: i32) -> bool {
     VERSIONS.contains(&version)
@@ -59,31 +65,25 @@ pub(super) unsafe extern "C" fn get_java_vm(_: Env, result: *mut Machine) -> i32
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn JNI_GetCreatedJavaVMs(machines: *mut Machine, room: i32, count: *mut i32) -> i32 {
+    let exists = embedding::vm_exists();
     // SAFETY: C passes room for that many, and null or room for the count.
     unsafe {
-        if room > 0 {
+        if exists && room > 0 && !machines.is_null() {
             machines.write(&MACHINE);
         }
         if let Some(count) = count.as_mut() {
-            *count = 1;
+            *count = exists.into();
         }
     }
     JNI_OK
 }
 
-/// C code runs in this process only once the VM exists.
-#[unsafe(no_mangle)]
-extern "C" fn JNI_CreateJavaVM() -> i32 {
-    JNI_EEXIST
-}
-
-/// The VM belongs to the launcher, not to a library.
 extern "C" fn destroy(_: Machine) -> i32 {
-    JNI_ERR
+    if embedding::destroy() { JNI_OK } else { JNI_ERR }
 }
 
 unsafe extern "C" fn get_env(_: Machine, result: *mut *const c_void, version: i32) -> i32 {
-    let (env, status) = match Thread::current() {
+    let (env, status) = match Thread::current().filter(|_| embedding::vm_exists()) {
         None => (0, JNI_EDETACHED),
         Some(_) if !is_supported_version(version) => (0, JNI_EVERSION),
         Some(thread) => (thread.jni_env(), JNI_OK),
@@ -124,6 +124,9 @@ unsafe extern "C" fn attach_current_thread<const DAEMON: bool>(
     result: *mut Env,
     options: Option<&JavaVMAttachArgs>,
 ) -> i32 {
+    if !embedding::vm_exists() {
+        return JNI_ERR;
+    }
     let options = options.filter(|options| is_supported_version(options.version));
     // SAFETY: the name is null or a C string.
     let name = options.filter(|options| !options.name.is_null()).map(|options| unsafe { CStr::from_ptr(options.name) });
@@ -135,18 +138,28 @@ unsafe extern "C" fn attach_current_thread<const DAEMON: bool>(
     JNI_OK
 }
 
-extern "C" fn detach_current_thread(_: Machine) -> i32 {
-    let Some(thread) = Thread::current() else { return JNI_OK };
-    thread.leave_native();
-    let mut has_java_frames = false;
+/// Of a running thread.
+pub fn has_java_frames(thread: &Thread) -> bool {
+    let mut has_frames = false;
     thread.walk_java_frames(|_| {
-        has_java_frames = true;
+        has_frames = true;
         ControlFlow::Break(())
     });
-    if has_java_frames {
+    has_frames
+}
+
+/// Fails only if the calling thread is inside a call from Java.
+pub fn detach() -> bool {
+    let Some(thread) = Thread::current().filter(|_| embedding::vm_exists()) else { return true };
+    thread.leave_native();
+    if has_java_frames(thread) {
         thread.enter_native();
-        return JNI_ERR;
+        return false;
     }
     thread.detach();
-    JNI_OK
+    true
+}
+
+extern "C" fn detach_current_thread(_: Machine) -> i32 {
+    if detach() { JNI_OK } else { JNI_ERR }
 }

@@ -1,4 +1,4 @@
-//! The Java Native Interface: calls from Java to C (`binding`), and the functions through which C calls back.
+//! The Java Native Interface: finding a native method's C function (`binding`), and the functions through which C calls back.
 //!
 //! A `jobject` is the address of a handle's cell, a `jmethodID` that of a `Method`, and a `jfieldID` that of a `Field`.
 
@@ -17,9 +17,9 @@ mod strings;
 mod table;
 mod types;
 
-pub use binding::bind;
+pub use binding::look_up;
 pub use buffers::new_direct_buffer;
 pub use env::{Env, FromC, ToC, Unused};
 pub(crate) use env::{c_functions, export};
-pub use invocation::{attach, bind_new_thread, is_supported_version};
+pub use invocation::{Machine, attach, bind_new_thread, detach, has_java_frames, is_supported_version, java_vm};
 pub use table::{FUNCTIONS, Table};

@@ -1,6 +1,9 @@
 //! JNI's functions on objects, their fields and their monitors.
 
-use dewar_runtime::{Class, Field, Handle, java_classes};
+use std::sync::atomic::{Ordering, fence};
+
+use dewar_classfile::Kind;
+use dewar_runtime::{Class, Field, Handle, Thread, Value, java_classes};
 use jni_sys::{JNI_ERR, JNI_OK};
 
 use super::types::JavaType;
@@ -8,6 +11,37 @@ use super::{Env, Unused, c_functions};
 
 java_classes! {
     BASE_VIRTUAL_THREAD = "java/lang/BaseVirtualThread";
+}
+
+/// Careless C code may not have used the function for the field's type, which the general path allows for.
+///
+/// # Safety
+/// The field is at its offset from `base`.
+#[inline(always)]
+unsafe fn load<T: JavaType>(thread: &Thread, field: &Field, base: usize) -> T {
+    #[cold]
+    unsafe fn load_other<T: JavaType>(thread: &Thread, kind: Kind, address: usize) -> T {
+        // SAFETY: the caller's promise.
+        T::of(kind, unsafe { Value::load(thread, kind, address) })
+    }
+    // SAFETY: the caller's promise.
+    unsafe {
+        match field.kind() == T::KIND {
+            true => T::of(T::KIND, Value::load(thread, T::KIND, base + field.offset())),
+            false => load_other(thread, field.kind(), base + field.offset()),
+        }
+    }
+}
+
+/// # Safety
+/// As for [`load`].
+#[inline(always)]
+unsafe fn store<T: JavaType>(field: &Field, base: usize, value: T) {
+    // SAFETY: the caller's promise.
+    unsafe { value.into().store(field.kind(), base + field.offset()) };
+    if field.flags().is_volatile() {
+        fence(Ordering::SeqCst);
+    }
 }
 
 c_functions! {
@@ -32,20 +66,24 @@ c_functions! {
     }
 
     pub fn get_field<T: JavaType>(thread, object: Handle, field: &'static Field) -> T {
-        Ok(T::of(field.kind(), field.get(thread, Some(object))))
+        // SAFETY: C passes an object that has the field.
+        Ok(unsafe { load(thread, field, object.raw().address()) })
     }
 
     pub fn set_field<T: JavaType>(_, object: Handle, field: &'static Field, value: T) {
-        field.set(Some(object), value.into());
+        // SAFETY: C passes an object that has the field.
+        unsafe { store(field, object.raw().address(), value) };
         Ok(())
     }
 
     pub fn get_static_field<T: JavaType>(thread, _class: Unused, field: &'static Field) -> T {
-        Ok(T::of(field.kind(), field.get(thread, None)))
+        // SAFETY: C passes a static field, whose offset is its address.
+        Ok(unsafe { load(thread, field, 0) })
     }
 
     pub fn set_static_field<T: JavaType>(_, _class: Unused, field: &'static Field, value: T) {
-        field.set(None, value.into());
+        // SAFETY: C passes a static field, whose offset is its address.
+        unsafe { store(field, 0, value) };
         Ok(())
     }
 

@@ -1,8 +1,5 @@
 //! JNI's local, global and weak references.
 
-use std::cell::{Cell, RefCell};
-use std::ops::Range;
-
 use dewar_heap::{HandleKind, Slot};
 use dewar_runtime::{Handle, exceptions, vm};
 use jni_sys::jobjectRefType::{self, *};
@@ -13,25 +10,6 @@ use super::{Env, c_functions};
 /// The most local references that C may ask room for.
 const MAX_LOCAL_CAPACITY: i32 = 1 << 16;
 
-thread_local! {
-    /// What closes each frame that `PushLocalFrame` opened.
-    static LOCAL_FRAMES: RefCell<Vec<(usize, usize)>> = const { RefCell::new(Vec::new()) };
-    /// The entries of `LOCAL_FRAMES` that belong to the innermost native method.
-    static OWN_FRAMES: Cell<Range<usize>> = const { Cell::new(0..0) };
-}
-
-/// Runs a native method, which need not pop the frames that it pushes and cannot pop those of others.
-#[inline]
-pub fn with_local_frames<R>(body: impl FnOnce() -> R) -> R {
-    OWN_FRAMES.with(|own| {
-        let outer = own.take();
-        own.set(outer.end..outer.end);
-        let result = body();
-        own.set(outer);
-        result
-    })
-}
-
 pub extern "C" fn ensure_local_capacity(_: Env, capacity: i32) -> i32 {
     if (0..=MAX_LOCAL_CAPACITY).contains(&capacity) { JNI_OK } else { JNI_ERR }
 }
@@ -41,23 +19,14 @@ pub extern "C" fn push_local_frame(env: Env, capacity: i32) -> i32 {
         return JNI_ERR;
     }
     env.enter_unscoped(|thread| {
-        let own = OWN_FRAMES.take();
-        LOCAL_FRAMES.with_borrow_mut(|frames| {
-            frames.truncate(own.end);
-            frames.push(thread.open_scope());
-        });
-        OWN_FRAMES.set(own.start..own.end + 1);
+        thread.push_local_frame();
         Ok(JNI_OK)
     })
 }
 
 pub unsafe extern "C" fn pop_local_frame(env: Env, result: usize) -> Option<Handle> {
     env.enter_unscoped(|thread| {
-        let mut own = OWN_FRAMES.take();
-        if let Some(innermost) = own.next_back() {
-            thread.close_scope(LOCAL_FRAMES.with_borrow(|frames| frames[innermost]));
-        }
-        OWN_FRAMES.set(own);
+        thread.pop_local_frame();
         // SAFETY: C passes a reference. Its cell may just have been released, but is not yet reused.
         Ok(unsafe { Handle::from_cell(result) })
     })
@@ -89,10 +58,11 @@ c_functions! {
         }
     }
 
-    pub fn delete_global_ref(_, cell: usize) {
-        if vm().heap.handle_kind(Slot(cell)) == Some(HandleKind::Strong) {
+    /// One that is already deleted reads as null, so its cell is not freed twice.
+    pub fn delete_global_ref(_, object: Option<Handle>) {
+        if let Some(cell) = object.map(Handle::cell).filter(|&cell| vm().heap.handle_kind(cell) == Some(HandleKind::Strong)) {
             // SAFETY: C gives up a global reference that it made.
-            unsafe { vm().heap.free_strong(Slot(cell)) };
+            unsafe { vm().heap.free_strong(cell) };
         }
         Ok(())
     }

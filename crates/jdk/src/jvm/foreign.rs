@@ -110,9 +110,5 @@ fn attach_until_exit() -> &'static Thread {
 }
 
 extern "C" fn detach(_: *mut c_void) {
-    // C may have detached it through JNI.
-    if let Some(thread) = Thread::current() {
-        thread.leave_native();
-        thread.detach();
-    }
+    crate::jni::detach();
 }

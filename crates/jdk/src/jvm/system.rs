@@ -5,7 +5,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::time::SystemTime;
 
 use dewar_heap::Collection;
-use dewar_runtime::{Handle, Result, Thread, before_exit, classes, collect, exceptions, java_classes, java_fields, vm};
+use dewar_runtime::{Handle, Result, Thread, classes, collect, exceptions, java_classes, java_fields, vm};
 
 use super::{nothing, yes};
 use crate::jni::{Env, export};
@@ -61,12 +61,12 @@ java_fields! {
 
 /// Ends the process, whatever its other threads are doing.
 pub fn halt(status: i32) -> ! {
-    crate::look_ahead::before_exit();
-    before_exit();
+    crate::embedding::finish_work();
     if let Some(thread) = Thread::current() {
         // Native libraries' exit handlers may wait for threads that need to collect, or call the VM themselves.
         thread.enter_native();
     }
+    crate::embedding::hooks().exit.inspect(|hook| hook(status));
     std::process::exit(status)
 }
 

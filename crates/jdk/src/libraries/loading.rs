@@ -6,20 +6,28 @@ use std::os::unix::ffi::OsStringExt;
 use std::ptr::{self, NonNull};
 use std::sync::LazyLock;
 
-use dewar_runtime::{exceptions, fatal};
+use dewar_runtime::{JAVA_MXCSR, exceptions, fatal};
 
 use crate::jni::{self, Env};
 
+/// Runs `body` with the floating-point mode that Java needs, and then puts the caller's back.
+pub fn with_java_float_mode<R>(body: impl FnOnce() -> R) -> R {
+    let mut outer = 0u32;
+    // SAFETY: this is also the mode that Rust expects.
+    unsafe { asm!("stmxcsr [{}]", "ldmxcsr [{}]", in(reg) &raw mut outer, in(reg) &JAVA_MXCSR, options(nostack)) };
+    let result = body();
+    // SAFETY: the caller was running in this mode.
+    unsafe { asm!("ldmxcsr [{}]", in(reg) &raw const outer, options(nostack)) };
+    result
+}
+
+/// A library that was built with `-ffast-math` turns off subnormal numbers as it is loaded.
 fn open(path: &CStr) -> Result<NonNull<c_void>, String> {
-    let mut float_control = 0u32;
-    // SAFETY: running a library's initializers is what the program asked for. Those built with `-ffast-math` turn off
-    // subnormal numbers, which Java needs, so the control word is put back.
-    unsafe {
-        asm!("stmxcsr [{}]", in(reg) &raw mut float_control, options(nostack));
+    // SAFETY: running a library's initializers is what the program asked for.
+    with_java_float_mode(|| unsafe {
         let library = libc::dlopen(path.as_ptr(), libc::RTLD_LAZY);
-        asm!("ldmxcsr [{}]", in(reg) &raw const float_control, options(nostack));
         NonNull::new(library).ok_or_else(|| CStr::from_ptr(libc::dlerror()).to_string_lossy().into_owned())
-    }
+    })
 }
 
 fn path_in_jdk(name: &str) -> CString {

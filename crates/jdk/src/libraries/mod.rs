@@ -5,5 +5,5 @@ mod signals;
 mod support;
 mod unreachable;
 
-pub use loading::{find_in_libjava, open_early};
-pub use signals::start;
+pub use loading::{find_in_libjava, open_early, with_java_float_mode};
+pub use signals::{give_signals_back, start};

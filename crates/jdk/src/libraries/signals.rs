@@ -9,6 +9,7 @@ use std::{mem, ptr};
 
 use dewar_runtime::{Thread, java_classes, java_methods};
 use libc::{SIG_ERR, SIG_IGN, sighandler_t};
+use parking_lot::Mutex;
 
 use crate::jni;
 
@@ -38,6 +39,8 @@ const NAMES: [(&str, c_int); 33] = named_signals! {
 
 /// How often each signal has come and is still to be dispatched.
 static PENDING: [AtomicU32; 65] = [const { AtomicU32::new(0) }; 65];
+/// The actions that signals had before Java code took them.
+static DISPLACED: Mutex<Vec<(c_int, libc::sigaction)>> = Mutex::new(Vec::new());
 /// The futex on which the dispatcher sleeps.
 static ARRIVALS: AtomicU32 = AtomicU32::new(0);
 
@@ -46,20 +49,40 @@ pub fn start() {
     // Unlike `SIG_IGN`, a handler is not inherited by the programs that Java code starts.
     extern "C" fn ignore(_: c_int) {}
     for signal in [libc::SIGPIPE, libc::SIGXFSZ] {
-        exchange_handler(signal, Some(ignore as *const () as sighandler_t));
+        // A program that embeds the VM may have a handler, which does as well.
+        if [libc::SIG_DFL, SIG_IGN].contains(&exchange_handler(signal, None)) {
+            exchange_handler(signal, Some(ignore as *const () as sighandler_t));
+        }
     }
-    dispatch_to_java(libc::SIGQUIT);
+    if !crate::config().flags.reduce_signal_usage {
+        dispatch_to_java(libc::SIGQUIT);
+    }
+}
+
+/// For when no Java code will run again.
+pub fn give_signals_back() {
+    for (signal, action) in DISPLACED.lock().drain(..).rev() {
+        if exchange_handler(signal, None) == note_arrival as *const () as sighandler_t {
+            // SAFETY: the process had this action before.
+            unsafe { libc::sigaction(signal, &action, ptr::null_mut()) };
+        }
+    }
 }
 
 /// Gives the previous handler, or `SIG_ERR`.
 fn exchange_handler(signal: c_int, handler: Option<sighandler_t>) -> sighandler_t {
+    exchange_action(signal, handler).map_or(SIG_ERR, |previous| previous.sa_sigaction)
+}
+
+fn exchange_action(signal: c_int, handler: Option<sighandler_t>) -> Option<libc::sigaction> {
     // SAFETY: zero is a valid `sigaction`, and each handler is `SIG_DFL`, `SIG_IGN` or a function that takes a signal.
     unsafe {
         let mut previous: libc::sigaction = mem::zeroed();
-        let action =
-            handler.map(|sa_sigaction| libc::sigaction { sa_sigaction, sa_flags: libc::SA_RESTART, ..previous });
+        // Go requires every handler in its process to use the alternate stack.
+        let sa_flags = libc::SA_RESTART | libc::SA_ONSTACK;
+        let action = handler.map(|sa_sigaction| libc::sigaction { sa_sigaction, sa_flags, ..previous });
         let status = libc::sigaction(signal, action.as_ref().map_or(ptr::null(), ptr::from_ref), &mut previous);
-        if status == 0 { previous.sa_sigaction } else { SIG_ERR }
+        (status == 0).then_some(previous)
     }
 }
 
@@ -116,7 +139,14 @@ fn dispatch_to_java(signal: c_int) -> sighandler_t {
             std::thread::Builder::new().stack_size(Thread::system_stack_size(DISPATCHER_STACK)).spawn(run_dispatcher);
         spawned.unwrap_or_else(|error| dewar_runtime::fatal(format_args!("cannot start a thread: {error}")));
     });
-    exchange_handler(signal, Some(note_arrival as *const () as sighandler_t))
+    let Some(previous) = exchange_action(signal, Some(note_arrival as *const () as sighandler_t)) else {
+        return SIG_ERR;
+    };
+    let mut displaced = DISPLACED.lock();
+    if displaced.iter().all(|entry| entry.0 != signal) {
+        displaced.push((signal, previous));
+    }
+    previous.sa_sigaction
 }
 
 /// A program started with a shutdown signal ignored, as by `nohup`, keeps ignoring it.
@@ -128,6 +158,7 @@ fn stays_ignored(signal: c_int) -> bool {
 extern "C" fn JVM_RegisterSignal(signal: c_int, handler: sighandler_t) -> sighandler_t {
     let previous = match handler {
         _ if RESERVED_SIGNALS.contains(&signal) => SIG_ERR,
+        _ if SHUTDOWN_SIGNALS.contains(&signal) && crate::config().flags.reduce_signal_usage => SIG_ERR,
         _ if stays_ignored(signal) => SIG_IGN,
         JAVA_HANDLER => dispatch_to_java(signal),
         _ => exchange_handler(signal, Some(handler)),

@@ -79,13 +79,15 @@ fn attach_to_counters(thread: &Thread) -> Result<()> {
 }
 
 /// The session is already marked as closed, so only an access that had passed its check may still touch the memory.
-/// This returns once every other thread has been seen outside all accesses.
+/// This returns once every other thread has been seen outside all accesses, and has forgotten its earlier checks.
 fn close_scope(thread: &Thread) -> Result<()> {
     let mut suspects = dewar_runtime::all_threads();
     loop {
         thread.stop_world(|world| {
             let is_alive = |suspect: &Thread| world.threads().iter().any(|alive| std::ptr::eq(*alive, suspect));
-            suspects.retain(|suspect| !std::ptr::eq(*suspect, thread) && is_alive(suspect) && is_accessing(suspect));
+            suspects.retain(|suspect| !std::ptr::eq(*suspect, thread) && is_alive(suspect));
+            suspects.iter().for_each(|suspect| suspect.forget_scope_checks(world));
+            suspects.retain(|suspect| is_accessing(suspect));
         });
         if suspects.is_empty() {
             return Ok(());

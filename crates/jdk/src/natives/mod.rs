@@ -21,7 +21,7 @@ mod utf16;
 use std::ptr;
 use std::sync::LazyLock;
 
-use dewar_runtime::{Crossing, Embedder, Method, NativeBinding, Result, Shortcut, Thread};
+use dewar_runtime::{Crossing, Embedder, Method, Result, Shortcut, Thread};
 pub(crate) use table::natives;
 pub use table::{Implementation, NativeClass};
 
@@ -47,7 +47,14 @@ pub fn embedder() -> Embedder {
     management::start();
     loading::note_start();
     let jni_functions = ptr::from_ref(&jni::FUNCTIONS) as usize;
-    Embedder { bind_native, shortcut, wrapper, link_call_site: generated::link_call_site, jni_functions }
+    Embedder {
+        builtin,
+        find_native: jni::look_up,
+        shortcut,
+        wrapper,
+        link_call_site: generated::link_call_site,
+        jni_functions,
+    }
 }
 
 /// A builtin for a method with nothing to do.
@@ -63,12 +70,11 @@ fn implementations(method: &'static Method) -> impl Iterator<Item = Implementati
     INDEX.rows_for(method)
 }
 
-fn bind_native(_: &Thread, method: &'static Method) -> Result<NativeBinding> {
-    let builtin = implementations(method).find_map(|implementation| match implementation {
-        Implementation::Builtin(function) => Some(NativeBinding { function, data: 0 }),
+fn builtin(method: &'static Method) -> Option<Crossing> {
+    implementations(method).find_map(|implementation| match implementation {
+        Implementation::Builtin(function) => Some(function),
         Implementation::Shortcut(_) => None,
-    });
-    Ok(builtin.unwrap_or_else(|| jni::bind(method)))
+    })
 }
 
 fn wrapper(method: &'static Method) -> Option<Crossing> {

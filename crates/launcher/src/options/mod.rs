@@ -21,22 +21,56 @@ const SOURCE_LAUNCHER: &[u8] = b"jdk.compiler/com.sun.tools.javac.launcher.Sourc
 /// Later options override earlier ones. `report` gets the lines that `java` would print on standard error.
 pub fn parse(typed: Vec<Vec<u8>>, environment: Environment, report: &mut dyn FnMut(&str)) -> Result<Settings> {
     let mut settings = Settings::default();
-    let mut read_variable = |settings: &mut Settings, name, prefix| {
-        let Some(value) = environment(name) else { return Ok(()) };
-        report(&format!("{prefix}Picked up {name}: {}", value.display()));
-        read_options(settings, &mut Arguments::new(split_variable(name, value.as_bytes())?), Some(name))
-    };
-
-    if let Some(path) = environment("CLASSPATH") {
-        table::class_path(&mut settings, path.as_bytes()).map_err(|refusal| refusal.of(b"CLASSPATH"))?;
-    }
-    read_variable(&mut settings, "JAVA_TOOL_OPTIONS", "")?;
-    read_variable(&mut settings, "JDK_JAVA_OPTIONS", "NOTE: ")?;
+    read_defaults(&mut settings, environment, report)?;
+    read_variable(&mut settings, "JDK_JAVA_OPTIONS", environment, &mut |line| report(&format!("NOTE: {line}")))?;
     let mut arguments = Arguments::new(typed);
     read_options(&mut settings, &mut arguments, None)?;
     settings.config.program_arguments.extend(arguments.rest().map(OsString::from_vec));
-    read_variable(&mut settings, "_JAVA_OPTIONS", "")?;
+    finish(settings, environment, report)
+}
 
+/// Reads the options of `JNI_CreateJavaVM`: only the VM's own, each with its value in the same string.
+pub fn parse_embedded(
+    options: &[&[u8]],
+    ignore_unrecognized: bool,
+    environment: Environment,
+    report: &mut dyn FnMut(&str),
+) -> Result<Settings> {
+    let mut settings = Settings { is_embedded: true, ignore_unknown_flags: ignore_unrecognized, ..Settings::default() };
+    read_defaults(&mut settings, environment, report)?;
+    for &option in options {
+        match find(option) {
+            Ok((spec, Some(value))) if spec.role == Role::Vm => {
+                apply(&mut settings, spec, option, Some(value), &mut Arguments::new(Vec::new()))?
+            }
+            _ if ignore_unrecognized => {}
+            Ok(_) => return Err(Error::LauncherOption(text(option))),
+            Err(error) => return Err(error),
+        }
+    }
+    finish(settings, environment, report)
+}
+
+fn read_defaults(settings: &mut Settings, environment: Environment, report: &mut dyn FnMut(&str)) -> Result<()> {
+    if let Some(path) = environment("CLASSPATH") {
+        table::class_path(settings, path.as_bytes()).map_err(|refusal| refusal.of(b"CLASSPATH"))?;
+    }
+    read_variable(settings, "JAVA_TOOL_OPTIONS", environment, report)
+}
+
+fn read_variable(
+    settings: &mut Settings,
+    name: &'static str,
+    environment: Environment,
+    report: &mut dyn FnMut(&str),
+) -> Result<()> {
+    let Some(value) = environment(name) else { return Ok(()) };
+    report(&format!("Picked up {name}: {}", value.display()));
+    read_options(settings, &mut Arguments::new(split_variable(name, value.as_bytes())?), Some(name))
+}
+
+fn finish(mut settings: Settings, environment: Environment, report: &mut dyn FnMut(&str)) -> Result<Settings> {
+    read_variable(&mut settings, "_JAVA_OPTIONS", environment, report)?;
     settings.warnings.iter().for_each(|warning| report(warning));
     check(settings)
 }

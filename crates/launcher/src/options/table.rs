@@ -139,7 +139,7 @@ pub const OPTIONS: &[Spec] = &[
     vm(&["-agentlib:", "-agentpath:", "-Xrun"], Joined, |_, _| Err(NotBuilt("debuggers and other native agents"))),
     vm(&["-Xloggc:"], Joined, |s, _| s.go_without(LOG_FILES)),
     vm(&["-Xcheck:jni"], Alone, |s, _| s.go_without("checking JNI calls")),
-    vm(&["-Xrs"], Alone, |_, _| Err(NotBuilt("leaving signals unhandled"))),
+    vm(&["-Xrs"], Alone, |s, _| set(&mut s.config.flags.reduce_signal_usage, true)),
     vm(&["--finalization=enabled"], Alone, |_, _| Ok(())),
     vm(&["--finalization=disabled"], Alone, |_, _| Err(NotBuilt("turning finalization off"))),
     launcher(&["-splash:"], Joined, |s, _| s.go_without("splash screens")),

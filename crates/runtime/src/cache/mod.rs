@@ -6,7 +6,6 @@
 mod classes;
 mod unwritten;
 
-use std::ops::Range;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 
@@ -19,10 +18,8 @@ pub(crate) use classes::{
 };
 pub use unwritten::Unwritten;
 
+use crate::address_map::WINDOW;
 use crate::{CacheOptions, Thread, code, vm};
-
-/// Where cache files are mapped. Code runs from there, so it adjoins the code space.
-pub(crate) const WINDOW: Range<usize> = 0x1000_0000..0x2000_0000;
 
 /// Fewer newly compiled methods than this are not worth a write.
 const NOVELTY_TO_WRITE: u32 = 24;
@@ -49,7 +46,7 @@ pub(crate) fn open(options: &CacheOptions) {
         directory: None,
         identity: options.identity,
         foundation: vm().options.jdk_home.join("lib/modules"),
-        window: WINDOW,
+        window: WINDOW.get(),
         max_bytes: options.max_bytes,
         shared: options.shared,
         log: options.log,
@@ -140,6 +137,10 @@ pub(crate) fn save_at_exit(thread: &Thread) {
     if vm().options.cache.as_ref().is_some_and(|options| options.wait) {
         thread.blocking(|| save_now(thread));
     } else if let Some((cache, options, history)) = writable() {
+        if !options.may_fork {
+            let fill = |writer: &mut Writer| contribute(thread, writer, &history);
+            return thread.blocking(|| cache.write_briefly(&options.program, fill));
+        }
         // A stopped thread holds no lock that the writer needs.
         let fill = |writer: &mut Writer| {
             code::move_away_from_parent();

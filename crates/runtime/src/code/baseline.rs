@@ -225,7 +225,7 @@ fn prepare(thread: &Thread, method: &'static Method) -> Result<()> {
 pub(super) fn open_entry(method: &'static Method) {
     let body = || {
         if method.flags().is_native() {
-            continuation::entry_of(method).unwrap_or(stubs().native_call)
+            continuation::entry_of(method).unwrap_or_else(|| native::native_entry(method))
         } else {
             Linkage::of(method).cold().start()
         }

@@ -1,6 +1,6 @@
 //! Calls from Rust into Java.
 
-use dewar_classfile::Kind;
+use dewar_classfile::{FieldType, Kind};
 use dewar_heap::ObjectRef;
 use dewar_host::abi::{ArgumentAssigner, ArgumentLocation, FLOAT_ARGUMENTS, INTEGER_ARGUMENTS};
 use smallvec::SmallVec;
@@ -46,39 +46,58 @@ pub unsafe extern "C" fn enter_java(thread: &Thread, argc: usize, args: *mut Val
     let args = unsafe { std::slice::from_raw_parts_mut(args, ARGUMENTS + argc) };
     // SAFETY: the caller's promise.
     let method = unsafe { Method::from_address(args[METHOD].int() as u32) };
-    let values = (!method.is_static()).then_some(&args[THIS]).into_iter().chain(&args[ARGUMENTS..]);
+    let mut arguments = args[ARGUMENTS..].iter();
+    let result = method.call_with(thread, args[THIS], |_| *arguments.next().expect("an argument"));
+    result.map(|(_, result)| args[RESULT] = result).is_ok()
+}
 
-    let (mut integers, mut floats) = ([0; INTEGER_ARGUMENTS.len()], [0; FLOAT_ARGUMENTS.len()]);
-    let mut stack = SmallVec::<[u64; 8]>::new();
-    let mut assigner = ArgumentAssigner::default();
-    for (kind, value) in method.argument_kinds().zip(values) {
-        let word = if kind == Kind::Reference { value.raw_object().0.into() } else { value.bits() };
-        match assigner.assign(kind) {
-            ArgumentLocation::Integer(index) => integers[index] = word,
-            ArgumentLocation::Float(index) => floats[index] = word,
-            ArgumentLocation::Stack(_) => stack.push(word),
+impl Method {
+    /// Runs exactly this method, on `receiver` unless it is static. `next` gives the argument for each parameter, and
+    /// must not collect. Returns the result's kind with it.
+    #[inline]
+    pub fn call_with(
+        &self,
+        thread: &Thread,
+        receiver: Value,
+        mut next: impl FnMut(Kind) -> Value,
+    ) -> Result<(Kind, Value)> {
+        let mut call = MachineCall {
+            integers: [0; _],
+            floats: [0; _],
+            stack: std::ptr::null(),
+            stack_words: 0,
+            method: self.address() as usize,
+        };
+        let (mut assigner, mut stack) = (ArgumentAssigner::default(), Vec::new());
+        if !self.is_static() {
+            (call.integers[0], assigner.integers) = (receiver.raw_object().0.into(), 1);
         }
-    }
-    let mut call = MachineCall {
-        integers,
-        floats,
-        stack: stack.as_ptr(),
-        stack_words: stack.len(),
-        method: method.address() as usize,
-    };
-    // SAFETY: the call's words fit the method.
-    let has_returned = unsafe { call.run(thread) };
-    if has_returned {
+        let mut parameters = self.descriptor().parameters();
+        for kind in parameters.by_ref().map(FieldType::kind) {
+            let value = next(kind);
+            let word = if kind == Kind::Reference { value.raw_object().0.into() } else { value.bits() };
+            match assigner.assign(kind) {
+                ArgumentLocation::Integer(index) => call.integers[index] = word,
+                ArgumentLocation::Float(index) => call.floats[index] = word,
+                ArgumentLocation::Stack(_) => stack.push(word),
+            }
+        }
+        (call.stack, call.stack_words) = (stack.as_ptr(), stack.len());
+        let kind = parameters.result().kind();
+        // SAFETY: the call's words fit the method.
+        if !unsafe { call.run(thread) } {
+            return Err(Thrown);
+        }
         // SAFETY: the method returned a value of this kind, and nothing has collected since.
-        args[RESULT] = unsafe {
-            match method.descriptor().result().kind() {
+        let result = unsafe {
+            match kind {
                 Kind::Void => Value::NULL,
                 Kind::Reference => thread.handle(ObjectRef(call.integers[0] as u32)).into(),
-                kind => Value::from_bits(kind, if kind.is_float() { call.floats[0] } else { call.integers[0] }),
+                _ => Value::from_bits(kind, if kind.is_float() { call.floats[0] } else { call.integers[0] }),
             }
         };
+        Ok((kind, result))
     }
-    has_returned
 }
 
 /// `arguments` are the receiver, if any, then one value of the right type for each parameter.

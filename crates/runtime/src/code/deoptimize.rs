@@ -15,7 +15,7 @@ use dewar_x64::Gpr;
 use super::frames::{FrameKind, RawFrame};
 use super::optimized::Optimized;
 use super::{Linkage, Transfer, stubs, tiering, unwind};
-use crate::{Class, Handle, Record, Result, Thread, Thrown, Value, low, vm};
+use crate::{Class, Handle, MethodHints, Record, Result, Thread, Thrown, Value, World, low, vm};
 
 /// The `Deoptimize` helper. It "fails" with no exception, which sends the stub to the transfer.
 pub(super) fn leave_top_frame(thread: &Thread) -> Result<()> {
@@ -36,6 +36,22 @@ pub(super) fn stress(thread: &Thread) {
                 frame.mark_for_deoptimization();
             }
         });
+    }
+}
+
+impl Thread {
+    /// Optimized code may check once, before a loop, that a memory session is open. It checks again after any call, so
+    /// only the newest frame can be relying on an old check.
+    pub fn forget_scope_checks(&self, _stopped: &World) {
+        if self.anchor.get().is_null() {
+            return;
+        }
+        let frame = self.top_frame();
+        if let FrameKind::Optimized(code, _) = frame.kind()
+            && code.holdings.methods.iter().any(|method| method.get().hints().contains(MethodHints::SCOPED))
+        {
+            frame.mark_for_deoptimization();
+        }
     }
 }
 

@@ -31,6 +31,7 @@ pub(crate) use frames::Anchor;
 pub use frames::{JavaFrame, StackSpan};
 pub use mismatch::mismatch;
 pub(crate) use saved_baseline::baseline_for_cache;
+pub use space::unshare_code;
 pub(crate) use space::{baseline_usage, free_baseline, move_away_from_parent, share_with_child, trim, used_bytes};
 pub(crate) use stubs::{ENTRY_POINT_COUNT, entry_points, stubs};
 pub(crate) use tiering::{

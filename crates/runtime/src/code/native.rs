@@ -1,5 +1,6 @@
 //! Calling native methods, and the shortcuts that stand in for some methods.
 
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use dewar_classfile::Kind;
@@ -7,9 +8,9 @@ use dewar_heap::ObjectRef;
 use dewar_x64::Gpr;
 use smallvec::SmallVec;
 
-use super::{Linkage, stubs};
+use super::{Linkage, foreign, stubs};
 use crate::low::{self, AtomicLow, LowSlice};
-use crate::{Method, MethodHints, NativeBinding, Result, Shortcut, Thread, Thrown, Value, vm};
+use crate::{Crossing, Method, MethodHints, Result, Shortcut, Thread, Thrown, Value, vm};
 
 /// What a method's `extra` word points at, if it is native or has a shortcut.
 pub(super) struct Shortcuts {
@@ -18,7 +19,11 @@ pub(super) struct Shortcuts {
     pub fallback: AtomicUsize,
     /// Where calls go once the method has been redefined.
     pub successor: AtomicLow<Method>,
-    binding: AtomicLow<NativeBinding>,
+    /// A native method's C function, or 0 while it has none, and the handle to its class that C is given.
+    pub c_function: AtomicUsize,
+    pub mirror_cell: u32,
+    /// A builtin or a wrapper.
+    binding: OnceLock<Crossing>,
     /// If `binding` is a wrapper: a copy of the method's record that leads to its bytecode.
     wrapped: AtomicLow<Method>,
     arguments: LowSlice<Kind>,
@@ -34,7 +39,9 @@ impl Method {
                 attempt: AtomicUsize::new(0),
                 fallback: AtomicUsize::new(0),
                 successor: AtomicLow::none(),
-                binding: AtomicLow::none(),
+                c_function: AtomicUsize::new(0),
+                mirror_cell: self.holder().mirror().cell().address() as u32,
+                binding: OnceLock::new(),
                 wrapped: AtomicLow::none(),
                 arguments: LowSlice::copy_of(owner, &self.argument_kinds().collect::<SmallVec<[_; 16]>>()),
                 result: self.descriptor().result().kind(),
@@ -45,15 +52,13 @@ impl Method {
         unsafe { low::at(self.extra.load(Ordering::Acquire)) }
     }
 
-    /// `RegisterNatives`. With `None`, the next call looks for the code again.
-    pub fn bind_native(&self, binding: Option<NativeBinding>) {
-        self.shortcuts().binding.set(binding.map(|binding| self.holder().owner().allocate(binding)));
+    /// `RegisterNatives`. With 0, the next call looks for the function again.
+    pub fn set_c_function(&self, function: usize) {
+        self.shortcuts().c_function.store(function, Ordering::Release);
     }
 
-    /// The `data` of a native method's binding.
-    #[inline]
-    pub fn native_data(&self) -> usize {
-        self.shortcuts().binding.get().map_or(0, |binding| binding.data)
+    pub(super) fn c_function(&self) -> Option<usize> {
+        Some(self.shortcuts().c_function.load(Ordering::Acquire)).filter(|&function| function != 0)
     }
 
     /// Sends all later calls to `successor`. The world is stopped.
@@ -101,6 +106,19 @@ impl Thread {
     }
 }
 
+/// The entry of a method that runs `function`.
+fn bind(method: &'static Method, function: Crossing) -> usize {
+    method.shortcuts().binding.get_or_init(|| function);
+    stubs().native_call
+}
+
+/// A native method's own code.
+pub(super) fn native_entry(method: &'static Method) -> usize {
+    // The JNI stub reads the record.
+    method.shortcuts();
+    (vm().embedder.builtin)(method).map_or_else(|| foreign::jni_stub(method), |function| bind(method, function))
+}
+
 /// What to put in a method's entry cell, given how to get its own code.
 pub(super) fn entry_with_shortcut(method: &'static Method, body: impl FnOnce() -> usize) -> usize {
     if method.hints().contains(MethodHints::ALTERED) {
@@ -108,8 +126,7 @@ pub(super) fn entry_with_shortcut(method: &'static Method, body: impl FnOnce() -
     }
     let may_be_wrapped = !method.flags().is_native() && method.holder().loader().is_boot();
     if let Some(function) = may_be_wrapped.then(|| (vm().embedder.wrapper)(method)).flatten() {
-        method.bind_native(Some(NativeBinding { function, data: 0 }));
-        return stubs().native_call;
+        return bind(method, function);
     }
     let is_candidate = method.flags().is_native() || method.hints().contains(MethodHints::INTRINSIC_CANDIDATE);
     let shortcut =
@@ -152,10 +169,7 @@ fn call(thread: &Thread) -> Result<()> {
     let argc = args.len();
     args.push(Value::NULL);
 
-    let binding = match record.binding.get() {
-        Some(binding) => *binding,
-        None => (vm().embedder.bind_native)(thread, method).inspect(|binding| method.bind_native(Some(*binding)))?,
-    };
+    let function = record.binding.get().expect("the method was bound");
     let receiver = || {
         if method.is_static() {
             Some(method.holder().mirror())
@@ -165,7 +179,7 @@ fn call(thread: &Thread) -> Result<()> {
     };
     let monitor = method.flags().is_synchronized().then(receiver).flatten().inspect(|monitor| thread.lock(*monitor));
     // SAFETY: `args` has the method's arguments, and room for the result.
-    let has_returned = unsafe { (binding.function)(thread, argc, args.as_mut_ptr()) };
+    let has_returned = unsafe { function(thread, argc, args.as_mut_ptr()) };
     monitor.map_or(Ok(()), |monitor| thread.unlock(monitor))?;
     if !has_returned {
         return Err(Thrown);

@@ -70,7 +70,7 @@ fn owner(address: usize) -> &'static AtomicLow<Optimized> {
     });
     assert!(OPTIMIZED.range.contains(&address));
     // SAFETY: the table has an entry for each piece, and a zeroed entry is valid.
-    unsafe { &*OWNERS.as_ptr().cast::<AtomicLow<_>>().add((address - OPTIMIZED.range.start) / OPTIMIZED.alignment) }
+    unsafe { &*OWNERS.as_ptr().cast::<AtomicLow<_>>().add((address - OPTIMIZED.range.start()) / OPTIMIZED.alignment) }
 }
 
 impl Optimized {

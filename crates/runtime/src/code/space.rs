@@ -7,10 +7,9 @@ use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicUsize, Ordering};
 use dewar_heap::prefault;
 use parking_lot::Mutex;
 
+use crate::address_map::{self, Area, CODE, WINDOW};
 use crate::free_list::FreeList;
-use crate::{cache, fatal, low, vm};
-
-pub(super) const ALL: Range<usize> = cache::WINDOW.end..low::ARENA.start;
+use crate::{fatal, vm};
 
 /// Pages are faulted in this many bytes at a time, which is much cheaper than one by one.
 const BATCH: usize = 128 << 10;
@@ -22,15 +21,18 @@ const POISON: u8 = 0xcc;
 static IS_SHARED: AtomicBool = AtomicBool::new(false);
 static WRITABLE: AtomicPtr<u8> = AtomicPtr::new(std::ptr::null_mut());
 
-pub(super) static BASELINE: Region = Region::new(ALL.start..0x3000_0000, 16);
-pub(super) static OPTIMIZED: Region = Region::new(0x3000_0000..ALL.end, 64);
+pub(super) static BASELINE: Region = Region::new(16);
+pub(super) static OPTIMIZED: Region = Region::new(64);
 
 pub(super) fn reserve() -> io::Result<()> {
-    low::map_fixed(ALL, libc::PROT_READ | libc::PROT_EXEC, libc::MAP_SHARED | libc::MAP_ANONYMOUS)?;
+    let middle = CODE.start().midpoint(CODE.end());
+    BASELINE.place(CODE.start()..middle);
+    OPTIMIZED.place(middle..CODE.end());
+    address_map::map_fixed(CODE.get(), libc::PROT_READ | libc::PROT_EXEC, libc::MAP_SHARED | libc::MAP_ANONYMOUS)?;
     // SAFETY: remapping no bytes of a shared mapping makes a second view of it, which is ours to protect.
     let writable = unsafe {
-        let view = libc::mremap(ALL.start as *mut _, 0, ALL.len(), libc::MREMAP_MAYMOVE);
-        (view != libc::MAP_FAILED && libc::mprotect(view, ALL.len(), libc::PROT_READ | libc::PROT_WRITE) == 0)
+        let view = libc::mremap(CODE.start() as *mut _, 0, CODE.len(), libc::MREMAP_MAYMOVE);
+        (view != libc::MAP_FAILED && libc::mprotect(view, CODE.len(), libc::PROT_READ | libc::PROT_WRITE) == 0)
             .then_some(view)
     };
     WRITABLE.store(writable.ok_or_else(io::Error::last_os_error)?.cast(), Ordering::Release);
@@ -39,7 +41,7 @@ pub(super) fn reserve() -> io::Result<()> {
 
 /// Whether `pc` is in a compiled Java method.
 pub(super) fn is_in_method(pc: usize) -> bool {
-    cache::WINDOW.contains(&pc) || (super::stubs().routines.end..ALL.end).contains(&pc)
+    WINDOW.contains(&pc) || (super::stubs().routines.end..CODE.end()).contains(&pc)
 }
 
 pub(crate) fn used_bytes() -> usize {
@@ -78,17 +80,39 @@ pub(crate) fn share_with_child() {
 pub(crate) fn move_away_from_parent() {
     for region in [&BASELINE, &OPTIMIZED] {
         let mut next = region.next.lock();
-        *next = next.midpoint(region.range.end).next_multiple_of(BATCH);
+        *next = next.midpoint(region.range.end()).next_multiple_of(BATCH);
         region.populated.store(*next, Ordering::Relaxed);
     }
 }
 
+/// For the child when an embedding program forks: gives it a copy of the code, so that what it goes on to compile does
+/// not overwrite its parent's. It takes no lock.
+pub extern "C" fn unshare_code() {
+    let (protection, flags) =
+        (libc::PROT_READ | libc::PROT_WRITE, libc::MAP_SHARED | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE);
+    // SAFETY: the child has one thread, and the code is back in its place before that thread returns to it. If there is
+    // no memory for a copy, the child is left with no way to write.
+    unsafe {
+        libc::munmap(writable(CODE.start()).cast(), CODE.len());
+        let copy = libc::mmap(std::ptr::null_mut(), CODE.len(), protection, flags, -1, 0);
+        if copy != libc::MAP_FAILED {
+            WRITABLE.store(copy.cast(), Ordering::Release);
+            for region in [&BASELINE, &OPTIMIZED] {
+                let used = region.range.start()..region.wanted.load(Ordering::Relaxed);
+                writable(used.start).copy_from_nonoverlapping(used.start as *const u8, used.len());
+            }
+            let view = libc::mremap(copy, 0, CODE.len(), libc::MREMAP_MAYMOVE | libc::MREMAP_FIXED, CODE.start());
+            libc::mprotect(view, CODE.len(), libc::PROT_READ | libc::PROT_EXEC);
+        }
+    }
+}
+
 fn writable(address: usize) -> *mut u8 {
-    WRITABLE.load(Ordering::Acquire).wrapping_add(address - ALL.start)
+    WRITABLE.load(Ordering::Acquire).wrapping_add(address - CODE.start())
 }
 
 pub(super) struct Region {
-    pub range: Range<usize>,
+    pub range: Area,
     pub alignment: usize,
     next: Mutex<usize>,
     free: Mutex<FreeList>,
@@ -98,9 +122,23 @@ pub(super) struct Region {
 }
 
 impl Region {
-    const fn new(range: Range<usize>, alignment: usize) -> Self {
-        let (populated, wanted) = (AtomicUsize::new(range.start), AtomicUsize::new(range.start));
-        Self { next: Mutex::new(range.start), free: Mutex::new(FreeList::new()), populated, wanted, range, alignment }
+    const fn new(alignment: usize) -> Self {
+        let (populated, wanted) = (AtomicUsize::new(0), AtomicUsize::new(0));
+        Self {
+            next: Mutex::new(0),
+            free: Mutex::new(FreeList::new()),
+            populated,
+            wanted,
+            range: Area::new(0..0),
+            alignment,
+        }
+    }
+
+    fn place(&self, range: Range<usize>) {
+        *self.next.lock() = range.start;
+        self.populated.store(range.start, Ordering::Relaxed);
+        self.wanted.store(range.start, Ordering::Relaxed);
+        self.range.set(range);
     }
 
     fn populate(&self) {
@@ -108,7 +146,7 @@ impl Region {
         let start = self.populated.fetch_max(end, Ordering::Relaxed);
         if start < end {
             // The finished pages need not count twice in the resident set.
-            let finished = [start, end].map(|edge| (edge - 3 * BATCH).max(self.range.start));
+            let finished = [start, end].map(|edge| (edge - 3 * BATCH).max(self.range.start()));
             // SAFETY: advice on our own shared mappings changes no contents.
             unsafe {
                 libc::madvise(writable(start).cast(), end - start, libc::MADV_POPULATE_WRITE);
@@ -120,7 +158,7 @@ impl Region {
 
     fn used_bytes(&self) -> usize {
         let free = self.free.lock().bytes();
-        *self.next.lock() - self.range.start - free
+        *self.next.lock() - self.range.start() - free
     }
 
     /// A byte is left after code, so that a return address at its very end belongs to no other.
@@ -131,15 +169,15 @@ impl Region {
     fn bump(&self, size: usize) -> Option<usize> {
         let mut next = self.next.lock();
         let (start, end) = (*next, *next + size);
-        if end > self.range.end {
+        if end > self.range.end() {
             return None;
         }
         *next = end;
         drop(next);
 
         // A short run that finds its code in the cache needs little. The idle thread keeps a batch ahead of the rest.
-        let batch = (end - self.range.start).next_power_of_two().clamp(BATCH / 8, BATCH);
-        let wanted = (end + batch).next_multiple_of(batch).min(self.range.end);
+        let batch = (end - self.range.start()).next_power_of_two().clamp(BATCH / 8, BATCH);
+        let wanted = (end + batch).next_multiple_of(batch).min(self.range.end());
         if wanted > self.wanted.load(Ordering::Relaxed) {
             self.wanted.fetch_max(wanted, Ordering::Relaxed);
             let is_urgent = end > self.populated.load(Ordering::Relaxed);

@@ -25,6 +25,7 @@ pub(crate) const ENTRY_POINT_COUNT: usize = (abi::thread::CARRIER_THREAD - abi::
 const CALLEE_SAVED: [Gpr; 5] = [Rbx, R12, R13, R14, R15];
 pub(super) const ENTRY_FRAME_ANCHOR: i32 = -8 * (CALLEE_SAVED.len() as i32 + 1);
 const ENTRY_FRAME_CALL: i32 = ENTRY_FRAME_ANCHOR - 8;
+const ENTRY_FRAME_MXCSR: i32 = ENTRY_FRAME_CALL - 8;
 
 pub(crate) struct Stubs {
     /// `extern "C" fn(&Thread, &mut MachineCall) -> bool`
@@ -34,6 +35,8 @@ pub(crate) struct Stubs {
     pub entry_failure: usize,
     pub first_call: usize,
     pub native_call: usize,
+    /// Jumped to with an anchor set and an exception pending.
+    pub failure: usize,
     pub attempt: usize,
     /// The entry of a method that has been redefined.
     pub forward: usize,
@@ -108,6 +111,11 @@ impl ControlWord {
             asm.load_control_word(Self::saved());
         }
     }
+}
+
+/// C code may have changed how SSE2 rounds, or made it flush subnormal numbers. Loading costs less than looking.
+pub(super) fn load_java_mxcsr(asm: &mut Assembler) {
+    asm.load_mxcsr(thread_field(offset_of!(Thread, java_mxcsr) as i32));
 }
 
 /// Of the method whose dispatch cell is in `rax`.
@@ -349,6 +357,9 @@ impl Generator {
         asm.mov(Qword, THREAD, Rdi);
         asm.push(anchor_cell());
         asm.push(Rsi);
+        asm.push(Rsi);
+        asm.store_mxcsr(Mem::base(Rbp, ENTRY_FRAME_MXCSR));
+        load_java_mxcsr(asm);
         asm.mov(Qword, Rbx, Rsi);
 
         asm.mov(Qword, Rcx, in_call(offset_of!(MachineCall, stack_words)));
@@ -383,6 +394,7 @@ impl Generator {
         let failed = asm.here();
         asm.zero(Rax);
         asm.land(succeeded);
+        asm.load_mxcsr(Mem::base(Rbp, ENTRY_FRAME_MXCSR));
         self.control_word.leave_java(asm);
         asm.lea(Qword, Rsp, Mem::base(Rbp, ENTRY_FRAME_ANCHOR));
         asm.pop(anchor_cell());
@@ -518,6 +530,7 @@ fn generate() -> Stubs {
         entry_failure: address(entry_failure),
         first_call: address(first_call),
         native_call: address(native_call),
+        failure: address(generator.failure),
         attempt: address(attempt),
         forward: address(forward),
         x87_leaf: x87_leaf.map(address),

@@ -44,6 +44,7 @@ impl Handle {
         unsafe { Class::of(self.raw()) }
     }
 
+    #[inline]
     pub fn is_instance_of(self, class: &Class) -> bool {
         self.class().is_subtype_of(class)
     }
@@ -66,6 +67,7 @@ impl Handle {
         unsafe { self.raw().array_length() as usize }
     }
 
+    #[inline]
     fn element_cell(self, index: usize) -> Slot {
         assert!(self.class().element_kind() == Kind::Reference && index < self.length());
         self.raw().element_slot(index)
@@ -73,12 +75,14 @@ impl Handle {
 
     /// # Panics
     /// If this is not a reference array with that index.
+    #[inline]
     pub fn element(self, thread: &Thread, index: usize) -> Option<Handle> {
         // SAFETY: `element_cell` checked the type and bounds.
         unsafe { thread.handle(self.element_cell(index).load()) }
     }
 
     /// Makes no store check.
+    #[inline]
     pub fn set_element(self, index: usize, value: impl Into<Option<Handle>>) {
         // SAFETY: `element_cell` checked the type and bounds.
         unsafe { self.element_cell(index).store(value.into().map_or(ObjectRef::NULL, Self::raw)) }
@@ -107,6 +111,7 @@ impl Value {
     ///
     /// # Safety
     /// A value of that kind is at `address`.
+    #[inline]
     pub unsafe fn load(thread: &Thread, kind: Kind, address: usize) -> Self {
         // SAFETY: the caller's promise.
         unsafe {
@@ -125,6 +130,7 @@ impl Value {
     ///
     /// # Safety
     /// This value is of that kind, and so is the one at `address`.
+    #[inline]
     pub unsafe fn store(self, kind: Kind, address: usize) {
         // SAFETY: the caller's promise.
         unsafe {
@@ -138,6 +144,7 @@ impl Value {
         }
     }
 
+    #[inline]
     pub(crate) fn raw_object(self) -> ObjectRef {
         self.object().map_or(ObjectRef::NULL, Handle::raw)
     }

@@ -131,27 +131,50 @@ impl Handle {
     }
 
     /// In UTF-16 units.
+    #[inline]
     pub fn string_length(self) -> usize {
         self.with_string_bytes(|coder, bytes| bytes.len() >> coder)
+    }
+
+    /// Gives `put` the index in `range` and the value of each of its units.
+    ///
+    /// # Panics
+    /// If `range` is outside the string.
+    #[inline]
+    pub fn read_utf16(self, range: std::ops::Range<usize>, mut put: impl FnMut(usize, u16)) {
+        self.with_string_bytes(|coder, bytes| match coder {
+            LATIN1 => bytes[range].iter().enumerate().for_each(|(index, byte)| put(index, u16::from(*byte))),
+            _ => bytes.as_chunks().0[range]
+                .iter()
+                .enumerate()
+                .for_each(|(index, pair)| put(index, u16::from_ne_bytes(*pair))),
+        })
     }
 
     /// # Panics
     /// If `range` is outside the string.
     pub fn utf16_range(self, range: std::ops::Range<usize>) -> Vec<u16> {
-        self.with_string_bytes(|coder, bytes| match coder {
-            LATIN1 => bytes[range].iter().map(|byte| u16::from(*byte)).collect(),
-            _ => bytes.as_chunks().0[range].iter().map(|pair| u16::from_ne_bytes(*pair)).collect(),
-        })
+        let mut units = vec![0; range.len()];
+        self.read_utf16(range, |index, unit| units[index] = unit);
+        units
     }
 
     pub fn to_utf16(self) -> Vec<u16> {
         self.utf16_range(0..self.string_length())
     }
 
+    /// Lends a range of the string in modified UTF-8. `body` must not collect.
+    pub fn with_mutf8<R>(self, range: std::ops::Range<usize>, body: impl FnOnce(&[u8]) -> R) -> R {
+        // No early exit, so that it compiles to vector code.
+        let is_plain = |bytes: &[u8]| bytes.iter().fold(true, |plain, &byte| plain & (byte as i8 > 0));
+        self.with_string_bytes(|coder, bytes| match coder {
+            LATIN1 if is_plain(&bytes[range.clone()]) => body(&bytes[range]),
+            _ => body(&mutf8::from_utf16(self.utf16_range(range))),
+        })
+    }
+
     pub fn to_mutf8(self) -> Vec<u8> {
-        let plain =
-            |coder, bytes: &[u8]| (coder == LATIN1 && bytes.is_ascii() && !bytes.contains(&0)).then(|| bytes.to_vec());
-        self.with_string_bytes(plain).unwrap_or_else(|| mutf8::from_utf16(self.to_utf16()))
+        self.with_mutf8(0..self.string_length(), <[u8]>::to_vec)
     }
 
     pub fn to_string_lossy(self) -> String {

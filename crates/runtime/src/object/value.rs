@@ -17,6 +17,7 @@ impl Value {
     ///
     /// # Safety
     /// If `kind` is `Reference`, `bits` is 0 or the address of a live handle's cell.
+    #[inline]
     pub unsafe fn from_bits(kind: Kind, bits: u64) -> Self {
         match kind {
             Kind::Boolean => (bits as u8 != 0).into(),
@@ -28,31 +29,38 @@ impl Value {
         }
     }
 
+    #[inline]
     pub fn bits(self) -> u64 {
         self.0
     }
 
+    #[inline]
     pub fn boolean(self) -> bool {
         self.0 as u8 != 0
     }
 
+    #[inline]
     pub fn int(self) -> i32 {
         self.0 as i32
     }
 
+    #[inline]
     pub fn long(self) -> i64 {
         self.0 as i64
     }
 
+    #[inline]
     pub fn float(self) -> f32 {
         f32::from_bits(self.0 as u32)
     }
 
+    #[inline]
     pub fn double(self) -> f64 {
         f64::from_bits(self.0)
     }
 
     /// For a value of a reference type.
+    #[inline]
     pub fn object(self) -> Option<Handle> {
         // SAFETY: values of reference types are made from handles.
         unsafe { Handle::from_cell(self.0 as usize) }

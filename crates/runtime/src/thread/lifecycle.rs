@@ -15,6 +15,8 @@ use crate::{Handle, Result, Thread, ThreadStatus, classes, exceptions, java_meth
 const STACK_RESERVE: usize = 256 << 10;
 /// The least that Java frames get.
 const MIN_STACK: usize = 64 << 10;
+/// The most that they get on a process's first thread, unless `-Xss` asks for more.
+const FIRST_THREAD_STACK: usize = 8 << 20;
 
 java_methods! {
     RUN = classes::THREAD, "run", "()V";
@@ -56,7 +58,23 @@ fn own_stack() -> (usize, usize) {
         libc::pthread_attr_getstack(attributes.as_ptr(), &mut start, &mut size);
         libc::pthread_attr_destroy(attributes.as_mut_ptr());
     }
-    (start as usize, size)
+    // Where the stack's size has no limit, the first thread's seems to reach down to the nearest mapping.
+    // SAFETY: these calls cannot fail.
+    let is_first = || unsafe { libc::gettid() == libc::getpid() };
+    let most = Thread::system_stack_size(vm().options.stack_size.max(FIRST_THREAD_STACK));
+    if size > most && is_first() { (start as usize + size - most, most) } else { (start as usize, size) }
+}
+
+/// A program may start its threads with every signal blocked, and a null check that faulted would then end it.
+fn unblock_faults() {
+    let mut signals = MaybeUninit::uninit();
+    // SAFETY: the first call initializes the set.
+    unsafe {
+        libc::sigemptyset(signals.as_mut_ptr());
+        libc::sigaddset(signals.as_mut_ptr(), libc::SIGSEGV);
+        libc::sigaddset(signals.as_mut_ptr(), libc::SIGBUS);
+        libc::pthread_sigmask(libc::SIG_UNBLOCK, signals.as_ptr(), ptr::null_mut());
+    }
 }
 
 impl Thread {
@@ -79,7 +97,8 @@ impl Thread {
         self.set_current_thread(None);
         self.set_scoped_value_cache(None);
         self.set_exception(Default::default());
-        self.close_scope((0, 0));
+        self.handles.clear();
+        self.critical_depth.store(0, Release);
         self.with_tlab(|tlab| tlab.reset());
         self.permit.clear();
         self.times_blocked.take();
@@ -105,6 +124,7 @@ impl Thread {
 
     /// Attaches the calling thread, and leaves it running.
     pub fn attach(is_daemon: bool) -> &'static Self {
+        unblock_faults();
         let thread = Self::register(is_daemon);
         thread.adopt();
         thread

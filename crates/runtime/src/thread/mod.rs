@@ -13,5 +13,5 @@ mod virtual_threads;
 pub use lifecycle::{all_threads, wait_for_non_daemon_threads};
 pub(crate) use monitor::Blocked;
 pub use park::ThreadStatus;
-pub use record::Thread;
+pub use record::{JAVA_MXCSR, Thread};
 pub use safepoint::World;

@@ -13,6 +13,10 @@ use super::park::Signal;
 use crate::code::{Anchor, ENTRY_POINT_COUNT, Mount, Survey, Transfer};
 use crate::{Handle, code, vm};
 
+/// Rounds to nearest, keeps subnormal numbers and masks all exceptions. The flag for an inexact result is already set,
+/// as a load that changes the register is slow.
+pub const JAVA_MXCSR: u32 = 0x1fa0;
+
 thread_local! {
     pub(super) static CURRENT: Cell<Option<&'static Thread>> = const { Cell::new(None) };
 }
@@ -36,6 +40,8 @@ pub struct Thread {
     pub(crate) transfer: UnsafeCell<Transfer>,
     /// With `-XX:FloatUnit=x87`, the control word that C and Rust code had when Java code was last entered.
     pub(crate) native_control_word: Cell<u16>,
+    /// Never changes.
+    pub(crate) java_mxcsr: u32,
     jni_functions: usize,
     exception: Cell<ObjectRef>,
     pub(super) handles: HandleStack,
@@ -54,7 +60,7 @@ pub struct Thread {
     pub(crate) is_compiler: Cell<bool>,
     /// Resolution fails, with no exception, where it would have to run Java code or collect.
     pub(crate) is_quiet: Cell<bool>,
-    pub(super) critical_depth: Cell<u32>,
+    pub(super) critical_depth: AtomicU32,
     pub(super) system_id: AtomicU32,
     /// `LockSupport`'s permit.
     pub(super) permit: Signal,
@@ -83,6 +89,9 @@ const _: () = {
 };
 
 impl Thread {
+    pub(crate) const JNI_ENV_OFFSET: i32 = offset_of!(Self, jni_functions) as i32;
+    pub(crate) const EXCEPTION_OFFSET: i32 = offset_of!(Self, exception) as i32;
+
     pub(super) fn new() -> Self {
         Self {
             poll: AtomicUsize::new(0),
@@ -98,6 +107,7 @@ impl Thread {
             anchor: Cell::new(ptr::null_mut()),
             transfer: UnsafeCell::default(),
             native_control_word: Cell::new(0),
+            java_mxcsr: JAVA_MXCSR,
             jni_functions: vm().embedder.jni_functions,
             exception: Cell::default(),
             handles: HandleStack::new(),
@@ -111,7 +121,7 @@ impl Thread {
             is_daemon: AtomicBool::new(true),
             is_compiler: Cell::new(false),
             is_quiet: Cell::new(false),
-            critical_depth: Cell::new(0),
+            critical_depth: AtomicU32::new(0),
             system_id: AtomicU32::new(0),
             permit: Signal::new(),
             wake: Signal::new(),
@@ -181,6 +191,7 @@ impl Thread {
         (state >> 4).max(1)
     }
 
+    #[inline]
     pub fn has_exception(&self) -> bool {
         !self.exception.get().is_null()
     }

@@ -2,21 +2,24 @@
 //!
 //! A thread is *running* while it is in Java code or may touch the heap from Rust. In native code, or blocked, it
 //! counts as stopped, and waits on its way back if the world is.
+//!
+//! On its way back it says that it is running, and then looks for a request to stop. A fence must come between the two.
+//! Where the kernel allows, the thread that stops the world runs that fence on every processor instead.
 
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::*};
+use std::sync::atomic::{AtomicBool, Ordering::*, compiler_fence};
 use std::time::Duration;
 
 use parking_lot::{Condvar, Mutex};
 
 use super::lifecycle::all_threads;
-use crate::Thread;
+use super::record::CURRENT;
+use crate::{Thread, fatal};
 
 static STOP_WANTED: AtomicBool = AtomicBool::new(false);
 /// Held for the length of a stop.
 static STOPPER: Mutex<()> = Mutex::new(());
 static RESUMED: (Mutex<()>, Condvar) = (Mutex::new(()), Condvar::new());
-/// How many threads are in JNI critical regions.
-static CRITICAL: AtomicUsize = AtomicUsize::new(0);
+static HAS_REMOTE_FENCE: AtomicBool = AtomicBool::new(false);
 /// A collection is waiting for critical regions to end, so no new one may start.
 static DRAINING: AtomicBool = AtomicBool::new(false);
 
@@ -43,10 +46,31 @@ fn wait_while(mut condition: impl FnMut() -> bool) {
     }
 }
 
+fn membarrier(command: libc::c_int) -> bool {
+    // SAFETY: the call takes no pointers.
+    unsafe { libc::syscall(libc::SYS_membarrier, command, 0, 0) == 0 }
+}
+
+fn is_any_critical(threads: &[&Thread]) -> bool {
+    threads.iter().any(|thread| thread.critical_depth.load(Acquire) > 0)
+}
+
 impl Thread {
     pub(crate) const IS_RUNNING_OFFSET: i32 = std::mem::offset_of!(Self, is_running) as i32;
 
-    pub(crate) fn is_running(&self) -> bool {
+    /// Makes returning from native code cheaper. Call it while the process has one thread: later the kernel takes many
+    /// milliseconds over it.
+    pub fn ask_for_remote_fences() {
+        HAS_REMOTE_FENCE.fetch_or(membarrier(libc::MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED), SeqCst);
+    }
+
+    #[inline]
+    pub(crate) fn must_fence() -> bool {
+        !HAS_REMOTE_FENCE.load(Relaxed)
+    }
+
+    #[inline]
+    pub fn is_running(&self) -> bool {
         self.is_running.load(Relaxed)
     }
 
@@ -58,7 +82,12 @@ impl Thread {
 
     #[inline]
     pub fn leave_native(&self) {
-        self.is_running.store(true, SeqCst);
+        if Self::must_fence() {
+            self.is_running.store(true, SeqCst);
+        } else {
+            self.is_running.store(true, Relaxed);
+            compiler_fence(SeqCst);
+        }
         if STOP_WANTED.load(SeqCst) {
             self.wait_for_resume();
         }
@@ -107,14 +136,31 @@ impl Thread {
         }
     }
 
-    /// Runs `body` with every other thread stopped. It must not run Java code or stop the world again.
-    pub fn stop_world<R>(&self, body: impl FnOnce(&World) -> R) -> R {
-        let _stopper = self.blocking(|| STOPPER.lock());
+    /// Returns the threads that it has stopped. The caller holds [`STOPPER`].
+    fn stop_others(&self) -> Vec<&'static Thread> {
         STOP_WANTED.store(true, SeqCst);
         let mut others = all_threads();
         others.retain(|thread| !std::ptr::eq(*thread, self));
         others.iter().for_each(|thread| thread.poll.store(usize::MAX, SeqCst));
+        if !Self::must_fence() && !membarrier(libc::MEMBARRIER_CMD_PRIVATE_EXPEDITED) {
+            fatal("the membarrier system call has been forbidden since the VM started");
+        }
         others.iter().for_each(|thread| wait_while(|| thread.is_running.load(SeqCst)));
+        others
+    }
+
+    /// Leaves the VM, and keeps every other thread from ever running in it again.
+    pub fn stop_world_for_good(&self) {
+        std::mem::forget(self.blocking(|| STOPPER.lock()));
+        self.stop_others();
+        self.enter_native();
+        CURRENT.set(None);
+    }
+
+    /// Runs `body` with every other thread stopped. It must not run Java code or stop the world again.
+    pub fn stop_world<R>(&self, body: impl FnOnce(&World) -> R) -> R {
+        let _stopper = self.blocking(|| STOPPER.lock());
+        let others = self.stop_others();
 
         // Those threads may have registered more, which cannot run yet but have roots.
         let result = body(&World { threads: all_threads() });
@@ -128,34 +174,34 @@ impl Thread {
 
     /// Like [`Thread::stop_world`], once no thread is in a critical region; `None` if this one is.
     pub(crate) fn stop_world_to_move<R>(&self, mut body: impl FnMut(&World) -> R) -> Option<R> {
-        while self.critical_depth.get() == 0 {
+        while self.critical_depth.load(Relaxed) == 0 {
             let attempt = self.stop_world(|world| {
-                let must_drain = CRITICAL.load(SeqCst) > 0;
+                let must_drain = is_any_critical(world.threads());
                 DRAINING.store(must_drain, SeqCst);
                 (!must_drain).then(|| body(world))
             });
             if attempt.is_some() {
                 return attempt;
             }
-            self.blocking(|| wait_while(|| CRITICAL.load(SeqCst) > 0 && DRAINING.load(SeqCst)));
+            let threads = all_threads();
+            self.blocking(|| wait_while(|| is_any_critical(&threads) && DRAINING.load(SeqCst)));
         }
         None
     }
 
     /// Until the matching [`Thread::leave_critical`], no object moves. It may collect first.
+    #[inline]
     pub fn enter_critical(&self) {
-        if self.critical_depth.get() == 0 {
-            while DRAINING.load(SeqCst) {
-                self.blocking(|| wait_while(|| DRAINING.load(SeqCst)));
-            }
-            CRITICAL.fetch_add(1, SeqCst);
+        let depth = self.critical_depth.load(Relaxed);
+        while depth == 0 && DRAINING.load(SeqCst) {
+            self.blocking(|| wait_while(|| DRAINING.load(SeqCst)));
         }
-        self.critical_depth.set(self.critical_depth.get() + 1);
+        self.critical_depth.store(depth + 1, Relaxed);
     }
 
+    /// The thread need not be running.
+    #[inline]
     pub fn leave_critical(&self) {
-        if self.critical_depth.replace(self.critical_depth.get().saturating_sub(1)) == 1 {
-            CRITICAL.fetch_sub(1, SeqCst);
-        }
+        self.critical_depth.store(self.critical_depth.load(Relaxed).saturating_sub(1), Release);
     }
 }

@@ -3,6 +3,7 @@
 //! They need the Debian packages in `tests/outside/packages.txt`, so each test is ignored until `scripts/outside` asks.
 
 mod build_tools;
+mod native_code;
 
 use std::path::{Path, PathBuf};
 use std::process::Command;

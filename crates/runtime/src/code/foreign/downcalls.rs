@@ -1,20 +1,16 @@
-//! Calls from Java to C. `linkToNative` jumps to a stub, whose frame is an [`Anchor`].
-
-use std::mem::offset_of;
+//! Calls from Java to C. `linkToNative` jumps to a stub, whose frame is an [`Anchor`](crate::code::Anchor).
 
 use dewar_classfile::Kind;
-use dewar_host::abi::{self, ArgumentAssigner, ArgumentLocation, FLOAT_ARGUMENTS, INTEGER_ARGUMENTS, THREAD};
-use dewar_host::sequences::{object_field, thread_field};
+use dewar_host::abi::{ArgumentAssigner, ArgumentLocation, FLOAT_ARGUMENTS, INTEGER_ARGUMENTS};
+use dewar_host::sequences::object_field;
 use dewar_x64::Gpr::*;
-use dewar_x64::Size::{Byte, Dword, Qword};
-use dewar_x64::{AluOp, Assembler, Cond, Gpr, Mem, Precision, Xmm};
+use dewar_x64::Size::{Dword, Qword};
+use dewar_x64::{AluOp, Assembler, Gpr, Mem, Precision};
 
-use super::{CPlace, CSignature, Direction, shared_stub};
-use crate::code::Anchor;
-use crate::code::stubs::{ControlWord, anchor_cell, in_anchor, saved_float, saved_integer};
-use crate::{Thread, vm};
+use super::transitions::{self, TARGET, call_keeping_result, stack_argument};
+use super::{CPlace, CSignature, Stub, shared_stub};
+use crate::code::stubs::{saved_float, saved_integer};
 
-const TARGET: Gpr = R11;
 /// C preserves these two, and Java expects nothing of them.
 const RETURN_BUFFER: Gpr = Rbx;
 const CAPTURED_STATE: Gpr = R12;
@@ -22,48 +18,28 @@ const CAPTURED_STATE: Gpr = R12;
 /// The code for a `NativeEntryPoint`, or `None` if there is no room. During a critical call the thread counts as
 /// running, so no object moves; only such a call may be given references.
 pub fn downcall_stub(signature: CSignature, is_critical: bool) -> Option<usize> {
-    shared_stub(if is_critical { Direction::CriticalDown } else { Direction::Down }, signature)
+    shared_stub(Stub::Down { signature, is_critical })
 }
 
 pub(super) fn assemble(asm: &mut Assembler, signature: &CSignature, is_critical: bool) {
-    let control_word = ControlWord(vm().options.compiler.cpu.float_unit);
-    let is_running = thread_field(Thread::IS_RUNNING_OFFSET);
     let stack_ends = signature.arguments.iter().map(|argument| match argument.1 {
         CPlace::Stack(offset) => offset + 8,
         _ => 0,
     });
 
-    asm.push(Rbp);
-    asm.mov(Qword, Rbp, Rsp);
-    asm.lea(Qword, Rsp, in_anchor(0));
-    asm.store_imm(Qword, in_anchor(offset_of!(Anchor, native)), 0);
-    asm.store_imm(Qword, in_anchor(offset_of!(Anchor, words)), 0);
-    asm.store(Qword, anchor_cell(), Rsp);
-    asm.alu_imm(AluOp::Sub, Qword, Rsp, stack_ends.max().unwrap_or(0));
-    asm.alu_imm(AluOp::And, Qword, Rsp, -16);
+    transitions::open_anchor(asm, None, stack_ends.max().unwrap_or(0));
     move_arguments(asm, signature);
-    control_word.leave_java(asm);
-    if !is_critical {
-        asm.store_imm(Byte, is_running, 0);
-    }
-    asm.call_indirect(TARGET);
+    transitions::control_word().leave_java(asm);
+    transitions::call_target(asm, !is_critical);
 
     signature.buffered_results(Mem::base(RETURN_BUFFER, 0)).for_each(|(register, cell)| register.store(asm, cell));
     if signature.has(CPlace::CapturedState) {
-        call_keeping_result(asm, CAPTURED_STATE, capture_errno as _);
+        call_keeping_result(asm, &[CAPTURED_STATE], capture_errno as _);
     }
     if !is_critical {
-        // As `Thread::leave_native`: a thread that stops the world sets the poll word before it reads this flag.
-        asm.mov_imm(Dword, Rcx, 1);
-        asm.xchg(Byte, is_running, Rcx);
-        asm.alu(AluOp::Cmp, Qword, Rsp, thread_field(abi::thread::POLL));
-        let resumed = asm.skip_if(Cond::AboveEqual);
-        call_keeping_result(asm, THREAD, wait_for_resume as _);
-        asm.land(resumed);
+        transitions::resume(asm);
     }
-    control_word.enter_java(asm);
-    asm.leave();
-    asm.ret();
+    transitions::return_to_java(asm);
 }
 
 /// Goes through the anchor, so that no move overwrites the source of another.
@@ -78,7 +54,7 @@ fn move_arguments(asm: &mut Assembler, signature: &CSignature) {
             asm.float_store(Precision::Double, saved_float(FLOAT_ARGUMENTS[index]), FLOAT_ARGUMENTS[index]);
             saved_float(FLOAT_ARGUMENTS[index])
         }
-        ArgumentLocation::Stack(index) => in_anchor(size_of::<Anchor>() + 8 * index),
+        ArgumentLocation::Stack(index) => stack_argument(index),
     };
     let with_offset = |&(kind, _): &(Kind, _)| (spill(kind), (kind == Kind::Reference).then(|| spill(Kind::Long)));
     let sources: Vec<_> = signature.arguments.iter().map(with_offset).collect();
@@ -109,21 +85,7 @@ fn move_arguments(asm: &mut Assembler, signature: &CSignature) {
     }
 }
 
-fn call_keeping_result(asm: &mut Assembler, argument: Gpr, function: *const ()) {
-    asm.mov(Qword, R13, Rax);
-    asm.mov_from_xmm(Qword, R14, Xmm::Xmm0);
-    asm.mov(Qword, Rdi, argument);
-    asm.mov_imm(Qword, Rax, function as i64);
-    asm.call_indirect(Rax);
-    asm.mov(Qword, Rax, R13);
-    asm.mov_to_xmm(Qword, Xmm::Xmm0, R14);
-}
-
 unsafe extern "C" fn capture_errno(state: *mut i32) {
     // SAFETY: the JDK checked that the segment has room for an `int`.
     unsafe { state.write_unaligned(*libc::__errno_location()) }
-}
-
-extern "C" fn wait_for_resume(thread: &Thread) {
-    thread.safepoint();
 }

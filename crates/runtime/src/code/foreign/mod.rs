@@ -1,12 +1,15 @@
-//! The stubs of the foreign function API. The JDK decides where C wants each value; a stub moves it there.
+//! The stubs between Java and C. For the foreign function API, the JDK decides where C wants each value.
 
 mod downcalls;
+mod jni;
+mod transitions;
 mod upcalls;
 
 use dewar_classfile::Kind;
 use dewar_x64::Size::Qword;
 use dewar_x64::{Assembler, Gpr, Mem, Precision, Xmm};
 pub use downcalls::downcall_stub;
+pub(super) use jni::jni_stub;
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 pub use upcalls::{free_upcall_stub, upcall_stub};
@@ -69,25 +72,25 @@ impl CPlace {
     }
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-enum Direction {
-    Down,
-    CriticalDown,
-    Up,
+#[derive(PartialEq, Eq, Hash)]
+enum Stub {
+    Down { signature: CSignature, is_critical: bool },
+    Up(CSignature),
+    Jni(jni::Signature),
 }
 
-/// Code is never freed, so each stub is assembled once. `None` if there is no room for it.
-fn shared_stub(direction: Direction, signature: CSignature) -> Option<usize> {
-    static STUBS: Mutex<FxHashMap<(Direction, CSignature), usize>> =
-        Mutex::new(FxHashMap::with_hasher(rustc_hash::FxBuildHasher));
-    let (mut stubs, key) = (STUBS.lock(), (direction, signature));
-    if let Some(&stub) = stubs.get(&key) {
-        return Some(stub);
+/// Stubs are never freed, so each is assembled once. `None` if there is no room for it.
+fn shared_stub(stub: Stub) -> Option<usize> {
+    static STUBS: Mutex<FxHashMap<Stub, usize>> = Mutex::new(FxHashMap::with_hasher(rustc_hash::FxBuildHasher));
+    let mut stubs = STUBS.lock();
+    if let Some(&code) = stubs.get(&stub) {
+        return Some(code);
     }
     let asm = &mut Assembler::new();
-    match direction {
-        Direction::Up => upcalls::assemble(asm, &key.1),
-        _ => downcalls::assemble(asm, &key.1, direction == Direction::CriticalDown),
+    match &stub {
+        Stub::Down { signature, is_critical } => downcalls::assemble(asm, signature, *is_critical),
+        Stub::Up(signature) => upcalls::assemble(asm, signature),
+        Stub::Jni(signature) => jni::assemble(asm, signature),
     }
-    space::BASELINE.try_install(asm.finish()).inspect(|&stub| _ = stubs.insert(key, stub))
+    space::BASELINE.try_install(asm.finish()).inspect(|&code| _ = stubs.insert(stub, code))
 }

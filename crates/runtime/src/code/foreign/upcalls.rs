@@ -14,7 +14,7 @@ use dewar_x64::Size::Qword;
 use dewar_x64::{AluOp, Assembler, Gpr, Mem, Precision, Xmm};
 use parking_lot::Mutex;
 
-use super::{CPlace, CSignature, Direction, shared_stub};
+use super::{CPlace, CSignature, Stub, shared_stub};
 use crate::code::calls::MachineCall;
 use crate::code::{ADAPTER_STUBS, space};
 use crate::{Global, Handle, Thread, fatal};
@@ -41,7 +41,7 @@ static THUNKS: Mutex<Thunks> = Mutex::new(Thunks { used: BTreeMap::new(), free: 
 /// A C function that calls the method handle `target`, or `None` if there is no room. On a thread that is not attached
 /// it first calls `attach`, which is the same for every stub and leaves the thread in native code.
 pub fn upcall_stub(signature: CSignature, target: Handle, attach: fn() -> &'static Thread) -> Option<usize> {
-    let (stub, target) = (shared_stub(Direction::Up, signature)?, Global::new(target));
+    let (stub, target) = (shared_stub(Stub::Up(signature))?, Global::new(target));
     let mut thunks = THUNKS.lock();
     let (thunk, upcall) = thunks.free.pop_front().or_else(|| new_thunk(attach))?;
     upcall.stub.store(stub, Relaxed);
