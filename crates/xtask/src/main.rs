@@ -1,6 +1,7 @@
 //! The project's own commands, run as `cargo xtask`.
 
 mod bench;
+mod dist;
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -13,11 +14,14 @@ use clap::Parser;
 enum Task {
     /// Race Dewar against HotSpot. See benchmarks/README.md.
     Bench(bench::Options),
+    /// Make the release archive, and try it out.
+    Dist,
 }
 
 fn main() -> Result<()> {
     match Task::parse() {
         Task::Bench(options) => bench::run(options),
+        Task::Dist => dist::run(),
     }
 }
 
