@@ -6,7 +6,7 @@ use std::mem::offset_of;
 use dewar_classfile::Kind;
 use dewar_heap::layout::REFERENCE_SIZE;
 use dewar_host::abi::{ArgumentAssigner, ArgumentLocation, FLOAT_ARGUMENTS, INTEGER_ARGUMENTS, THREAD};
-use dewar_host::sequences::thread_field;
+use dewar_host::sequences::{self, thread_field};
 use dewar_x64::Gpr::*;
 use dewar_x64::Size::{Byte, Dword, Qword, Word};
 use dewar_x64::{AluOp, Assembler, Cond, Gpr, GprOrMem, Mem, Precision};
@@ -80,21 +80,21 @@ pub(super) fn assemble(asm: &mut Assembler, signature: &Signature) {
     asm.lea(Qword, Rax, handle_cell(cells));
     asm.store(Qword, top, Rax);
     transitions::control_word().leave_java(asm);
+    asm.alu(AluOp::Cmp, Qword, Rax, thread_field(Thread::HANDLES_LIMIT_OFFSET));
+    asm.jcc(Cond::AboveEqual, unprepared);
+    asm.mov(Qword, TARGET, in_shortcuts(offset_of!(Shortcuts, c_function)));
+    asm.test(Qword, TARGET, TARGET);
+    asm.jcc(Cond::Equal, unprepared);
     if signature.is_synchronized {
-        asm.jmp(unprepared);
-    } else {
-        asm.alu(AluOp::Cmp, Qword, Rax, thread_field(Thread::HANDLES_LIMIT_OFFSET));
-        asm.jcc(Cond::AboveEqual, unprepared);
-        asm.mov(Qword, TARGET, in_shortcuts(offset_of!(Shortcuts, c_function)));
-        asm.test(Qword, TARGET, TARGET);
-        asm.jcc(Cond::Equal, unprepared);
+        asm.mov(Dword, R10, handle_cell(0));
+        sequences::lock(asm, R10, [R13, R14], unprepared);
     }
 
     asm.bind(prepared);
     transitions::call_target(asm, true);
     transitions::resume(asm);
     if signature.is_synchronized {
-        call_keeping_result(asm, &[THREAD, HANDLES], unlock as _);
+        release_monitor(asm);
     }
     asm.bind(returned);
     asm.store(Qword, top, HANDLES);
@@ -119,6 +119,19 @@ pub(super) fn assemble(asm: &mut Assembler, signature: &Signature) {
     asm.test(Qword, Rax, Rax);
     asm.jcc(Cond::NotEqual, prepared);
     asm.jmp(returned);
+}
+
+fn release_monitor(asm: &mut Assembler) {
+    let slow = asm.new_label();
+    asm.mov(Qword, R13, Rax);
+    asm.mov(Dword, R10, handle_cell(0));
+    sequences::unlock(asm, R10, [Rcx, Rdx], slow);
+    asm.mov(Qword, Rax, R13);
+    let released = asm.skip();
+    asm.bind(slow);
+    asm.mov(Qword, Rax, R13);
+    call_keeping_result(asm, &[THREAD, HANDLES], unlock as _);
+    asm.land(released);
 }
 
 /// Each argument moves to a later place, so the last goes first. Returns how many handle cells are then in use.
