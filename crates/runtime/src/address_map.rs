@@ -94,7 +94,9 @@ pub(crate) fn settle() -> io::Result<()> {
     // The window is mapped a file at a time, so a C heap could grow into it.
     // SAFETY: this only asks where that heap ends.
     if (unsafe { libc::sbrk(0) } as usize) < WINDOW.start() {
-        let _ = map_inaccessible(WINDOW.start() - MEGABYTE..WINDOW.start());
+        let barrier = WINDOW.start()..WINDOW.start() + HUGE_PAGE;
+        WINDOW.set(barrier.end..WINDOW.end());
+        let _ = map_inaccessible(barrier);
     }
     Ok(())
 }

@@ -88,7 +88,8 @@ static void whole_life(void) {
     CHECK(pthread_create(&thread, NULL, work_attached, NULL) == 0 && pthread_join(thread, NULL) == 0);
     if (!sigsetjmp(after_fault, 1)) {
         int *volatile nowhere = NULL;
-        CHECK(*nowhere && !"the host's handler gets the host's faults");
+        ticks = *nowhere;
+        CHECK(!"the host's handler gets the host's faults");
     }
 
     JNINativeMethod method = {"tick", "()V", (void *)tick};

@@ -2,7 +2,7 @@
 
 import threading
 
-import jpype  # type: ignore[import-not-found]
+import jpype
 
 jpype.startJVM("-Xmx256m", "--enable-native-access=ALL-UNNAMED")
 java = jpype.JPackage("java")
