@@ -13,14 +13,14 @@ use clap::Parser;
 #[command(bin_name = "cargo xtask")]
 enum Task {
     /// Race Dewar against HotSpot. See benchmarks/README.md.
-    Bench(bench::Options),
+    Bench(Box<bench::Options>),
     /// Make the release archive, and try it out.
     Dist,
 }
 
 fn main() -> Result<()> {
     match Task::parse() {
-        Task::Bench(options) => bench::run(options),
+        Task::Bench(options) => bench::run(*options),
         Task::Dist => dist::run(),
     }
 }

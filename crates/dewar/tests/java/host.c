@@ -62,6 +62,12 @@ static void call(JNIEnv *env, const char *method) {
     if ((*env)->ExceptionCheck(env)) (*env)->ExceptionDescribe(env), _exit(98);
 }
 
+/* A key's destructor runs after those of thread-local variables. */
+static void detach_at_end(void *own) {
+    call(own, "format");
+    CHECK((*vm)->DetachCurrentThread(vm) == JNI_OK);
+}
+
 static void *work_attached(void *unused) {
     sigset_t all;
     sigfillset(&all);
@@ -70,7 +76,8 @@ static void *work_attached(void *unused) {
     CHECK((*vm)->GetEnv(vm, (void **)&own, JNI_VERSION_1_8) == JNI_EDETACHED);
     CHECK((*vm)->AttachCurrentThread(vm, (void **)&own, NULL) == JNI_OK);
     call(own, "work");
-    CHECK((*vm)->DetachCurrentThread(vm) == JNI_OK);
+    pthread_key_t key;
+    CHECK(pthread_key_create(&key, detach_at_end) == 0 && pthread_setspecific(key, own) == 0);
     return NULL;
 }
 

@@ -96,10 +96,9 @@ NATIVE(jobject, pick, jint index, jobject a, jobject b, jobject c, jobject d, jo
     return (jobject[]){a, b, c, d, e, f, g}[index];
 }
 
-/* With an exception pending, the result is not looked at. */
 NATIVE(jobject, whileLocked, jobject action) {
     run(env, action);
-    return JNI(ExceptionCheck) ? (jobject)8 : NULL;
+    return NULL;
 }
 
 NATIVE(void, deleteReceiver) { JNI(DeleteLocalRef, self); }

@@ -50,7 +50,7 @@ impl Baseline {
             // Verified code always compiles.
             let code = compiled.unwrap_or_else(|error| fatal(format_args!("cannot compile {method}: {error}")));
             let installed = Self::install(method.holder().owner(), &code);
-            COMPILER.with_borrow_mut(|compiler| compiler.recycle(code));
+            let _ = COMPILER.try_with(|compiler| compiler.borrow_mut().recycle(code));
             (installed, method.code().map_or(0, |code| code.bytecode.len()), installed.bytes.len())
         });
         tiering::report::installed_baseline(method, variant, &code.bytes);
