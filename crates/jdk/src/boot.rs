@@ -1,5 +1,6 @@
 //! Creating the VM, and taking the class library through its three phases of start-up and its shutdown.
 
+use std::ffi::CStr;
 use std::fmt::{Display, Write as _};
 use std::sync::OnceLock;
 
@@ -16,7 +17,7 @@ use crate::config::Config;
 use crate::jvm::reflect::METHOD;
 use crate::jvm::system::{SYSTEM, halt};
 use crate::jvm::traces;
-use crate::{agents, archive, libraries, limits, look_ahead, natives};
+use crate::{agents, archive, attach, libraries, limits, look_ahead, management, natives};
 
 /// Twice HotSpot's, so that recursion which fits its compiled frames also fits baseline ones.
 const DEFAULT_STACK_SIZE: usize = 2 << 20;
@@ -44,6 +45,7 @@ java_methods! {
     RUN_HOOKS = SHUTDOWN, "shutdown", "()V";
 }
 
+static SYSTEM_GROUP: OnceLock<Global> = OnceLock::new();
 static MAIN_GROUP: OnceLock<Global> = OnceLock::new();
 
 /// Makes the calling thread the `main` thread of a VM that is ready for a program.
@@ -80,6 +82,18 @@ pub fn main_group() -> Handle {
     MAIN_GROUP.get().expect("the VM has booted").handle()
 }
 
+/// Starts a daemon of the VM's own that has a `java.lang.Thread`.
+pub fn start_system_thread(name: &'static CStr, body: impl FnOnce(&Thread) + Send + 'static) -> std::io::Result<()> {
+    let run = move || {
+        let group = SYSTEM_GROUP.get().map_or(0, |group| group.handle().cell().address());
+        if let Some(thread) = crate::jni::attach(Some(name), group, true) {
+            body(thread);
+            thread.detach();
+        }
+    };
+    std::thread::Builder::new().stack_size(Thread::system_stack_size(DEFAULT_STACK_SIZE)).spawn(run).map(drop)
+}
+
 fn start_class_library(thread: &Thread) -> Result<()> {
     let initialize = |classes: &[&dewar_runtime::JavaClass]| {
         classes.iter().try_for_each(|class| class.initialized(thread).map(drop))
@@ -88,6 +102,7 @@ fn start_class_library(thread: &Thread) -> Result<()> {
     let system_group = NEW_SYSTEM_GROUP.construct(thread, &[])?;
     let name = thread.new_string("main")?;
     let group = NEW_GROUP.construct(thread, &[system_group.into(), name.into()])?;
+    SYSTEM_GROUP.get_or_init(|| Global::new(system_group));
     MAIN_GROUP.get_or_init(|| Global::new(group));
     crate::jni::bind_new_thread(thread, Some(c"main"), group, false)?;
 
@@ -116,7 +131,11 @@ fn start_class_library(thread: &Thread) -> Result<()> {
     thread.restart_hashes();
     PHASE_3.call(thread, &[])?;
     agents::start_before_main(thread, &crate::config().agents);
-    Ok(())
+    if crate::config().flags.reduce_signal_usage {
+        // No tool could ask for it later.
+        attach::start_listening();
+    }
+    management::remote::start_if_asked(thread)
 }
 
 /// The pending exception with its causes. No Java code runs, as `System.err` may not exist yet.

@@ -49,6 +49,12 @@ pub struct Config {
     pub flags: Flags,
 }
 
+impl Config {
+    pub fn property(&self, name: &str) -> Option<&[u8]> {
+        self.properties.iter().find(|(key, _)| key == name.as_bytes()).map(|(_, value)| &value[..])
+    }
+}
+
 /// What to do once the VM has booted.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub enum Action {
@@ -144,6 +150,9 @@ pub struct Flags {
     pub disable_attach_mechanism: bool,
     /// `-Xrs`: leave `SIGINT`, `SIGTERM`, `SIGHUP` and `SIGQUIT` alone.
     pub reduce_signal_usage: bool,
+    /// Either of these two can keep the process out of the list that `jps` gives.
+    pub use_perf_data: bool,
+    pub perf_disable_shared_mem: bool,
 }
 
 impl Default for Flags {
@@ -176,6 +185,8 @@ impl Default for Flags {
             enable_dynamic_agent_loading: None,
             disable_attach_mechanism: false,
             reduce_signal_usage: false,
+            use_perf_data: true,
+            perf_disable_shared_mem: false,
         }
     }
 }

@@ -134,6 +134,7 @@ pub(crate) fn finish_work() {
     static IS_FINISHED: AtomicBool = AtomicBool::new(false);
     if !IS_FINISHED.swap(true, SeqCst) {
         look_ahead::before_exit();
+        crate::attach::before_exit();
         libraries::with_java_float_mode(dewar_runtime::before_exit);
     }
 }

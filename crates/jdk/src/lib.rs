@@ -8,11 +8,13 @@
 //! - `jvm`: the native methods through which the class library sees classes, threads and stacks.
 //! - `natives`: binding native methods, and those that work on raw objects and memory.
 //! - `agents`: `java.lang.instrument`.
+//! - `attach`: the socket through which `jcmd` and other tools reach a running VM.
 //! - `management`: the natives behind the management beans.
 //! - `jni` and `libraries`: C code's way into the VM, and the loading of that code.
 
 mod agents;
 mod archive;
+mod attach;
 mod boot;
 pub mod config;
 pub mod embedding;

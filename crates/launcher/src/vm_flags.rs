@@ -68,6 +68,8 @@ const FLAGS: &[(&str, Flag)] = &[
     ("CrashOnOutOfMemoryError", Switch(|s| &mut s.crash_on_out_of_memory)),
     ("EnableDynamicAgentLoading", Switch(|s| s.config.flags.enable_dynamic_agent_loading.get_or_insert(true))),
     ("DisableAttachMechanism", Switch(|s| &mut s.config.flags.disable_attach_mechanism)),
+    ("UsePerfData", Switch(|s| &mut s.config.flags.use_perf_data)),
+    ("PerfDisableSharedMem", Switch(|s| &mut s.config.flags.perf_disable_shared_mem)),
     ("IgnoreUnrecognizedVMOptions", Switch(|s| &mut s.ignore_unknown_flags)),
     ("AOTMode", Value(|s, v| if v == b"create" { s.act(Action::Exit) } else { Ok(()) })),
     ("HeapDumpOnOutOfMemoryError", Warned("heap dumps")),

@@ -7,7 +7,8 @@ use std::time::Instant;
 use dewar_heap::{Collection, ObjectRef, Request, Root, Roots};
 use parking_lot::{Condvar, Mutex};
 
-use crate::{Thread, World, classes, java_fields, unloading, vm};
+use crate::monitoring::{Cause, record_collection};
+use crate::{Handle, Thread, World, classes, java_fields, unloading, vm};
 
 java_fields! {
     SOFT_CLOCK: i64 = classes::SOFT_REFERENCE, "clock";
@@ -31,17 +32,18 @@ impl Roots for ThreadRoots<'_> {
     }
 }
 
-fn collect_stopped(world: &World, collection: Collection, bytes_needed: usize) {
+fn collect_stopped(world: &World, collection: Collection, bytes_needed: usize, cause: Cause) {
     static FIRST: LazyLock<Instant> = LazyLock::new(Instant::now);
-    world.threads().iter().for_each(|thread| thread.with_tlab(|tlab| tlab.reset()));
+    world.threads().iter().for_each(|thread| thread.give_up_tlab());
     let request = Request { collection, bytes_needed, soft_clock: SOFT_CLOCK.get(None) };
-    let before = vm().heap.statistics();
-    // SAFETY: the world is stopped, and every allocation buffer has been given up.
-    let outcome = unsafe { vm().heap.collect(request, &mut ThreadRoots(world)) };
-    if outcome.collection != Collection::Young {
-        unloading::unload(world);
-    }
-    crate::monitoring::note_collection(&before, &vm().heap.statistics());
+    let outcome = record_collection(cause, || {
+        // SAFETY: the world is stopped, and every allocation buffer has been given up.
+        let outcome = unsafe { vm().heap.collect(request, &mut ThreadRoots(world)) };
+        if outcome.collection != Collection::Young {
+            unloading::unload(world);
+        }
+        outcome
+    });
     SOFT_CLOCK.set(None, FIRST.elapsed().as_millis() as i64);
     let number = COLLECTIONS.fetch_add(1, Ordering::Relaxed);
     if outcome.newly_pending > 0 {
@@ -59,23 +61,22 @@ fn collect_stopped(world: &World, collection: Collection, bytes_needed: usize) {
     }
 }
 
-pub fn collect(thread: &Thread, collection: Collection) {
-    thread.stop_world_to_move(|world| collect_stopped(world, collection, 0));
+pub fn collect(thread: &Thread, collection: Collection, cause: Cause) {
+    thread.stop_world_to_move(|world| collect_stopped(world, collection, 0, cause));
 }
 
-/// Makes a handle to each object that is reachable and `is_wanted`. It takes a full collection to tell.
-pub fn find_objects(thread: &Thread, is_wanted: impl Fn(&crate::Class) -> bool) -> Vec<crate::Handle> {
-    let mut found = Vec::new();
+/// Shows `visit` each object that is reachable and can move, while the world is stopped. It takes a full collection to
+/// tell. A handle lasts only for its visit.
+pub fn for_each_live_object(thread: &Thread, mut visit: impl FnMut(Handle)) {
     thread.stop_world_to_move(|world| {
-        collect_stopped(world, Collection::Full, 0);
+        collect_stopped(world, Collection::Full, 0, Cause::Inspection);
         // SAFETY: the world is stopped, and a full collection leaves only live objects, all in the old space.
         unsafe {
             vm().heap.for_each_old_object(|object| {
-                found.extend(is_wanted(crate::Class::of(object)).then(|| thread.handle(object)).flatten());
+                Handle::from_cell(&raw const object as usize).into_iter().for_each(&mut visit)
             });
         }
     });
-    found
 }
 
 /// Collects ever harder until `allocate` succeeds.
@@ -83,7 +84,7 @@ pub(crate) fn collect_for<T>(thread: &Thread, bytes: usize, allocate: impl Fn() 
     let seen = COLLECTIONS.load(Ordering::Relaxed);
     thread.stop_world_to_move(|world| {
         let after = |collection| {
-            collect_stopped(world, collection, bytes);
+            collect_stopped(world, collection, bytes, Cause::Allocation);
             allocate()
         };
         // Another thread may have collected while this one waited for its turn.
@@ -97,8 +98,10 @@ pub(crate) fn stress(thread: &Thread) {
     static CHANCES: AtomicU64 = AtomicU64::new(0);
     if vm().options.stress_gc {
         match CHANCES.fetch_add(1, Ordering::Relaxed) {
-            chance if chance.is_multiple_of(STRESS_INTERVAL * 32) => collect(thread, Collection::Full),
-            chance if chance.is_multiple_of(STRESS_INTERVAL) => collect(thread, Collection::Young),
+            chance if chance.is_multiple_of(STRESS_INTERVAL * 32) => {
+                collect(thread, Collection::Full, Cause::Allocation)
+            }
+            chance if chance.is_multiple_of(STRESS_INTERVAL) => collect(thread, Collection::Young, Cause::Allocation),
             _ => {}
         }
     }

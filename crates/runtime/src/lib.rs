@@ -32,11 +32,11 @@ pub use class::{
 pub use class::{Subject, Transformed, Transformer, set_transformer};
 pub use code::{CPlace, CSignature, downcall_stub, free_upcall_stub, upcall_stub};
 pub use code::{JavaFrame, before_exit, compilation_time, enter_java, mismatch, set_call_site_target, unshare_code};
-pub use code::{Pinned, StackSpan, walk_frozen_frames};
+pub use code::{Pinned, StackSpan, frozen_monitors, walk_frozen_frames};
 pub use commands::{CommandError, CompileCommand, Directive, Report, Reports};
 pub use dewar_host::MethodHints;
 pub use dewar_optimizer::optional_passes;
-pub use gc::{collect, find_objects, wait_for_pending_references, wake_reference_handler};
+pub use gc::{collect, for_each_live_object, wait_for_pending_references, wake_reference_handler};
 pub use low::Record;
 pub use natives::{Attempt, Builtin, CallTarget, Crossing, Embedder, Shortcut};
 pub use object::{

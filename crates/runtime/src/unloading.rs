@@ -10,6 +10,7 @@ use dewar_heap::Collection;
 use dewar_heap::layout::{MORTAL_START, PINNED_START, STRONG_HANDLES_START};
 use parking_lot::Mutex;
 
+use crate::monitoring::Cause;
 use crate::{Owner, Result, Thread, World, cache, class, code, exceptions, gc, low, vm};
 
 /// How much mortal metadata and retired code may be added before the first full collection, and between any two.
@@ -45,7 +46,7 @@ pub(crate) fn collect_if_due(thread: &Thread) {
     if !thread.is_quiet.get()
         && GROWTH.fetch_update(Relaxed, Relaxed, |growth| (growth > BUDGET.load(Relaxed)).then_some(0)).is_ok()
     {
-        gc::collect(thread, Collection::Full);
+        gc::collect(thread, Collection::Full, Cause::Metadata);
     }
 }
 
@@ -68,7 +69,7 @@ pub(crate) fn make_room_for_class(thread: &Thread, is_mortal: bool) -> Result<()
         collect_if_due(thread);
     }
     if full_space(is_mortal).is_some() && !thread.is_quiet.get() {
-        gc::collect(thread, Collection::FullClearingSoft);
+        gc::collect(thread, Collection::FullClearingSoft, Cause::Metadata);
         return full_space(is_mortal).map_or(Ok(()), |space| thread.throw(&exceptions::OUT_OF_MEMORY, space));
     }
     Ok(())

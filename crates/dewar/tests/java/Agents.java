@@ -35,13 +35,16 @@ import java.util.Arrays;
 import java.util.List;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.Phaser;
 import java.util.concurrent.Semaphore;
+import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.function.Consumer;
 import java.util.function.Supplier;
 import java.util.function.UnaryOperator;
 import java.util.jar.JarEntry;
 import java.util.jar.JarFile;
 import java.util.jar.JarOutputStream;
+import java.util.stream.IntStream;
 
 /** Is its own agent. With the argument "attach" it loads the jar that follows into itself. */
 @SuppressWarnings("restricted")
@@ -61,6 +64,10 @@ public class Agents {
     public static void main(String[] arguments) throws Throwable {
         // Code that was optimized before any agent came has to go too.
         heat("old", () -> Inlined.text());
+        if (Boolean.getBoolean("unattached")) {
+            System.out.println(new Phaser().getPhase());
+            return;
+        }
         if (arguments.length > 0) {
             var self = com.sun.tools.attach.VirtualMachine.attach("" + ProcessHandle.current().pid());
             self.loadAgent(arguments[1], "a=b");
@@ -76,6 +83,7 @@ public class Agents {
         wrappedNativeMethods();
         annotations();
         queries();
+        if (Boolean.getBoolean("everything")) everythingAtOnce();
         Check.done();
     }
 
@@ -161,9 +169,11 @@ public class Agents {
         heat(word, () -> Late.text());
         Check.equal(int.class, Late.class.getDeclaredField("added").getType());
 
-        new java.util.concurrent.Phaser();
+        add("java/util/concurrent/Phaser", false,
+                bytes -> withStrings(bytes, text -> text.startsWith("Illegal number") ? word : text));
+        Check.equal(word, Check.fails(IllegalArgumentException.class, () -> new Phaser(-1)).getMessage());
         Class<?> proxy = Proxy.newProxyInstance(null, new Class<?>[] {Supplier.class}, (_, _, _) -> null).getClass();
-        for (String name : List.of("java.util.concurrent.Phaser", "java.sql.Date", proxy.getName())) {
+        for (String name : List.of("java.sql.Date", proxy.getName())) {
             Class.forName(name, true, name.contains("Proxy") ? null : Agents.class.getClassLoader());
             Check.that(Transformer.SEEN.contains(name.replace('.', '/')));
         }
@@ -430,6 +440,32 @@ public class Agents {
         Check.equal("behind", method.getParameters()[0].getAnnotation(Tag.class).value());
         Check.equal("[1, 2]", Arrays.toString(method.getAnnotation(Tag.class).numbers()));
         Check.equal(Thread.State.BLOCKED, method.getAnnotation(Tag.class).state());
+    }
+
+    /** Gives every method of the JDK's a new record, while other threads run them, and goes through it all again. */
+    static void everythingAtOnce() throws Throwable {
+        var isDone = new AtomicBoolean();
+        Runnable work = () -> {
+            while (!isDone.get()) {
+                Check.equal("[0, 1, 2]", IntStream.range(0, 3).mapToObj(i -> "" + i).toList().toString());
+                Check.that(Inlined.text().matches("old|busy"));
+            }
+        };
+        var workers = List.of(Thread.ofPlatform().start(work), Thread.ofVirtual().start(work));
+        for (int i = 0; i < 50; i++) say(i % 2 == 0 ? "busy" : "old", Inlined.class);
+        for (Class<?> type : instrumentation.getAllLoadedClasses()) {
+            // Generated classes have no file, and the JDK's reader is left alone because it is slow to warm again.
+            boolean isPlain = type.getName().matches("(java|sun|jdk.internal)\\.(?!.*(classfile|Species|Holder)).*");
+            if (isPlain && instrumentation.isModifiableClass(type)) {
+                redefine(type, edit(bytesOf(type), ClassTransform.ACCEPT_ALL));
+            }
+        }
+        isDone.set(true);
+        for (Thread worker : workers) worker.join();
+        everyKindOfCall();
+        System.gc();
+        Check.equal(Agents.class, MethodHandles.lookup().lookupClass());
+        Check.equal("everythingAtOnce", new Throwable().getStackTrace()[0].getMethodName());
     }
 
     static void queries() {

@@ -33,7 +33,8 @@ fn with_program<'a>(command: &'a mut Command, options: &str) -> &'a mut Command 
 
 #[test]
 fn classes_are_transformed_and_redefined_in_every_tier() {
-    for options in ["-Xint -Dhot=100", "", "-Xbatch -XX:+VerifyIR", "-Xbatch -XX:+StressGC -Dhot=100"] {
+    for options in ["-Xint -Dhot=100", "-Deverything=true", "-Xbatch -XX:+VerifyIR", "-Xbatch -XX:+StressGC -Dhot=100"]
+    {
         run(with_program(dewar().arg(option(&JAR)), options)).reports_nothing().prints(&["ok"]);
     }
 }
@@ -73,4 +74,21 @@ fn a_faulty_agent_stops_the_start_and_is_named() {
     start("absent.jar".as_ref()).exits(1).reports("absent.jar");
     start(&jar("plain", "Main-Class: Agents\n")).exits(1).reports("Failed to find Premain-Class manifest attribute in");
     start(&jar("classless", "Premain-Class: Absent\n")).exits(1).reports("ClassNotFoundException: Absent");
+}
+
+#[test]
+fn a_program_attaches_an_agent_to_itself_with_a_warm_cache() {
+    let folder = tempfile::tempdir().unwrap();
+    let attach = |options: &str, jar: &Path| {
+        let mut dewar = dewar_with_cache(&folder.path().join("cache"));
+        dewar.args(["-XX:+WaitForCache", "-Djdk.attach.allowAttachSelf", "-Dhot=3000"]);
+        run(with_program(&mut dewar, options).arg("attach").arg(jar))
+    };
+    attach("", &JAR).prints(&["ok"]).reports("WARNING: A Java agent has been loaded dynamically");
+    attach("-XX:+EnableDynamicAgentLoading", &JAR).prints(&["ok"]).reports_nothing();
+    attach("-XX:-EnableDynamicAgentLoading", &JAR).exits(1).reports("Dynamic agent loading is not enabled");
+    // After a run with no agent, the next loads classes ahead that its transformers must still see and change.
+    attach("-Dunattached=true", &JAR).prints(&["0"]);
+    attach("", &JAR).prints(&["ok"]);
+    attach("", "absent.jar".as_ref()).exits(1).reports("Agent JAR not found or no Agent-Class attribute");
 }

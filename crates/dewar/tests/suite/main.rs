@@ -16,6 +16,7 @@ mod inspecting;
 mod jdk;
 mod launcher;
 mod loading;
+mod operators;
 mod outside;
 mod programs;
 mod uninterruptible;

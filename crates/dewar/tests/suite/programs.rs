@@ -178,6 +178,7 @@ programs! {
     annotations: Annotations passes [stress_gc],
     arithmetic: Arithmetic passes [sse2 stress_deopt],
     array_access: ArrayAccess passes [sse2 stress_gc stress_deopt],
+    beans: Beans passes [],
     collector: Collector passes [background],
     continuations: Continuations passes [background x87 stress_gc stress_deopt],
     conversions: Conversions passes [sse2 x87 x87_baseline],

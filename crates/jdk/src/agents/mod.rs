@@ -16,7 +16,7 @@ use dewar_runtime::{
     java_fields, java_methods, resolve, vm,
 };
 use parking_lot::{Mutex, RwLock};
-pub use starting::start_before_main;
+pub use starting::{load_module, prepare_in_running_vm, print_exception, start_before_main};
 use transforming::Stage;
 pub use transforming::{Part, has_altered};
 

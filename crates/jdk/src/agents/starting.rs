@@ -11,13 +11,14 @@ use dewar_runtime::{
 
 use super::{AGENTS, Agent, INSTRUMENTATION, append_to_class_path, transforming};
 use crate::jvm::system::platform_string;
-use crate::{boot, look_ahead};
+use crate::{boot, config, look_ahead};
 
 java_classes! {
     JAR = "java/util/jar/JarFile";
     ZIP = "java/util/zip/ZipFile";
     MANIFEST = "java/util/jar/Manifest";
     ATTRIBUTES = "java/util/jar/Attributes";
+    MODULES = "jdk/internal/module/Modules";
     URL_PARSER = "sun/net/www/ParseUtil";
 }
 
@@ -29,6 +30,7 @@ java_methods! {
     ATTRIBUTE = ATTRIBUTES, "getValue", "(Ljava/lang/String;)Ljava/lang/String;";
     UNESCAPE = URL_PARSER, "decode", "(Ljava/lang/String;)Ljava/lang/String;";
     PRINT_STACK_TRACE = classes::THROWABLE, "printStackTrace", "()V";
+    LOAD_MODULE = MODULES, "loadModule", "(Ljava/lang/String;)Ljava/lang/Module;";
     NEW_INSTRUMENTATION = INSTRUMENTATION, "<init>", "(JZZZ)V";
     CALL_PREMAIN = INSTRUMENTATION, "loadClassAndCallPremain", "(Ljava/lang/String;Ljava/lang/String;)V";
     CALL_AGENTMAIN = INSTRUMENTATION, "loadClassAndCallAgentmain", "(Ljava/lang/String;Ljava/lang/String;)V";
@@ -69,6 +71,18 @@ pub fn start_before_main(thread: &Thread, agents: &[Vec<u8>]) {
 pub fn print_exception(thread: &Thread) {
     let _ = PRINT_STACK_TRACE.call(thread, &[thread.take_exception().into()]);
     thread.take_exception();
+}
+
+/// Adds one of the JDK's modules, unless the VM started with it.
+pub fn load_module(thread: &Thread, name: &str) -> Result<()> {
+    LOAD_MODULE.call(thread, &[thread.new_string(name)?.into()]).map(drop)
+}
+
+pub fn prepare_in_running_vm(thread: &Thread, agent: &[u8]) -> Result<Prepared> {
+    load_module(thread, "java.instrument")?;
+    let (jar, options) = split_options(agent);
+    let is_known = AGENTS.read().iter().any(|agent| agent.jar == jar);
+    prepare(thread, (jar, options), "Agent-Class", config().flags.enable_dynamic_agent_loading.is_none() && !is_known)
 }
 
 /// `InstrumentationImpl.loadAgent0`

@@ -135,11 +135,11 @@ pub fn generate_proxy(
 
 /// `None` if reflection has not loaded one of the types that its methods name.
 fn add_interface(recipe: &mut Recipe, interface: &'static Class) -> Option<()> {
-    let (file, loader) = (interface.file()?, interface.loader());
+    let (version, loader) = (interface.latest(), interface.loader());
+    let file = version.file()?;
     recipe.class(interface);
     recipe.text(&Key::of(file.bytes()).to_bytes());
-    for method in
-        interface.methods().iter().filter(|method: &&Method| method.flags().is_public() && !method.is_static())
+    for method in version.methods().iter().filter(|method: &&Method| method.flags().is_public() && !method.is_static())
     {
         recipe.word(method.name());
         let types = method.descriptor().parameters().chain([method.descriptor().result()]);

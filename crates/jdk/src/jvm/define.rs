@@ -41,7 +41,7 @@ java_classes! {
 
 java_fields! {
     pub CLASS_DATA: Handle = classes::CLASS, "classData";
-    BUFFER_ADDRESS: i64 = BUFFER, "address";
+    pub BUFFER_ADDRESS: i64 = BUFFER, "address";
     CLASSES: Handle = DIRECTIVES, "classes";
     CLASSES_ENABLED: Handle = DIRECTIVES, "classEnabled";
     PACKAGES: Handle = DIRECTIVES, "packages";

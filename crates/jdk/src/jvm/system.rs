@@ -5,6 +5,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::time::SystemTime;
 
 use dewar_heap::Collection;
+use dewar_runtime::monitoring::Cause;
 use dewar_runtime::{Handle, Result, Thread, classes, collect, exceptions, java_classes, java_fields, vm};
 
 use super::{nothing, yes};
@@ -170,7 +171,7 @@ fn max_memory(_: &Thread) -> Result<i64> {
 
 fn collect_garbage(thread: &Thread) -> Result<()> {
     if !config().flags.disable_explicit_gc {
-        collect(thread, Collection::Full);
+        collect(thread, Collection::Full, Cause::Program);
     }
     Ok(())
 }

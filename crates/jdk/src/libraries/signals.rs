@@ -5,13 +5,14 @@
 use std::ffi::{CStr, c_char, c_int};
 use std::sync::Once;
 use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
+use std::time::Instant;
 use std::{mem, ptr};
 
 use dewar_runtime::{Thread, java_classes, java_methods};
 use libc::{SIG_ERR, SIG_IGN, sighandler_t};
 use parking_lot::Mutex;
 
-use crate::jni;
+use crate::{attach, jni};
 
 java_classes! {
     SIGNAL = "jdk/internal/misc/Signal";
@@ -44,7 +45,7 @@ static DISPLACED: Mutex<Vec<(c_int, libc::sigaction)>> = Mutex::new(Vec::new());
 /// The futex on which the dispatcher sleeps.
 static ARRIVALS: AtomicU32 = AtomicU32::new(0);
 
-/// Makes a write to a closed pipe or a full file fail with an error, and `SIGQUIT` print the threads.
+/// Makes a write to a closed pipe or a full file fail with an error, and `SIGQUIT` print the threads or let a tool in.
 pub fn start() {
     // Unlike `SIG_IGN`, a handler is not inherited by the programs that Java code starts.
     extern "C" fn ignore(_: c_int) {}
@@ -93,24 +94,39 @@ extern "C" fn note_arrival(signal: c_int) {
     unsafe { libc::syscall(libc::SYS_futex, ARRIVALS.as_ptr(), libc::FUTEX_WAKE | libc::FUTEX_PRIVATE_FLAG, 1) };
 }
 
-fn next_signal() -> c_int {
+/// `None` once the deadline has passed.
+fn next_signal(deadline: Option<Instant>) -> Option<c_int> {
     loop {
         let arrivals = ARRIVALS.load(SeqCst);
         let take = |count: &AtomicU32| count.fetch_update(SeqCst, SeqCst, |count| count.checked_sub(1)).is_ok();
         if let Some(signal) = PENDING.iter().position(take) {
-            return signal as c_int;
+            return Some(signal as c_int);
         }
-        let operation = libc::FUTEX_WAIT | libc::FUTEX_PRIVATE_FLAG;
-        // SAFETY: the word is static.
-        unsafe {
-            libc::syscall(libc::SYS_futex, ARRIVALS.as_ptr(), operation, arrivals, ptr::null::<libc::timespec>())
+        let remaining = match deadline {
+            Some(deadline) => Some(deadline.checked_duration_since(Instant::now())?),
+            None => None,
         };
+        let timeout =
+            remaining.map(|time| libc::timespec { tv_sec: time.as_secs() as i64, tv_nsec: time.subsec_nanos().into() });
+        let timeout = timeout.as_ref().map_or(ptr::null(), ptr::from_ref);
+        let operation = libc::FUTEX_WAIT | libc::FUTEX_PRIVATE_FLAG;
+        // SAFETY: the word is static, and the timeout outlives the call.
+        unsafe { libc::syscall(libc::SYS_futex, ARRIVALS.as_ptr(), operation, arrivals, timeout) };
     }
 }
 
 fn run_dispatcher() {
+    attach::remove_stale_socket();
+    let mut listing_time = Some(Instant::now() + attach::LISTING_DELAY);
     loop {
-        let signal = next_signal();
+        let Some(signal) = next_signal(listing_time) else {
+            listing_time = None;
+            attach::list_process();
+            continue;
+        };
+        if signal == libc::SIGQUIT && attach::answer_knock() {
+            continue;
+        }
         let Some(thread) = jni::attach(Some(c"Signal Dispatcher"), 0, true) else {
             die_of(signal);
             continue;

@@ -1,9 +1,10 @@
-//! The few `-XX` options that libraries read through `HotSpotDiagnosticMXBean`, to learn the sizes of things.
+//! The `-XX` options that libraries and tools ask about, through `HotSpotDiagnosticMXBean` or `jcmd`.
 
 use dewar_classfile::Kind;
 use dewar_heap::layout::OBJECT_ALIGNMENT;
 use dewar_runtime::{Handle, Result, Thread, Value, classes, java_classes, java_fields, java_methods, vm};
 
+use crate::config;
 use crate::natives::{NativeClass, natives, nothing};
 
 java_classes! {
@@ -28,19 +29,47 @@ pub const NATIVES: &[NativeClass] = natives! {
     }
 };
 
-fn flags() -> [(&'static str, Kind, Value); 8] {
+fn flags() -> Vec<(&'static str, Kind, Value)> {
+    let (given, options) = (&config().flags, &vm().options);
+    let direct_memory =
+        config().property("sun.nio.MaxDirectMemorySize").and_then(|text| str::from_utf8(text).ok()?.parse().ok());
     let size = |name, bytes: usize| (name, Kind::Long, Value::from(bytes as i64));
-    let on = |name| (name, Kind::Boolean, Value::from(true));
-    [
-        on("CompactStrings"),
-        on("UseCompactObjectHeaders"),
-        on("UseCompressedClassPointers"),
-        on("UseCompressedOops"),
-        size("InitialHeapSize", vm().options.heap.initial_bytes),
-        size("MaxHeapSize", vm().options.heap.max_bytes),
+    let switch = |name, is_on: bool| (name, Kind::Boolean, Value::from(is_on));
+    vec![
+        switch("CompactStrings", true),
+        switch("DisableAttachMechanism", given.disable_attach_mechanism),
+        switch("DisableExplicitGC", given.disable_explicit_gc),
+        switch("EnableDynamicAgentLoading", given.enable_dynamic_agent_loading != Some(false)),
+        switch("ExitOnOutOfMemoryError", given.exit_on_out_of_memory_error),
+        switch("HeapDumpOnOutOfMemoryError", false),
+        size("InitialHeapSize", options.heap.initial_bytes),
+        size("MaxDirectMemorySize", direct_memory.unwrap_or(0)),
+        size("MaxHeapSize", options.heap.max_bytes),
         size("ObjectAlignmentInBytes", OBJECT_ALIGNMENT),
-        size("ThreadStackSize", vm().options.stack_size >> 10),
+        size("ThreadStackSize", options.stack_size >> 10),
+        switch("UseCache", given.use_cache),
+        switch("UseCompactObjectHeaders", true),
+        switch("UseCompressedClassPointers", true),
+        switch("UseCompressedOops", true),
+        switch("UseOptimizer", given.use_optimizer),
     ]
+}
+
+fn as_option((name, kind, value): (&str, Kind, Value)) -> String {
+    match kind {
+        Kind::Boolean => format!("-XX:{}{name}", if value.int() == 0 { '-' } else { '+' }),
+        _ => format!("-XX:{name}={}", value.long()),
+    }
+}
+
+pub fn describe_flag(name: &str) -> Option<String> {
+    flags().into_iter().find(|flag| flag.0 == name).map(as_option)
+}
+
+pub fn describe_all() -> String {
+    flags().into_iter().map(as_option).collect::<Vec<_>>().join(" ")
+        + "
+"
 }
 
 fn names(thread: &Thread) -> Result<Handle> {

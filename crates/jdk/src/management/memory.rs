@@ -8,12 +8,13 @@ use dewar_runtime::{Global, Handle, JavaClass, Result, Thread, Value, java_class
 use crate::natives::{NativeClass, natives};
 
 java_classes! {
-    MEMORY_USAGE = "java/lang/management/MemoryUsage";
+    pub MEMORY_USAGE = "java/lang/management/MemoryUsage";
     POOL_BEAN = "java/lang/management/MemoryPoolMXBean";
     MANAGER_BEAN = "java/lang/management/MemoryManagerMXBean";
     POOL = "sun/management/MemoryPoolImpl";
     MANAGER = "sun/management/MemoryManagerImpl";
-    COLLECTOR = "sun/management/GarbageCollectorImpl";
+    pub COLLECTOR = "com/sun/management/internal/GarbageCollectorExtImpl";
+    BASIC_COLLECTOR = "sun/management/GarbageCollectorImpl";
 }
 
 java_fields! {
@@ -26,6 +27,7 @@ java_methods! {
     NEW_POOL = POOL, "<init>", "(Ljava/lang/String;ZJJ)V";
     NEW_MANAGER = MANAGER, "<init>", "(Ljava/lang/String;)V";
     NEW_COLLECTOR = COLLECTOR, "<init>", "(Ljava/lang/String;)V";
+    NEW_BASIC_COLLECTOR = BASIC_COLLECTOR, "<init>", "(Ljava/lang/String;)V";
 }
 
 pub const NATIVES: &[NativeClass] = natives! {
@@ -50,16 +52,16 @@ pub const NATIVES: &[NativeClass] = natives! {
     }
 };
 
-/// The first two are numbered as the runtime's generations are.
+/// In the order of [`Usage::of_pools`].
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Pool {
+pub enum Pool {
     Nursery,
     Old,
     Metadata,
     Code,
 }
 
-const ALL_POOLS: [Pool; 4] = [Pool::Nursery, Pool::Old, Pool::Metadata, Pool::Code];
+pub const ALL_POOLS: [Pool; 4] = [Pool::Nursery, Pool::Old, Pool::Metadata, Pool::Code];
 /// Tools recognize pools by these words of HotSpot's.
 const POOL_NAMES: [&str; 4] = ["Eden Space", "Tenured Gen", "Metaspace", "CodeCache"];
 const MANAGERS: [(&str, &[Pool]); 4] = [
@@ -72,7 +74,7 @@ const MANAGERS: [(&str, &[Pool]); 4] = [
 const UNDEFINED: i64 = -1;
 
 impl Pool {
-    fn of(thread: &Thread, bean: Handle) -> Self {
+    pub fn of(thread: &Thread, bean: Handle) -> Self {
         let name = POOL_NAME.get(thread, bean).map(Handle::to_string_lossy).unwrap_or_default();
         ALL_POOLS[POOL_NAMES.iter().position(|known| *known == name).unwrap_or_default()]
     }
@@ -81,18 +83,12 @@ impl Pool {
         matches!(self, Self::Nursery | Self::Old)
     }
 
-    fn usage(self) -> Usage {
-        let (heap, (metadata, code)) = (vm().heap.statistics(), vm().metadata_and_code_bytes());
-        let exactly = |used| Usage { used, committed: used };
-        match self {
-            Self::Nursery | Self::Old => Usage::of_generations(&heap)[self as usize],
-            Self::Metadata => exactly(metadata + heap.pinned_used),
-            Self::Code => exactly(code),
-        }
+    pub fn usage(self) -> Usage {
+        Usage::of_pools()[self as usize]
     }
 
     /// Only the old space can grow to the heap's limit.
-    fn report(self, thread: &Thread, usage: Usage) -> Result<Handle> {
+    pub fn report(self, thread: &Thread, usage: Usage) -> Result<Handle> {
         new_usage(
             thread,
             UNDEFINED,
@@ -102,7 +98,8 @@ impl Pool {
     }
 }
 
-fn manager_of(thread: &Thread, bean: Handle) -> usize {
+/// The collectors come first.
+pub fn manager_of(thread: &Thread, bean: Handle) -> usize {
     let name = MANAGER_NAME.get(thread, bean).map(Handle::to_string_lossy).unwrap_or_default();
     MANAGERS.iter().position(|known| known.0 == name).unwrap_or_default()
 }
@@ -129,7 +126,10 @@ fn pool_beans(thread: &Thread, pools: &[Pool]) -> Result<Handle> {
     static MADE: [OnceLock<Global>; ALL_POOLS.len()] = [const { OnceLock::new() }; _];
     beans(thread, (&POOL_BEAN, &MADE), pools.iter().map(|pool| *pool as usize).collect(), |index| {
         let (name, is_heap) = (thread.new_string(POOL_NAMES[index])?, ALL_POOLS[index].is_heap());
-        NEW_POOL.construct(thread, &[name.into(), is_heap.into(), UNDEFINED.into(), UNDEFINED.into()])
+        // Eden fills up as a matter of course, so only what is left after a collection can have a threshold.
+        let thresholds =
+            [ALL_POOLS[index] == Pool::Old, is_heap].map(|is_supported| if is_supported { 0 } else { UNDEFINED });
+        NEW_POOL.construct(thread, &[name.into(), is_heap.into(), thresholds[0].into(), thresholds[1].into()])
     })
 }
 
@@ -138,9 +138,31 @@ fn manager_beans(thread: &Thread, of_pool: Option<Pool>) -> Result<Handle> {
     let manages = |index: &usize| of_pool.is_none_or(|pool| MANAGERS[*index].1.contains(&pool));
     beans(thread, (&MANAGER_BEAN, &MADE), (0..MANAGERS.len()).filter(manages).collect(), |index| {
         let (name, pools) = MANAGERS[index];
-        let constructor = if pools[0].is_heap() { &NEW_COLLECTOR } else { &NEW_MANAGER };
+        let constructor = match vm().boot_loader.find_package(b"com/sun/management/internal") {
+            _ if !pools[0].is_heap() => &NEW_MANAGER,
+            Some(_) => &NEW_COLLECTOR,
+            // The module `jdk.management` is left out.
+            None => &NEW_BASIC_COLLECTOR,
+        };
         constructor.construct(thread, &[thread.new_string(name)?.into()])
     })
+}
+
+/// Its name and its bean.
+pub fn collector(thread: &Thread, is_full: bool) -> Result<(&'static str, Handle)> {
+    let index = usize::from(is_full);
+    Ok((MANAGERS[index].0, thread.non_null(manager_beans(thread, None)?.element(thread, index))?))
+}
+
+/// For `GC.heap_info`.
+pub fn describe_pools() -> String {
+    let heap = vm().heap.statistics();
+    let line =
+        |name, usage: Usage| format!("{name:<12} committed {}K, used {}K", usage.committed >> 10, usage.used >> 10);
+    let whole = line("heap", Usage { used: heap.used, committed: heap.committed });
+    let pools: String =
+        POOL_NAMES.into_iter().zip(Usage::of_pools()).map(|(name, usage)| line(name, usage) + "\n").collect();
+    format!("{whole}, max {}K\n{pools}", heap.max >> 10)
 }
 
 fn managers_of_pool(thread: &Thread, bean: Handle) -> Result<Handle> {

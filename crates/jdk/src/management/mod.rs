@@ -1,32 +1,36 @@
-//! The native methods of `java.lang.management`'s beans.
+//! The native methods of `java.lang.management`'s beans, and the diagnostic commands.
 //!
 //! The JDK's `libmanagement` would reach the VM through a table of C functions. Builtins take the place of its natives
 //! instead, and that table only refuses what they leave out.
 
+pub mod commands;
+mod dump;
 mod flags;
 mod memory;
+mod notifications;
+pub mod remote;
 mod runtime;
+mod single_thread;
 mod snapshot;
 mod threads;
 
 use dewar_runtime::{Result, Thread, exceptions};
+pub use dump::print_threads;
+pub use flags::describe_flag;
 pub use runtime::start;
-pub use snapshot::print_threads;
 
 use crate::jni::{Table, c_functions};
-use crate::natives::{NativeClass, natives};
+use crate::natives::NativeClass;
 
-pub const TABLES: &[&[NativeClass]] =
-    &[runtime::NATIVES, memory::NATIVES, threads::NATIVES, flags::NATIVES, UNSUPPORTED];
-
-const UNSUPPORTED: &[NativeClass] = natives! {
-    "jdk/internal/vm/ThreadSnapshot" {
-        "create" => builtin(unsupported),
-    }
-    "jdk/internal/vm/VMSupport" {
-        "initAgentProperties" => builtin(unsupported),
-    }
-};
+pub const TABLES: &[&[NativeClass]] = &[
+    commands::NATIVES,
+    flags::NATIVES,
+    memory::NATIVES,
+    notifications::NATIVES,
+    runtime::NATIVES,
+    single_thread::NATIVES,
+    threads::NATIVES,
+];
 
 const INTERFACE_VERSION: i32 = 0x2004_0000;
 const GET_VERSION: usize = 2;

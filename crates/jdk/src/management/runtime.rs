@@ -5,12 +5,19 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Instant, SystemTime};
 
 use dewar_runtime::monitoring::THREADS;
-use dewar_runtime::{Loader, Result, Thread, Value, all_threads, compilation_time, java_classes, vm};
+use dewar_runtime::{
+    Handle, Loader, Result, Thread, Value, all_threads, compilation_time, java_classes, java_fields, vm,
+};
 
 use crate::natives::{NativeClass, natives};
 
 java_classes! {
     VM_MANAGEMENT = "sun/management/VMManagementImpl";
+    VERSION = "java/lang/VersionProps";
+}
+
+java_fields! {
+    JAVA_VERSION: Handle = VERSION, "VERSION_NUMBER";
 }
 
 pub const NATIVES: &[NativeClass] = natives! {
@@ -31,19 +38,27 @@ pub const NATIVES: &[NativeClass] = natives! {
     }
 };
 
-/// The optional features that are built. The bean's other flags stay false.
-const SUPPORTED: [&str; 5] = [
+/// The bean's optional features.
+const SUPPORTED: [&str; 9] = [
     "compTimeMonitoringSupport",
     "currentThreadCpuTimeSupport",
     "otherThreadCpuTimeSupport",
     "objectMonitorUsageSupport",
     "synchronizerUsageSupport",
+    "threadContentionMonitoringSupport",
+    "threadAllocatedMemorySupport",
+    "gcNotificationSupport",
+    "remoteDiagnosticCommandsSupport",
 ];
 
 /// When the VM started, which is at the first call.
 pub fn start() -> (Instant, SystemTime) {
     static START: OnceLock<(Instant, SystemTime)> = OnceLock::new();
     *START.get_or_init(|| (Instant::now(), SystemTime::now()))
+}
+
+pub fn jdk_version(thread: &Thread) -> String {
+    JAVA_VERSION.get(thread, None).map(Handle::to_string_lossy).unwrap_or_default()
 }
 
 fn declare_support(_: &Thread) -> Result<()> {

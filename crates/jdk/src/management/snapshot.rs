@@ -1,20 +1,32 @@
-//! What every thread is doing at one moment.
+//! What threads are doing at one moment.
 
-use std::fmt::Write;
 use std::ops::ControlFlow;
 
-use dewar_classfile::mutf8;
-use dewar_runtime::fields::{THREAD_HOLDER, THREAD_NAME, THREAD_STATUS};
-use dewar_runtime::{Handle, JavaFrame, Thread, ThreadStatus, classes, java_classes, java_fields};
+use dewar_runtime::fields::{THREAD_HOLDER, THREAD_STATUS};
+use dewar_runtime::monitoring::ThreadReport;
+use dewar_runtime::{
+    Handle, JavaFrame, Thread, ThreadStatus, classes, for_each_live_object, frozen_monitors, java_classes, java_fields,
+    walk_frozen_frames,
+};
+use rustc_hash::FxHashMap;
 
 java_classes! {
-    pub SYNCHRONIZER = "java/util/concurrent/locks/AbstractOwnableSynchronizer";
+    SYNCHRONIZER = "java/util/concurrent/locks/AbstractOwnableSynchronizer";
 }
 
 java_fields! {
-    pub SYNCHRONIZER_OWNER: Handle = SYNCHRONIZER, "exclusiveOwnerThread";
-    THREAD_ID: i64 = classes::THREAD, "tid";
-    PARK_BLOCKER: Handle = classes::THREAD, "parkBlocker";
+    SYNCHRONIZER_OWNER: Handle = SYNCHRONIZER, "exclusiveOwnerThread";
+    pub THREAD_ID: i64 = classes::THREAD, "tid";
+    pub PARK_BLOCKER: Handle = classes::THREAD, "parkBlocker";
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct Request<'a> {
+    pub max_depth: usize,
+    /// Finding them takes a full collection.
+    pub with_synchronizers: bool,
+    /// The threads whose stacks are wanted, if not all.
+    pub ids: Option<&'a [i64]>,
 }
 
 /// Its handles are local to the thread that took it.
@@ -22,18 +34,102 @@ pub struct Snapshot {
     pub object: Handle,
     pub id: i64,
     pub system_id: u32,
+    /// The address of its record, and one in its stack.
+    pub record: usize,
+    pub stack_pointer: usize,
     pub is_daemon: bool,
     /// A [`ThreadStatus`].
     pub status: i32,
-    pub frames: Vec<JavaFrame>,
-    /// Each once, the latest first.
-    pub held_monitors: Vec<Handle>,
+    pub stack: Stack,
+    /// The id and stack of the virtual thread that it carries.
+    pub carried: Option<(i64, Stack)>,
+    pub synchronizers: Vec<Handle>,
     /// The monitor or synchronizer that it is waiting for.
     pub awaited: Option<Handle>,
     /// The `Thread` that holds `awaited`.
     pub awaited_owner: Option<Handle>,
-    pub times_blocked: i64,
-    pub times_waited: i64,
+    pub figures: ThreadReport,
+}
+
+#[derive(Default)]
+pub struct Stack {
+    pub frames: Vec<JavaFrame>,
+    /// The latest first.
+    pub monitors: Vec<Monitor>,
+}
+
+pub struct Monitor {
+    pub object: Handle,
+    /// Of the frame that locked it; `None` if that is native code.
+    pub depth: Option<usize>,
+    /// Not while the thread is in `wait` on it.
+    pub is_held: bool,
+}
+
+impl Stack {
+    pub fn is_in_wait(&self) -> bool {
+        self.frames
+            .first()
+            .is_some_and(|top| top.method.holder() == classes::OBJECT.get() && top.method.name() == b"wait0")
+    }
+
+    /// The world is stopped. The second is the stack of the virtual thread that `subject` carries, if any.
+    pub fn of(thread: &Thread, subject: &Thread, max_depth: usize) -> (Self, Option<Self>) {
+        let (mut own, mut carried) = (Self::default(), subject.is_carrying().then(Self::default));
+        if let Some(carried) = &mut carried {
+            subject.walk_java_frames(|frame| carried.push(frame, usize::MAX));
+        }
+        subject.walk_carrier_frames(|frame| own.push(frame, max_depth));
+        if max_depth == 0 {
+            return (own, carried);
+        }
+        let held = subject.held_monitors();
+        let is_in_wait = carried.as_ref().unwrap_or(&own).is_in_wait();
+        let awaited = subject.awaited_monitor().filter(|_| is_in_wait).map(Handle::raw);
+        // A frame that is blocked already lists the monitor that it wants.
+        let mut placed = subject.frame_monitors().found;
+        let is_entering =
+            |monitor| !is_in_wait && subject.awaited_monitor().is_some_and(|wanted| wanted.raw() == monitor);
+        placed.retain(|&(_, monitor)| !is_entering(monitor));
+        let unplaced = held.iter().rev().filter(|monitor| placed.iter().all(|(_, other)| other != *monitor));
+        for (depth, raw) in
+            placed.iter().map(|&(depth, raw)| (Some(depth), raw)).chain(unplaced.map(|raw| (None, *raw)))
+        {
+            let (stack, depth) = match &mut carried {
+                Some(carried) if depth.is_none_or(|depth| depth < carried.frames.len()) => (carried, depth),
+                carried => {
+                    (&mut own, depth.map(|depth| depth - carried.as_ref().map_or(0, |above| above.frames.len())))
+                }
+            };
+            // SAFETY: a frame's monitors are live.
+            let object = unsafe { thread.handle(raw) };
+            stack.monitors.extend(object.map(|object| Monitor { object, depth, is_held: awaited != Some(raw) }));
+        }
+        (own, carried)
+    }
+
+    /// The world is stopped. Also gives the monitor that the virtual thread with this continuation is waiting for.
+    pub fn of_unmounted(thread: &Thread, continuation: Handle) -> (Self, Option<Handle>) {
+        let (mut stack, (placed, awaited)) = (Self::default(), frozen_monitors(continuation));
+        let _ = walk_frozen_frames(continuation, |frame| stack.push(frame, usize::MAX));
+        stack.frames.iter().for_each(|frame| thread.keep(frame.method.holder()));
+        // SAFETY: the continuation keeps its monitors alive.
+        let handle = |raw| unsafe { thread.handle(raw) };
+        let is_in_wait = stack.is_in_wait();
+        let locked = placed.found.into_iter().filter(|(_, raw)| is_in_wait || *raw != awaited);
+        let monitor =
+            |(depth, raw)| Some(Monitor { object: handle(raw)?, depth: Some(depth), is_held: raw != awaited });
+        stack.monitors = locked.filter_map(monitor).collect();
+        (stack, handle(awaited))
+    }
+
+    fn push(&mut self, frame: JavaFrame, max_depth: usize) -> ControlFlow<()> {
+        if self.frames.len() == max_depth {
+            return ControlFlow::Break(());
+        }
+        self.frames.push(frame);
+        ControlFlow::Continue(())
+    }
 }
 
 impl Snapshot {
@@ -46,34 +142,30 @@ impl Snapshot {
     }
 
     /// The world is stopped.
-    fn of(thread: &Thread, subject: &Thread, max_depth: usize) -> Option<Self> {
+    fn of(thread: &Thread, subject: &Thread, request: Request<'_>) -> Option<Self> {
         let object = subject.java_thread()?;
-        let mut frames = Vec::new();
-        subject.walk_carrier_frames(|frame| {
-            if frames.len() == max_depth {
-                return ControlFlow::Break(());
-            }
-            frames.push(frame);
-            ControlFlow::Continue(())
-        });
-        let mut held = subject.held_monitors();
-        held.dedup();
+        let id = THREAD_ID.get(object);
+        let is_wanted = request.ids.is_none_or(|ids| ids.contains(&id));
+        let (stack, carried) = Stack::of(thread, subject, if is_wanted { request.max_depth } else { 0 });
+        // SAFETY: it is one of the thread's roots.
+        let current = unsafe { thread.handle(subject.raw_current_thread()) }?;
         let mut snapshot = Self {
             object,
-            id: THREAD_ID.get(object),
+            id,
             system_id: subject.system_id(),
+            record: std::ptr::from_ref(subject) as usize,
+            stack_pointer: subject.last_stack_pointer(),
             is_daemon: subject.is_daemon(),
             status: THREAD_STATUS.get(THREAD_HOLDER.get(thread, object)?),
-            frames,
-            // SAFETY: held monitors are live.
-            held_monitors: held.into_iter().rev().filter_map(|monitor| unsafe { thread.handle(monitor) }).collect(),
+            stack,
+            carried: carried.map(|stack| (THREAD_ID.get(current), stack)),
+            synchronizers: Vec::new(),
             awaited: subject.awaited_monitor(),
             awaited_owner: None,
-            times_blocked: subject.times_blocked.get() as i64,
-            times_waited: subject.times_waited.get() as i64,
+            figures: subject.report(),
         };
         if snapshot.is_parked() {
-            snapshot.awaited = PARK_BLOCKER.get(thread, object);
+            snapshot.awaited = PARK_BLOCKER.get(thread, current);
             let synchronizer = snapshot.awaited.filter(|blocker| blocker.is_instance_of(SYNCHRONIZER.get()));
             snapshot.awaited_owner = synchronizer.and_then(|synchronizer| SYNCHRONIZER_OWNER.get(thread, synchronizer));
         }
@@ -82,58 +174,56 @@ impl Snapshot {
 }
 
 /// One snapshot for each live platform thread.
-pub fn take(thread: &Thread, max_depth: usize) -> Vec<Snapshot> {
+pub fn take(thread: &Thread, request: Request<'_>) -> Vec<Snapshot> {
     // Loading a class takes locks that a stopped thread may hold.
-    SYNCHRONIZER.get();
-    let mut all: Vec<_> = thread.stop_world(|world| {
-        world.threads().iter().filter_map(|subject| Snapshot::of(thread, subject, max_depth)).collect()
-    });
-    let owners: rustc_hash::FxHashMap<_, _> =
-        all.iter().flat_map(|each| each.held_monitors.iter().map(|monitor| (monitor.raw(), each.object))).collect();
-    for waiter in all.iter_mut().filter(|each| !each.is_parked()) {
-        waiter.awaited_owner = waiter.awaited.and_then(|monitor| owners.get(&monitor.raw()).copied());
+    let (class, mut synchronizers) = (SYNCHRONIZER.get(), Vec::new());
+    if request.with_synchronizers {
+        for_each_live_object(thread, |object| {
+            synchronizers.extend(object.is_instance_of(class).then(|| thread.local(object)))
+        });
     }
-    all
+    thread.stop_world(|world| {
+        let subjects = world.threads().iter();
+        let (subjects, mut all): (Vec<&Thread>, Vec<_>) =
+            subjects.filter_map(|subject| Some((*subject, Snapshot::of(thread, subject, request)?))).unzip();
+        let holds = subjects.iter().zip(&all).flat_map(|(subject, snapshot)| {
+            subject.held_monitors().into_iter().map(|monitor| (monitor, snapshot.object))
+        });
+        let owners: FxHashMap<_, _> = holds.collect();
+        for waiter in all.iter_mut().filter(|each| !each.is_parked()) {
+            waiter.awaited_owner = waiter.awaited.and_then(|monitor| owners.get(&monitor.raw()).copied());
+        }
+        let places = places_of(&all);
+        for synchronizer in synchronizers {
+            if let Some(place) =
+                SYNCHRONIZER_OWNER.get(thread, synchronizer).and_then(|owner| places.get(&THREAD_ID.get(owner)))
+            {
+                all[*place].synchronizers.push(synchronizer);
+            }
+        }
+        all
+    })
 }
 
-/// The thread dump that `SIGQUIT` asks for.
-pub fn print_threads(thread: &Thread) {
-    let mut text = String::from("Full thread dump Dewar:\n");
-    for snapshot in take(thread, usize::MAX) {
-        let _ = describe(thread, &snapshot, &mut text);
-    }
-    let _ = thread.blocking(|| std::io::Write::write_all(&mut std::io::stdout(), text.as_bytes()));
+/// By thread id.
+pub fn places_of(threads: &[Snapshot]) -> FxHashMap<i64, usize> {
+    threads.iter().enumerate().map(|(place, thread)| (thread.id, place)).collect()
 }
 
-fn describe(thread: &Thread, snapshot: &Snapshot, text: &mut String) -> std::fmt::Result {
-    let name_of = |object: Handle| THREAD_NAME.get(thread, object).map(Handle::to_string_lossy).unwrap_or_default();
-    let lock_name = |lock: Handle| format!("<{:#010x}> (a {})", lock.identity_hash(), lock.class());
-    let daemon = if snapshot.is_daemon { " daemon" } else { "" };
-    writeln!(text, "\n\"{}\" #{} [{}]{daemon}", name_of(snapshot.object), snapshot.id, snapshot.system_id)?;
-    writeln!(text, "   java.lang.Thread.State: {}", state_name(snapshot))?;
-    for frame in &snapshot.frames {
-        let file = frame.method.file().source_file().map_or_else(|| "Unknown Source".into(), mutf8::to_string_lossy);
-        let place = match frame.line_number() {
-            _ if frame.method.flags().is_native() => "Native Method".into(),
-            ..0 => file,
-            line => format!("{file}:{line}"),
-        };
-        writeln!(text, "\tat {}.{}({place})", frame.method.holder(), mutf8::to_string_lossy(frame.method.name()))?;
-    }
-    if let Some(awaited) = snapshot.awaited {
-        let owner = snapshot.awaited_owner.map(|owner| format!(" held by \"{}\"", name_of(owner))).unwrap_or_default();
-        writeln!(text, "\t- waiting for {}{owner}", lock_name(awaited))?;
-    }
-    snapshot.held_monitors.iter().try_for_each(|monitor| writeln!(text, "\t- locked {}", lock_name(*monitor)))
-}
-
-fn state_name(snapshot: &Snapshot) -> &'static str {
-    const WAITING_INDEFINITELY: i32 = 0x10;
-    const WAITING_WITH_TIMEOUT: i32 = 0x20;
-    match snapshot.status {
-        _ if snapshot.is_blocked() => "BLOCKED",
-        status if status & WAITING_INDEFINITELY != 0 => "WAITING",
-        status if status & WAITING_WITH_TIMEOUT != 0 => "TIMED_WAITING",
-        _ => "RUNNABLE",
-    }
+/// The cycles in which each thread waits for the next.
+pub fn deadlocks(threads: &[Snapshot], with_synchronizers: bool) -> Vec<Vec<&Snapshot>> {
+    let places = places_of(threads);
+    let obstacle = |waiter: &Snapshot| {
+        let owner = waiter.awaited_owner.filter(|_| waiter.is_blocked() || with_synchronizers && waiter.is_parked())?;
+        places.get(&THREAD_ID.get(owner)).copied()
+    };
+    let mut is_visited = vec![false; threads.len()];
+    let cycle_from = |start: usize| {
+        let chain = std::iter::successors(Some(start), |place| obstacle(&threads[*place]));
+        let path: Vec<_> = chain.take_while(|place| !std::mem::replace(&mut is_visited[*place], true)).collect();
+        let end = obstacle(&threads[*path.last()?])?;
+        let cycle = &path[path.iter().position(|place| *place == end)?..];
+        Some(cycle.iter().map(|place| &threads[*place]).collect())
+    };
+    (0..threads.len()).filter_map(cycle_from).collect()
 }

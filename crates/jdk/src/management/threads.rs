@@ -2,11 +2,12 @@
 
 use std::cell::Cell;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::Duration;
 
-use dewar_runtime::monitoring::THREADS;
-use dewar_runtime::{Handle, Result, Thread, Value, classes, find_objects, java_classes, java_methods};
+use dewar_runtime::monitoring::{THREADS, TIMES_STALLS, total_allocated_bytes};
+use dewar_runtime::{Handle, Result, Thread, ThreadStatus, Value, classes, java_classes, java_methods};
 
-use super::snapshot::{self, SYNCHRONIZER, SYNCHRONIZER_OWNER, Snapshot};
+use super::snapshot::{self, Monitor, Request, Snapshot, THREAD_ID};
 use crate::jvm::traces;
 use crate::natives::{NativeClass, natives};
 
@@ -23,8 +24,8 @@ java_methods! {
 pub const NATIVES: &[NativeClass] = natives! {
     "sun/management/VMManagementImpl" {
         "isThreadCpuTimeEnabled" => builtin(|_: &Thread| Ok(CPU_TIME_ENABLED.load(Relaxed))),
-        "isThreadAllocatedMemoryEnabled" => builtin(|_: &Thread| Ok(false)),
-        "isThreadContentionMonitoringEnabled" => builtin(|_: &Thread| Ok(false)),
+        "isThreadAllocatedMemoryEnabled" => builtin(|_: &Thread| Ok(ALLOCATION_ENABLED.load(Relaxed))),
+        "isThreadContentionMonitoringEnabled" => builtin(|_: &Thread| Ok(TIMES_STALLS.load(Relaxed))),
     }
     "sun/management/ThreadImpl" {
         "getThreadInfo1" => builtin(fill_in_infos),
@@ -33,24 +34,36 @@ pub const NATIVES: &[NativeClass] = natives! {
         "findDeadlockedThreads0" => builtin(deadlocked::<true>),
         "getThreadTotalCpuTime0" => builtin(cpu_time::<TOTAL_TIME>),
         "getThreadUserCpuTime0" => builtin(cpu_time::<USER_TIME>),
-        "getThreadTotalCpuTime1" => builtin(fill_in_cpu_times::<TOTAL_TIME>),
-        "getThreadUserCpuTime1" => builtin(fill_in_cpu_times::<USER_TIME>),
-        "setThreadCpuTimeEnabled0" => builtin(enable_cpu_time),
+        "getThreadTotalCpuTime1" =>
+            builtin(|thread: &Thread, ids: Handle, times: Handle| fill_in(thread, ids, times, clock_of::<TOTAL_TIME>)),
+        "getThreadUserCpuTime1" =>
+            builtin(|thread: &Thread, ids: Handle, times: Handle| fill_in(thread, ids, times, clock_of::<USER_TIME>)),
+        "setThreadCpuTimeEnabled0" => builtin(|_: &Thread, is_on: bool| switch(&CPU_TIME_ENABLED, is_on)),
+        "getThreadAllocatedMemory0" => builtin(allocated_bytes),
+        "getThreadAllocatedMemory1" =>
+            builtin(|thread: &Thread, ids: Handle, sizes: Handle| fill_in(thread, ids, sizes, allocation)),
+        "getTotalThreadAllocatedMemory" => builtin(|thread: &Thread| Ok(total_allocated_bytes(thread) as i64)),
+        "setThreadAllocatedMemoryEnabled0" => builtin(|_: &Thread, is_on: bool| switch(&ALLOCATION_ENABLED, is_on)),
+        "setThreadContentionMonitoringEnabled0" => builtin(|_: &Thread, is_on: bool| switch(&TIMES_STALLS, is_on)),
+        "resetContentionTimes0" => builtin(reset_stall_times),
         "resetPeakThreadCount0" => builtin(reset_peak_count),
     }
 };
 
 /// Linux's numbers for a thread's clocks.
 const USER_TIME: i32 = 1;
-const TOTAL_TIME: i32 = 2;
+pub const TOTAL_TIME: i32 = 2;
 const PER_THREAD: i32 = 4;
-/// For a time that is not measured, a thread that is not alive, and the frame that took a lock.
+/// Added to a status.
+const IN_NATIVE: i32 = 0x40_0000;
+/// For a time that is not measured, and a thread that is not alive.
 const UNAVAILABLE: i64 = -1;
 
 static CPU_TIME_ENABLED: AtomicBool = AtomicBool::new(true);
+static ALLOCATION_ENABLED: AtomicBool = AtomicBool::new(true);
 
-fn enable_cpu_time(_: &Thread, is_enabled: bool) -> Result<()> {
-    CPU_TIME_ENABLED.store(is_enabled, Relaxed);
+fn switch(flag: &AtomicBool, is_on: bool) -> Result<()> {
+    flag.store(is_on, Relaxed);
     Ok(())
 }
 
@@ -59,57 +72,73 @@ fn reset_peak_count(_: &Thread) -> Result<()> {
     Ok(())
 }
 
-fn with_id(snapshots: &[Snapshot], id: i64) -> Option<&Snapshot> {
-    snapshots.iter().find(|snapshot| snapshot.id == id)
+fn with_ids<'a>(snapshots: &'a [Snapshot], ids: &[i64]) -> Vec<Option<&'a Snapshot>> {
+    let places = snapshot::places_of(snapshots);
+    ids.iter().map(|id| places.get(id).map(|place| &snapshots[*place])).collect()
 }
 
-fn read_clock(clock: i32, system_id: u32) -> i64 {
+fn figures(thread: &Thread, ids: &[i64], read: fn(&Snapshot) -> i64) -> Vec<i64> {
+    let snapshots = snapshot::take(thread, Request::default());
+    with_ids(&snapshots, ids).into_iter().map(|found| found.map_or(UNAVAILABLE, read)).collect()
+}
+
+fn fill_in(thread: &Thread, ids: Handle, results: Handle, read: fn(&Snapshot) -> i64) -> Result<()> {
+    let figures = figures(thread, &ids.to_vec(), read);
+    results.with_elements(|cells: &[Cell<i64>]| cells.iter().zip(figures).for_each(|(cell, figure)| cell.set(figure)));
+    Ok(())
+}
+
+/// A thread that has yet to run has no system id, and 0 would name the caller.
+pub fn read_clock(clock: i32, system_id: u32) -> i64 {
     let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
     // SAFETY: there is room for the time.
     match unsafe { libc::clock_gettime(!(system_id as i32) << 3 | PER_THREAD | clock, &mut time) } {
+        _ if system_id == 0 => 0,
         0 => time.tv_sec * 1_000_000_000 + time.tv_nsec,
         _ => UNAVAILABLE,
     }
 }
 
-fn clock_of(snapshots: &[Snapshot], clock: i32, id: i64) -> i64 {
-    // A thread that has yet to run has no system id, and 0 would name the caller.
-    with_id(snapshots, id)
-        .map_or(UNAVAILABLE, |found| if found.system_id == 0 { 0 } else { read_clock(clock, found.system_id) })
+fn clock_of<const CLOCK: i32>(snapshot: &Snapshot) -> i64 {
+    read_clock(CLOCK, snapshot.system_id)
 }
 
-/// An `id` of 0 stands for the current thread.
+/// An `id` of 0 stands for the current thread, here and for allocation.
 fn cpu_time<const CLOCK: i32>(thread: &Thread, id: i64) -> Result<i64> {
-    Ok(if id == 0 { read_clock(CLOCK, thread.system_id()) } else { clock_of(&snapshot::take(thread, 0), CLOCK, id) })
+    Ok(if id == 0 { read_clock(CLOCK, thread.system_id()) } else { figures(thread, &[id], clock_of::<CLOCK>)[0] })
 }
 
-fn fill_in_cpu_times<const CLOCK: i32>(thread: &Thread, ids: Handle, results: Handle) -> Result<()> {
-    let snapshots = snapshot::take(thread, 0);
-    let times: Vec<_> = ids.to_vec().into_iter().map(|id| clock_of(&snapshots, CLOCK, id)).collect();
-    results.with_elements(|cells: &[Cell<i64>]| cells.iter().zip(times).for_each(|(cell, time)| cell.set(time)));
-    Ok(())
+fn allocated_bytes(thread: &Thread, id: i64) -> Result<i64> {
+    Ok(if id == 0 { thread.allocated_bytes() as i64 } else { figures(thread, &[id], allocation)[0] })
 }
 
-/// `synchronizers` are those of all threads.
-fn new_info(thread: &Thread, snapshot: &Snapshot, monitors: &[Handle], synchronizers: &[Handle]) -> Result<Handle> {
-    let is_own =
-        |each: &Handle| SYNCHRONIZER_OWNER.get(thread, *each).is_some_and(|owner| owner.is_same(snapshot.object));
-    let synchronizers: Vec<_> = synchronizers.iter().copied().filter(is_own).collect();
-    let array_of =
-        |objects: &[Handle]| thread.new_reference_array(classes::OBJECT.get(), objects, |object| Ok(*object));
+fn allocation(snapshot: &Snapshot) -> i64 {
+    snapshot.figures.allocated as i64
+}
+
+fn new_info(thread: &Thread, snapshot: &Snapshot, with_monitors: bool) -> Result<Handle> {
+    let (stack, figures) = (&snapshot.stack, &snapshot.figures);
+    let is_listed =
+        |monitor: &&Monitor| monitor.is_held && monitor.depth.is_none_or(|depth| depth < stack.frames.len());
+    let monitors: Vec<_> = stack.monitors.iter().filter(|_| with_monitors).filter(is_listed).collect();
+    let depths: Vec<_> = monitors.iter().map(|monitor| monitor.depth.map_or(-1, |depth| depth as i32)).collect();
+    let millis = |time: Duration| if TIMES_STALLS.load(Relaxed) { time.as_millis() as i64 } else { UNAVAILABLE };
+    let is_in_native = snapshot.status == ThreadStatus::Runnable as i32
+        && stack.frames.first().is_some_and(|top| top.method.flags().is_native())
+        && snapshot.record != std::ptr::from_ref(thread) as usize;
     let arguments: [Value; _] = [
         snapshot.object.into(),
-        snapshot.status.into(),
+        (snapshot.status | if is_in_native { IN_NATIVE } else { 0 }).into(),
         snapshot.awaited.into(),
         snapshot.awaited_owner.into(),
-        snapshot.times_blocked.into(),
-        UNAVAILABLE.into(),
-        snapshot.times_waited.into(),
-        UNAVAILABLE.into(),
-        traces::elements(thread, &snapshot.frames)?.into(),
-        array_of(monitors)?.into(),
-        thread.new_primitive_array(&vec![UNAVAILABLE as i32; monitors.len()])?.into(),
-        array_of(&synchronizers)?.into(),
+        (figures.blocked.0 as i64).into(),
+        millis(figures.blocked.1).into(),
+        (figures.waited.0 as i64).into(),
+        millis(figures.waited.1).into(),
+        traces::elements(thread, &stack.frames)?.into(),
+        thread.new_reference_array(classes::OBJECT.get(), monitors, |monitor| Ok(monitor.object))?.into(),
+        thread.new_primitive_array(&depths)?.into(),
+        thread.new_reference_array(classes::OBJECT.get(), &snapshot.synchronizers, |object| Ok(*object))?.into(),
     ];
     NEW_THREAD_INFO.construct(thread, &arguments)
 }
@@ -121,36 +150,33 @@ fn fill_in_infos(thread: &Thread, ids: Handle, max_depth: i32, results: Handle) 
     Ok(())
 }
 
-fn dump(thread: &Thread, ids: Option<Handle>, monitors: bool, synchronizers: bool, max_depth: i32) -> Result<Handle> {
-    let class = SYNCHRONIZER.get();
-    let mut synchronizers =
-        if synchronizers { find_objects(thread, |each| each.is_subtype_of(class)) } else { Vec::new() };
-    synchronizers.retain(|each| SYNCHRONIZER_OWNER.get(thread, *each).is_some());
-    let snapshots = snapshot::take(thread, usize::try_from(max_depth).unwrap_or(usize::MAX));
-    let wanted: Vec<_> = match ids {
-        Some(ids) => ids.to_vec().into_iter().map(|id| with_id(&snapshots, id)).collect(),
-        None => snapshots.iter().map(Some).collect(),
-    };
+fn dump(
+    thread: &Thread,
+    ids: Option<Handle>,
+    monitors: bool,
+    with_synchronizers: bool,
+    max_depth: i32,
+) -> Result<Handle> {
+    let (ids, max_depth) = (ids.map(Handle::to_vec), usize::try_from(max_depth).unwrap_or(usize::MAX));
+    let snapshots = snapshot::take(thread, Request { max_depth, with_synchronizers, ids: ids.as_deref() });
+    let wanted = ids.map_or_else(|| snapshots.iter().map(Some).collect(), |ids| with_ids(&snapshots, &ids));
     thread.new_reference_array(THREAD_INFO.get(), wanted, |found| {
-        let describe =
-            |each: &Snapshot| new_info(thread, each, if monitors { &each.held_monitors } else { &[] }, &synchronizers);
-        found.map(describe).transpose()
+        found.map(|snapshot| new_info(thread, snapshot, monitors)).transpose()
     })
 }
 
 /// The threads that wait for each other in cycles, or null if there are none.
 fn deadlocked<const SYNCHRONIZERS: bool>(thread: &Thread) -> Result<Option<Handle>> {
-    let snapshots = snapshot::take(thread, 0);
-    let obstacle = |waiter: &Snapshot| {
-        let owner = waiter.awaited_owner.filter(|_| waiter.is_blocked() || SYNCHRONIZERS && waiter.is_parked())?;
-        snapshots.iter().position(|each| each.object.is_same(owner))
-    };
-    let obstacles: Vec<_> = snapshots.iter().map(obstacle).collect();
-    let is_in_cycle = |start: &usize| {
-        std::iter::successors(obstacles[*start], |next| obstacles[*next])
-            .take(obstacles.len())
-            .any(|each| each == *start)
-    };
-    let stuck: Vec<_> = (0..snapshots.len()).filter(is_in_cycle).map(|index| snapshots[index].object).collect();
-    (!stuck.is_empty()).then(|| thread.new_reference_array(classes::THREAD.get(), stuck, Ok)).transpose()
+    let snapshots = snapshot::take(thread, Request::default());
+    let stuck = snapshot::deadlocks(&snapshots, SYNCHRONIZERS).concat();
+    let new_array = || thread.new_reference_array(classes::THREAD.get(), &stuck, |snapshot| Ok(snapshot.object));
+    (!stuck.is_empty()).then(new_array).transpose()
+}
+
+/// An `id` of 0 stands for all threads.
+fn reset_stall_times(thread: &Thread, id: i64) -> Result<()> {
+    let is_meant =
+        |other: &&&Thread| other.java_thread().is_some_and(|object| [0, THREAD_ID.get(object)].contains(&id));
+    thread.stop_world(|world| world.threads().iter().filter(is_meant).for_each(|other| other.reset_stall_times()));
+    Ok(())
 }

@@ -4,7 +4,7 @@ use std::ops::ControlFlow;
 use std::sync::LazyLock;
 use std::time::Instant;
 
-use dewar_runtime::{Handle, MethodHints, Result, Thread, exceptions, vm};
+use dewar_runtime::{Handle, MethodHints, Result, Thread, vm};
 
 use super::{NativeClass, natives, nothing};
 use crate::jni::new_direct_buffer;
@@ -16,8 +16,6 @@ pub const NATIVES: &[NativeClass] = natives! {
         "createByteArray" => builtin(create_text_counter),
         "highResCounter" => builtin(high_resolution_counter),
         "highResFrequency" => builtin(|_: &Thread| Ok(1_000_000_000i64)),
-        "attach0" => builtin(attach_to_counters),
-        "detach" => builtin(nothing),
     }
     "jdk/internal/misc/ScopedMemoryAccess" {
         "registerNatives" => builtin(nothing),
@@ -72,10 +70,6 @@ fn create_text_counter(
 fn high_resolution_counter(_: &Thread) -> Result<i64> {
     static START: LazyLock<Instant> = LazyLock::new(Instant::now);
     Ok(START.elapsed().as_nanos() as i64)
-}
-
-fn attach_to_counters(thread: &Thread) -> Result<()> {
-    thread.throw(&exceptions::ILLEGAL_ARGUMENT, "Dewar cannot attach to a VM's performance counters")
 }
 
 /// The session is already marked as closed, so only an access that had passed its check may still touch the memory.

@@ -64,7 +64,7 @@ pub fn nothing(_: &Thread) -> Result<()> {
 
 fn implementations(method: &'static Method) -> impl Iterator<Item = Implementation> {
     static INDEX: LazyLock<table::Index> = LazyLock::new(|| {
-        let tables = [TABLES, unsafe_access::TABLES, jvm::TABLES, management::TABLES];
+        let tables = [TABLES, unsafe_access::TABLES, jvm::TABLES, management::TABLES, crate::attach::TABLES];
         table::Index::new(tables.into_iter().flatten().copied().flatten().chain(ciphers::natives()))
     });
     INDEX.rows_for(method)

@@ -16,7 +16,7 @@ use dewar_host::{Place, RESERVED_SLOT, Safepoint};
 use super::baseline::Baseline;
 use super::optimized::Optimized;
 use super::stubs::ENTRY_FRAME_ANCHOR;
-use super::{Linkage, Mount, space, stubs, walk_frozen_frames};
+use super::{FrameMonitors, Linkage, Mount, space, stubs, walk_frozen_frames};
 use crate::{Handle, Method, Thread, low};
 
 /// The frame of a stub that has left Java code. A helper's arguments, or a call's stack arguments, follow it.
@@ -139,6 +139,11 @@ impl RawFrame {
     #[inline]
     pub fn new(pc_cell: *mut usize, base: usize) -> Self {
         Self { pc_cell, base, registers: None }
+    }
+
+    /// A copy of a frame that called a helper, with a copy of its anchor.
+    pub fn with_anchor(self, anchor: *mut Anchor) -> Self {
+        Self { registers: Some(AnchorRef(anchor)), ..self }
     }
 
     pub fn at<T>(self, offset: i32) -> *mut T {
@@ -361,6 +366,28 @@ impl Thread {
             is_carried = !activation.mount().is_some_and(|mount| mount.is_virtual_thread);
             ControlFlow::Continue(())
         });
+    }
+
+    /// Depths count the frames of a virtual thread that it carries, and then its own.
+    pub fn frame_monitors(&self) -> FrameMonitors {
+        let mut monitors = FrameMonitors::default();
+        let _ = Self::walk::<()>(self.anchor.get(), |activation| {
+            match activation {
+                Activation::Native(method) => monitors.depth += usize::from(method.flags().is_native()),
+                Activation::Compiled(frame, FrameKind::Continuation) => {
+                    super::continuation::add_frozen_monitors(frame.mount().continuation(), true, &mut monitors);
+                }
+                // SAFETY: the frame is live.
+                Activation::Compiled(frame, kind) => monitors.add(frame, &kind, |cell| unsafe { cell.load() }),
+            }
+            ControlFlow::Continue(())
+        });
+        monitors
+    }
+
+    /// Where it last left Java code; 0 if it has no Java frames.
+    pub fn last_stack_pointer(&self) -> usize {
+        self.anchor.get() as usize
     }
 
     pub(crate) fn visit_frame_roots(&self, visitor: &mut dyn FnMut(Root)) {

@@ -66,7 +66,8 @@ impl Thread {
         if length > MAX_ARRAY_LENGTH {
             return None;
         }
-        let object = self.with_tlab(|tlab| vm().heap.allocate(tlab, size_of_object(class, length)))?;
+        let size = size_of_object(class, length);
+        let object = self.counting_allocation(size, |tlab| vm().heap.allocate(tlab, size))?;
         // SAFETY: it was allocated with the right size.
         Some(unsafe { write_header(object, class, length) })
     }

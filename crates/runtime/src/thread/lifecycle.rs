@@ -99,10 +99,8 @@ impl Thread {
         self.set_exception(Default::default());
         self.handles.clear();
         self.critical_depth.store(0, Release);
-        self.with_tlab(|tlab| tlab.reset());
+        self.end_figures();
         self.permit.clear();
-        self.times_blocked.take();
-        self.times_waited.take();
         self.enter_native();
         let mut registry = REGISTRY.lock();
         registry.live.retain(|other| !ptr::eq(other.0, self));
@@ -137,6 +135,7 @@ impl Thread {
         self.hash_state.set(BOUND.fetch_add(1, Relaxed).wrapping_mul(0x9e37_79b9) | 1);
         self.carrier_thread.set(object.raw());
         crate::monitoring::THREADS.note_start();
+        self.start_figures();
         self.set_current_thread(Some(object));
         THREAD_EETOP.set(object, ptr::from_ref(self) as i64);
     }

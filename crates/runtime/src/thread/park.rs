@@ -74,10 +74,9 @@ impl Thread {
     pub(super) fn blocking_as(&self, status: ThreadStatus, body: impl FnOnce()) {
         let publish =
             |status: ThreadStatus| self.scope(|| self.java_thread().map(|object| status.publish(self, object)));
-        if status == ThreadStatus::Blocked { &self.times_blocked } else { &self.times_waited }
-            .update(|times| times + 1);
+        let stalls = if status == ThreadStatus::Blocked { &self.figures.blocked } else { &self.figures.waited };
         publish(status);
-        self.blocking(body);
+        stalls.during(|| self.blocking(body));
         publish(ThreadStatus::Runnable);
     }
 

@@ -69,9 +69,7 @@ pub struct Thread {
     /// A monitor's release has taken it off the queue.
     pub(super) is_successor: AtomicBool,
     pub(super) hash_state: Cell<u32>,
-    /// Of another thread, read these two only while the world is stopped.
-    pub times_blocked: Cell<u64>,
-    pub times_waited: Cell<u64>,
+    pub(crate) figures: crate::monitoring::ThreadFigures,
     /// The classes whose supertypes it is loading: each one's loader and name.
     pub(crate) defining: RefCell<Vec<(&'static crate::Loader, &'static [u8])>>,
 }
@@ -127,8 +125,7 @@ impl Thread {
             wake: Signal::new(),
             is_successor: AtomicBool::new(false),
             hash_state: Cell::new(1),
-            times_blocked: Cell::new(0),
-            times_waited: Cell::new(0),
+            figures: Default::default(),
             defining: RefCell::default(),
         }
     }

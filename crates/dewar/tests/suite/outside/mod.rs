@@ -2,6 +2,7 @@
 //!
 //! They need the Debian packages in `tests/outside/packages.txt`, so each test is ignored until `scripts/outside` asks.
 
+mod agents;
 mod build_tools;
 mod native_code;
 

@@ -17,10 +17,10 @@ use std::sync::atomic::Ordering;
 use dewar_classfile::Kind;
 use dewar_heap::{ObjectRef, Root, Slot};
 
-use super::{CONTINUATION, Mount};
+use super::{CONTINUATION, MONITOR, Mount};
 use crate::code::frames::{FrameKind, RawFrame};
 use crate::code::optimized::Optimized;
-use crate::code::{Anchor, JavaFrame, space, stubs};
+use crate::code::{Anchor, FrameMonitors, JavaFrame, space, stubs};
 use crate::{Class, Handle, JavaField, Result, Thread, classes, java_classes, java_fields};
 
 /// A resume brings back frames until it has this many words, and each later thaw twice as many as the one before.
@@ -379,4 +379,42 @@ pub(super) fn walk(continuation: Handle, visit: &mut dyn FnMut(JavaFrame) -> Con
         next = PARENT.get(thread, object);
     }
     ControlFlow::Continue(())
+}
+
+/// Returns the monitor for which the newest frame left its carrier, or null. The world is stopped.
+pub fn add_frozen_monitors(continuation: Handle, is_mounted: bool, monitors: &mut FrameMonitors) -> ObjectRef {
+    let (mut awaited, mut starts_with_holds) = (ObjectRef::NULL, !is_mounted);
+    for chunk in
+        std::iter::successors(Chunk::in_field(continuation.raw(), &TAIL), |chunk| Chunk::in_field(chunk.0, &PARENT))
+    {
+        let (mut index, mut references) = (chunk.index(&FIRST_WORD), chunk.first_reference());
+        // SAFETY: the chunk holds whole frames and their references as `freeze` wrote them, and nothing moves.
+        unsafe {
+            if std::mem::take(&mut starts_with_holds) && chunk.used_words() > 0 {
+                references = references.add((0..).take_while(|&n| !(*references.add(n)).is_null()).count() + 1);
+            }
+            while index < chunk.index(&BOTTOM) {
+                let place = chunk.word(index);
+                let header = *place.cast::<Header>();
+                references = references.add(header.references.into());
+                let cell_of =
+                    |link: Link| (link.0 != 0).then(|| place.byte_add(usize::from(link.0 & !1)).cast::<Link>());
+                let read = |wanted: Slot| {
+                    let mut cells = std::iter::successors(cell_of(header.last), |cell| cell_of(**cell));
+                    let position = cells.position(|cell| cell as usize == wanted.address());
+                    position.map_or(ObjectRef::NULL, |position| *references.sub(position + 1))
+                };
+                let mut frame = header.frame(place);
+                if header.pc_word > 1 {
+                    let anchor = place.add(2).cast::<Anchor>();
+                    monitors.depth += usize::from((*anchor).native.is_some());
+                    awaited = read(Slot(&raw const (*anchor).integers[usize::from(MONITOR)] as usize));
+                    frame = frame.with_anchor(anchor);
+                }
+                monitors.add(frame, &frame.kind(), read);
+                index += usize::from(header.words);
+            }
+        }
+    }
+    awaited
 }

@@ -16,6 +16,9 @@ use dewar_x64::Gpr;
 
 pub(crate) use self::chunk::Survey;
 pub(super) use self::machine_code::ContinuationStubs;
+pub(super) use chunk::add_frozen_monitors;
+
+use super::FrameMonitors;
 use super::frames::RawFrame;
 use super::{Anchor, JavaFrame, Transfer, stubs};
 use crate::thread::Blocked;
@@ -101,6 +104,14 @@ pub fn walk_frozen_frames(
 ) -> ControlFlow<()> {
     assert!(continuation.is_instance_of(CONTINUATION.get()));
     chunk::walk(continuation, &mut visit)
+}
+
+/// For a continuation that is not mounted, while the world is stopped: what its frames have locked, and the monitor
+/// that it is blocked on or waiting on, if any.
+pub fn frozen_monitors(continuation: Handle) -> (FrameMonitors, ObjectRef) {
+    let mut monitors = FrameMonitors::default();
+    let awaited = add_frozen_monitors(continuation, false, &mut monitors);
+    (monitors, awaited)
 }
 
 /// Proof that the heap has room for the current virtual thread's frames. It must be used before any Java code runs.

@@ -1,0 +1,71 @@
+//! The operations of the attach protocol.
+
+use std::os::unix::ffi::OsStrExt;
+
+use dewar_runtime::{Handle, Result, Thread, java_classes, java_methods};
+
+use crate::jvm::system::platform_string;
+use crate::management::commands::{self, Outcome};
+use crate::natives::{NativeClass, natives};
+use crate::{agents, config, management};
+
+pub const NATIVES: &[NativeClass] = natives! {
+    "jdk/internal/vm/VMSupport" { "initAgentProperties" => builtin(fill_in_agent_properties) }
+};
+
+/// What a tool expects when an agent's jar is unusable, and when its `agentmain` throws.
+const BAD_JAR: i32 = 100;
+const START_FAILED: i32 = 102;
+
+java_classes! {
+    PROPERTIES = "java/util/Properties";
+}
+
+java_methods! {
+    SET_PROPERTY = PROPERTIES, "setProperty", "(Ljava/lang/String;Ljava/lang/String;)Ljava/lang/Object;";
+    AGENT_PROPERTIES = commands::SUPPORT, "serializeAgentPropertiesToByteArray", "()[B";
+}
+
+pub fn perform(thread: &Thread, name: &str, [first, _, third]: [String; 3]) -> Outcome {
+    let run = |line: &str| commands::run(thread, line);
+    match name {
+        "jcmd" => run(&first),
+        "threaddump" => run(if first.contains('l') { "Thread.print -l" } else { "Thread.print" }),
+        "datadump" => {
+            management::print_threads(thread);
+            Ok(String::new())
+        }
+        "inspectheap" => run("GC.class_histogram"),
+        "dumpheap" => run("GC.heap_dump"),
+        "properties" => run("VM.system_properties"),
+        "agentProperties" => commands::text_from(thread, AGENT_PROPERTIES.call(thread, &[])),
+        "printflag" => {
+            Ok(management::describe_flag(&first).unwrap_or_else(|| format!("no such flag '{first}'")) + "\n")
+        }
+        "setflag" => Err(format!("flag '{first}' cannot be changed")),
+        "load" if first == "instrument" => Ok(load_agent(thread, &third)),
+        "load" => Err(commands::not_built("debuggers and other native agents")),
+        _ => Err(format!("Operation {name} not recognized!")),
+    }
+}
+
+fn load_agent(thread: &Thread, agent: &str) -> String {
+    if config().flags.enable_dynamic_agent_loading == Some(false) {
+        return "Dynamic agent loading is not enabled. Use -XX:+EnableDynamicAgentLoading to launch target VM.\n"
+            .into();
+    }
+    let started = agents::prepare_in_running_vm(thread, agent.as_bytes()).map_err(|_| BAD_JAR);
+    let started = started.and_then(|prepared| prepared.call_agentmain(thread).map_err(|_| START_FAILED));
+    format!("return code: {}\n", started.inspect_err(|_| agents::print_exception(thread)).err().unwrap_or(0))
+}
+
+fn fill_in_agent_properties(thread: &Thread, properties: Handle) -> Result<Handle> {
+    let arguments = config().vm_arguments.join(" ".as_ref());
+    let command = config().property("sun.java.command").unwrap_or_default();
+    for (key, value) in [("sun.java.command", command), ("sun.jvm.flags", b""), ("sun.jvm.args", arguments.as_bytes())]
+    {
+        let (key, value) = (thread.new_string(key)?, platform_string(thread, value)?);
+        SET_PROPERTY.call(thread, &[properties.into(), key.into(), value.into()])?;
+    }
+    Ok(properties)
+}
