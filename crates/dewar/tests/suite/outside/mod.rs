@@ -5,6 +5,7 @@
 mod agents;
 mod build_tools;
 mod native_code;
+mod services;
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -63,9 +64,12 @@ impl Desk {
 
 /// Does the same work at a desk of each kind, and returns the result that they must agree on.
 #[track_caller]
-pub fn same_as_hotspot(inputs: &str, work: impl Fn(&Desk) -> String) -> String {
-    let expected = work(&Desk::on_hotspot(inputs));
-    assert_eq!(work(&Desk::on_dewar(inputs)), expected, "Dewar is on the left, and HotSpot on the right");
+pub fn same_as_hotspot(inputs: &str, work: impl Fn(&Desk) -> String + Sync) -> String {
+    let (found, expected) = std::thread::scope(|scope| {
+        let on_hotspot = scope.spawn(|| work(&Desk::on_hotspot(inputs)));
+        (work(&Desk::on_dewar(inputs)), on_hotspot.join().expect("the work fails on HotSpot"))
+    });
+    assert_eq!(found, expected, "Dewar is on the left, and HotSpot on the right");
     expected
 }
 

@@ -1,0 +1,12 @@
+<project>
+  <modelVersion>4.0.0</modelVersion>
+  <parent><groupId>shop</groupId><artifactId>parent</artifactId><version>1.0</version></parent>
+  <artifactId>app</artifactId>
+  <properties><tests>shop.ReceiptTest</tests></properties>
+  <dependencies>
+    <dependency><groupId>shop</groupId><artifactId>store</artifactId><version>1.0</version></dependency>
+  </dependencies>
+  <build>
+    <resources><resource><directory>src/main/resources</directory><filtering>true</filtering></resource></resources>
+  </build>
+</project>

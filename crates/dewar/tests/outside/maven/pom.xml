@@ -1,0 +1,63 @@
+<!-- The versions are those in Debian 12's repository. -->
+<project>
+  <modelVersion>4.0.0</modelVersion>
+  <groupId>shop</groupId>
+  <artifactId>parent</artifactId>
+  <version>1.0</version>
+  <packaging>pom</packaging>
+  <properties>
+    <tests/>
+    <maven.compiler.release>21</maven.compiler.release>
+    <project.build.sourceEncoding>UTF-8</project.build.sourceEncoding>
+    <project.build.outputTimestamp>2026-01-01T00:00:00Z</project.build.outputTimestamp>
+  </properties>
+  <modules>
+    <module>core</module>
+    <module>store</module>
+    <module>app</module>
+  </modules>
+  <dependencies>
+    <dependency><groupId>junit</groupId><artifactId>junit</artifactId><version>4.x</version><scope>test</scope></dependency>
+  </dependencies>
+  <build>
+    <plugins>
+      <plugin>
+        <artifactId>maven-clean-plugin</artifactId>
+        <version>3.2.0</version>
+        <dependencies>
+          <dependency><groupId>org.codehaus.plexus</groupId><artifactId>plexus-utils</artifactId><version>2.x</version></dependency>
+        </dependencies>
+      </plugin>
+      <plugin><artifactId>maven-resources-plugin</artifactId><version>3.3.0</version></plugin>
+      <plugin>
+        <artifactId>maven-compiler-plugin</artifactId>
+        <version>3.10.1</version>
+        <configuration><compilerArgs><arg>-Xlint:all,-path</arg><arg>-Werror</arg></compilerArgs></configuration>
+      </plugin>
+      <plugin><artifactId>maven-surefire-plugin</artifactId><version>2.22.3</version></plugin>
+      <plugin><artifactId>maven-jar-plugin</artifactId><version>3.3.0</version></plugin>
+    </plugins>
+  </build>
+  <profiles>
+    <!-- Debian's Surefire idles for ten seconds after each fork, on any VM. This forks JUnit without it. -->
+    <profile>
+      <id>exec</id>
+      <properties><skipTests>true</skipTests></properties>
+      <build>
+        <plugins>
+          <plugin>
+            <groupId>org.codehaus.mojo</groupId>
+            <artifactId>exec-maven-plugin</artifactId>
+            <version>3.1.0</version>
+            <configuration>
+              <executable>${java.home}/bin/java</executable>
+              <classpathScope>test</classpathScope>
+              <commandlineArgs>-cp %classpath org.junit.runner.JUnitCore ${tests}</commandlineArgs>
+            </configuration>
+            <executions><execution><phase>test</phase><goals><goal>exec</goal></goals></execution></executions>
+          </plugin>
+        </plugins>
+      </build>
+    </profile>
+  </profiles>
+</project>

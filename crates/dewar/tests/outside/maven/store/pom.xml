@@ -1,0 +1,9 @@
+<project>
+  <modelVersion>4.0.0</modelVersion>
+  <parent><groupId>shop</groupId><artifactId>parent</artifactId><version>1.0</version></parent>
+  <artifactId>store</artifactId>
+  <properties><tests>shop.StockTest</tests></properties>
+  <dependencies>
+    <dependency><groupId>shop</groupId><artifactId>core</artifactId><version>1.0</version></dependency>
+  </dependencies>
+</project>
