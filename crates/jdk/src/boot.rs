@@ -5,7 +5,6 @@ use std::fmt::{Display, Write as _};
 use std::sync::OnceLock;
 
 use dewar_heap::HeapOptions;
-use dewar_heap::layout::{MAX_HEAP_BYTES, MIN_HEAP_BYTES};
 use dewar_runtime::fields::{THROWABLE_CAUSE, THROWABLE_MESSAGE};
 use dewar_runtime::{
     ClassState, CompilerOptions, Global, Handle, Result, Thread, Vm, VmOptions, classes, java_classes, java_fields,
@@ -21,8 +20,6 @@ use crate::{agents, archive, attach, libraries, limits, look_ahead, management, 
 
 /// Twice HotSpot's, so that recursion which fits its compiled frames also fits baseline ones.
 const DEFAULT_STACK_SIZE: usize = 2 << 20;
-/// With little memory, the heap may take half of it, up to this much.
-const SMALL_HEAP: usize = 128 << 20;
 
 java_classes! {
     SHUTDOWN = "java/lang/Shutdown";
@@ -161,17 +158,6 @@ pub fn stack_size(config: &Config) -> usize {
     config.stack_size.filter(|&size| size > 0).unwrap_or(DEFAULT_STACK_SIZE)
 }
 
-fn max_heap(config: &Config) -> usize {
-    config.max_heap.unwrap_or_else(|| {
-        let memory = config.max_ram.unwrap_or_else(limits::memory);
-        let share = match config.max_ram_percentage {
-            Some(percentage) => (memory as f64 * percentage / 100.0) as usize,
-            None => (memory / 4).max(SMALL_HEAP.min(memory / 2)),
-        };
-        share.clamp(MIN_HEAP_BYTES, MAX_HEAP_BYTES).max(config.initial_heap.unwrap_or(0))
-    })
-}
-
 pub fn vm_options(config: &Config) -> VmOptions {
     let flags = &config.flags;
     let mut cpu = match (flags.float_unit, flags.use_avx) {
@@ -186,7 +172,7 @@ pub fn vm_options(config: &Config) -> VmOptions {
         boot_class_path: config.boot_class_path_append.clone(),
         patched_modules: config.patch_modules.clone(),
         heap: HeapOptions {
-            max_bytes: max_heap(config),
+            max_bytes: limits::max_heap(config),
             initial_bytes: config.initial_heap.unwrap_or(0),
             nursery_bytes: None,
             verify: flags.verify_heap,
@@ -197,9 +183,11 @@ pub fn vm_options(config: &Config) -> VmOptions {
         verbose_class: config.verbose_class,
         verbose_gc: config.verbose_gc,
         stress_gc: flags.stress_gc,
-        exit_on_out_of_memory: flags.exit_on_out_of_memory_error,
+        alarms: config.alarms.clone(),
+        finalization: flags.finalization,
+        max_stack_trace_depth: flags.max_stack_trace_depth,
         cache: flags.use_cache.then(|| {
-            let identity = config.cache.identity.with(&[flags.float_unit as u8]);
+            let identity = config.cache.identity.with(&[flags.float_unit as u8, flags.finalization.into()]);
             dewar_runtime::CacheOptions { identity, ..config.cache.clone() }
         }),
         compiler: CompilerOptions {

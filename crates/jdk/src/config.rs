@@ -1,7 +1,8 @@
 //! What the launcher hands to the VM: the command line, parsed and checked.
 
 pub use dewar_runtime::{
-    CacheOptions, CommandError, CompileCommand, Directive, Report, Reports, Verification, optional_passes,
+    Alarms, CacheOptions, CommandError, CompileCommand, Directive, Report, Reports, ShellCommands, Verification,
+    optional_passes,
 };
 pub use dewar_x64::FloatUnit;
 use std::ffi::OsString;
@@ -33,6 +34,8 @@ pub struct Config {
     pub stack_size: Option<usize>,
     /// The share of memory that the heap may take when `max_heap` is `None`.
     pub max_ram_percentage: Option<f64>,
+    /// The share where that would come to very little.
+    pub min_ram_percentage: Option<f64>,
     /// Stands for the size of memory, of which the heap takes its share.
     pub max_ram: Option<usize>,
     pub assertions: Assertions,
@@ -45,6 +48,7 @@ pub struct Config {
     pub verification: Verification,
     pub verbose_class: bool,
     pub verbose_gc: bool,
+    pub alarms: Alarms,
     pub cache: CacheOptions,
     pub flags: Flags,
 }
@@ -144,7 +148,12 @@ pub struct Flags {
     pub active_processor_count: Option<usize>,
     /// Make `System.gc` do nothing.
     pub disable_explicit_gc: bool,
-    pub exit_on_out_of_memory_error: bool,
+    pub use_container_support: bool,
+    /// `-XX:+ShowCodeDetailsInExceptionMessages`.
+    pub explain_null_pointers: bool,
+    pub max_stack_trace_depth: usize,
+    /// `--finalization`.
+    pub finalization: bool,
     /// Unless it is given, an agent may be loaded into the running VM, with a warning.
     pub enable_dynamic_agent_loading: Option<bool>,
     pub disable_attach_mechanism: bool,
@@ -181,7 +190,10 @@ impl Default for Flags {
             perf_map: false,
             active_processor_count: None,
             disable_explicit_gc: false,
-            exit_on_out_of_memory_error: false,
+            use_container_support: true,
+            explain_null_pointers: true,
+            max_stack_trace_depth: 1024,
+            finalization: true,
             enable_dynamic_agent_loading: None,
             disable_attach_mechanism: false,
             reduce_signal_usage: false,

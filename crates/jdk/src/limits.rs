@@ -5,21 +5,36 @@ use std::num::NonZero;
 use std::path::Path;
 use std::sync::LazyLock;
 
+use dewar_heap::layout::{MAX_HEAP_BYTES, MIN_HEAP_BYTES};
+
 use crate::config;
+use crate::config::Config;
+
+/// With little memory, the heap may take a larger share of it, up to this much.
+const SMALL_HEAP: usize = 128 << 20;
 
 pub fn processors() -> usize {
     static AVAILABLE: LazyLock<usize> = LazyLock::new(|| std::thread::available_parallelism().map_or(1, NonZero::get));
-    config().flags.active_processor_count.unwrap_or_else(|| *AVAILABLE)
+    let flags = &config().flags;
+    flags
+        .active_processor_count
+        .unwrap_or_else(|| if flags.use_container_support { *AVAILABLE } else { allowed_processors() })
 }
 
 /// Quicker than [`processors`], as it leaves out the control groups' quota.
 pub fn has_second_processor() -> bool {
+    allowed_processors() > 1 && config().flags.active_processor_count != Some(1)
+}
+
+fn allowed_processors() -> usize {
     // SAFETY: zero is a valid set, and the call is given its size.
-    let allowed = unsafe {
+    unsafe {
         let mut set = std::mem::zeroed();
-        libc::sched_getaffinity(0, size_of::<libc::cpu_set_t>(), &mut set) != 0 || libc::CPU_COUNT(&set) > 1
-    };
-    allowed && config().flags.active_processor_count != Some(1)
+        match libc::sched_getaffinity(0, size_of::<libc::cpu_set_t>(), &mut set) {
+            0 => libc::CPU_COUNT(&set) as usize,
+            _ => libc::sysconf(libc::_SC_NPROCESSORS_ONLN) as usize,
+        }
+    }
 }
 
 pub fn page_size() -> usize {
@@ -28,8 +43,25 @@ pub fn page_size() -> usize {
 }
 
 /// In bytes.
-pub fn memory() -> usize {
-    container_memory().unwrap_or_else(physical_memory)
+pub fn max_heap(config: &Config) -> usize {
+    config.max_heap.unwrap_or_else(|| {
+        let limit = || config.flags.use_container_support.then(container_memory)?;
+        let memory = config.max_ram.or_else(limit).unwrap_or_else(physical_memory);
+        let share = |percentage: f64| (memory as f64 * percentage / 100.0) as usize;
+        let bytes = match (share(config.min_ram_percentage.unwrap_or(50.0)), config.max_ram_percentage) {
+            (small @ ..SMALL_HEAP, None) => small,
+            (small @ ..SMALL_HEAP, Some(_)) if config.min_ram_percentage.is_some() => small,
+            (_, Some(percentage)) => share(percentage),
+            (_, None) => share(25.0).max(SMALL_HEAP),
+        };
+        bytes.clamp(MIN_HEAP_BYTES, MAX_HEAP_BYTES).max(config.initial_heap.unwrap_or(0))
+    })
+}
+
+/// Whether a control group holds the process to less than the machine has.
+pub fn is_contained() -> bool {
+    let has_quota = || std::thread::available_parallelism().is_ok_and(|count| count.get() < allowed_processors());
+    config().flags.use_container_support && (container_memory().is_some() || has_quota())
 }
 
 fn physical_memory() -> usize {
@@ -38,7 +70,7 @@ fn physical_memory() -> usize {
 }
 
 /// The control groups' limit, if it is less than the machine has.
-pub fn container_memory() -> Option<usize> {
+fn container_memory() -> Option<usize> {
     let limit = memory_limit(&read_to_string("/proc/self/cgroup").ok()?, Path::new("/sys/fs/cgroup"));
     limit.filter(|&limit| limit < physical_memory())
 }

@@ -40,12 +40,16 @@ impl Arguments {
     }
 }
 
-fn read_file(path: &[u8]) -> Result<Vec<Vec<u8>>> {
+pub fn read_file(path: &[u8]) -> Result<Vec<Vec<u8>>> {
+    Ok(split_file(&read_text(path)?))
+}
+
+pub fn read_text(path: &[u8]) -> Result<Vec<u8>> {
     let bytes = fs::read(OsStr::from_bytes(path)).map_err(|error| Error::UnreadableArgumentFile(text(path), error))?;
     if bytes.contains(&0) {
         return Err(Error::BinaryArgumentFile(text(path)));
     }
-    Ok(split_file(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes)))
+    Ok(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes).to_vec())
 }
 
 /// Splits an argument file by the rules in `java`'s manual.

@@ -24,7 +24,6 @@ pub fn configure(settings: Settings, jdk: Jdk, environment: Environment) -> Resu
     if let Action::Run { mode: LaunchMode::Jar, what } = &config.action {
         dewar_image::check_jar(Path::new(what))?;
     }
-    config.flags.exit_on_out_of_memory_error |= settings.crash_on_out_of_memory;
     config.cache.program = cache::name_program(&config.action);
     config.cache.program_key = Key::of(config.cache.program.as_bytes());
     match config.flags.use_cache.then(|| cache::identify_jdk(&jdk.home)) {

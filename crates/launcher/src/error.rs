@@ -24,7 +24,11 @@ pub enum Error {
     NotBuilt { option: String, feature: &'static str },
     #[error("{argument} is not allowed in environment variable {variable}")]
     NotInVariable { argument: String, variable: &'static str },
-    #[error("Unmatched quote in environment variable {0}")]
+    #[error("{0} is not allowed in this file, which holds VM options with their values joined to them")]
+    NotInFile(String),
+    #[error("{option}: {problem}")]
+    InFile { option: String, problem: String },
+    #[error("Unmatched quote in {0}")]
     UnmatchedQuote(&'static str),
     #[error("could not open `{0}': {1}")]
     UnreadableArgumentFile(String, io::Error),
@@ -82,6 +86,8 @@ pub enum Refusal {
     Expected(&'static str),
     OneOf(Vec<&'static str>),
     NotBuilt(&'static str),
+    /// What is wrong with the file that it names.
+    InFile(String),
 }
 
 impl Refusal {
@@ -91,6 +97,7 @@ impl Refusal {
             Refusal::OneOf(names) => {
                 Error::Invalid { option: text(option), expected: format!("one of {}", names.join(", ")) }
             }
+            Refusal::InFile(problem) => Error::InFile { option: text(option), problem },
             Refusal::NotBuilt(feature) => Error::NotBuilt { option: text(option), feature },
         }
     }

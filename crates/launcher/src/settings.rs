@@ -28,8 +28,6 @@ pub struct Settings {
     /// The options came from `JNI_CreateJavaVM`.
     pub is_embedded: bool,
     pub ignore_unknown_flags: bool,
-    /// Dewar writes no crash report, so this only makes it exit.
-    pub crash_on_out_of_memory: bool,
     pub first_unknown_flag: Option<String>,
     pub warnings: Vec<String>,
     pub(crate) next_index: FxHashMap<&'static str, usize>,

@@ -4,9 +4,10 @@ use std::env::split_paths;
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 
-use dewar_jdk::config::{Action, CommandError, Flags, FloatUnit, Report, optional_passes};
+use dewar_jdk::config::{Action, CommandError, Flags, FloatUnit, Report, ShellCommands, optional_passes};
 
 use crate::error::{Refusal, text};
+use crate::options::files;
 use crate::settings::{Outcome, Settings, number, set, size};
 
 use Flag::{NotBuilt, Switch, Value, Warned};
@@ -59,13 +60,21 @@ const FLAGS: &[(&str, Flag)] = &[
     ("MaxHeapSize", Value(Settings::max_heap)),
     ("InitialHeapSize", Value(Settings::initial_heap)),
     ("MaxRAMPercentage", Value(|s, v| set(&mut s.config.max_ram_percentage, Some(percentage(v)?)))),
+    ("MinRAMPercentage", Value(|s, v| set(&mut s.config.min_ram_percentage, Some(percentage(v)?)))),
     ("MaxRAM", Value(|s, v| set(&mut s.config.max_ram, Some(size(v)?)))),
     ("ThreadStackSize", Value(|s, v| s.stack_size(size(v)?.saturating_mul(1024)))),
     ("MaxDirectMemorySize", Value(|s, v| s.property("sun.nio.MaxDirectMemorySize", size(v)?.to_string()))),
     ("AutoBoxCacheMax", Value(|s, v| s.property("java.lang.Integer.IntegerCache.high", number::<i32>(v)?.to_string()))),
     ("DisableExplicitGC", Switch(|s| &mut s.config.flags.disable_explicit_gc)),
-    ("ExitOnOutOfMemoryError", Switch(|s| &mut s.config.flags.exit_on_out_of_memory_error)),
-    ("CrashOnOutOfMemoryError", Switch(|s| &mut s.crash_on_out_of_memory)),
+    ("ExitOnOutOfMemoryError", Switch(|s| &mut s.config.alarms.exit_on_out_of_memory)),
+    ("CrashOnOutOfMemoryError", Switch(|s| &mut s.config.alarms.crash_on_out_of_memory)),
+    ("OnOutOfMemoryError", Value(|s, v| add_commands(&mut s.config.alarms.on_out_of_memory, v))),
+    ("OnError", Value(|s, v| add_commands(&mut s.config.alarms.on_error, v))),
+    ("Flags", Value(files::read_flags)),
+    ("VMOptionsFile", Value(files::read_options)),
+    ("UseContainerSupport", Switch(|s| &mut s.config.flags.use_container_support)),
+    ("ShowCodeDetailsInExceptionMessages", Switch(|s| &mut s.config.flags.explain_null_pointers)),
+    ("MaxJavaStackTraceDepth", Value(|s, v| set(&mut s.config.flags.max_stack_trace_depth, limit(number(v)?)))),
     ("EnableDynamicAgentLoading", Switch(|s| s.config.flags.enable_dynamic_agent_loading.get_or_insert(true))),
     ("DisableAttachMechanism", Switch(|s| &mut s.config.flags.disable_attach_mechanism)),
     ("UsePerfData", Switch(|s| &mut s.config.flags.use_perf_data)),
@@ -77,11 +86,7 @@ const FLAGS: &[(&str, Flag)] = &[
     ("HeapDumpAfterFullGC", Warned("heap dumps")),
     ("PrintFlagsFinal", Warned("listing the flags")),
     ("PrintFlagsInitial", Warned("listing the flags")),
-    ("Flags", NotBuilt("flag files other than @argfiles")),
-    ("VMOptionsFile", NotBuilt("flag files other than @argfiles")),
     ("ReduceSignalUsage", Switch(|s| &mut s.config.flags.reduce_signal_usage)),
-    ("OnOutOfMemoryError", NotBuilt("running a command on an error")),
-    ("OnError", NotBuilt("running a command on an error")),
     ("StartFlightRecording", NotBuilt("Flight Recorder")),
 ];
 
@@ -119,9 +124,35 @@ pub fn apply(settings: &mut Settings, flag: &[u8]) -> Outcome {
     }
 }
 
+fn add_commands(commands: &mut ShellCommands, list: &[u8]) -> Outcome {
+    commands.add(list);
+    Ok(())
+}
+
+/// HotSpot's directives that steer or report on parts that Dewar does not have.
+const IDLE_DIRECTIVES: [&str; 17] = [
+    "BackgroundCompilation",
+    "blackhole",
+    "break",
+    "CompileThresholdScaling",
+    "ControlIntrinsic",
+    "DisableIntrinsic",
+    "help",
+    "log",
+    "MaxNodeLimit",
+    "MemLimit",
+    "MemStat",
+    "option",
+    "PrintIntrinsics",
+    "PrintNMethods",
+    "PrintOptoAssembly",
+    "quiet",
+    "Vectorize",
+];
+
 fn compile_command(flags: &mut Flags, command: &str) -> Outcome {
-    // HotSpot echoes the commands unless it is told this. Dewar never does.
-    if command.eq_ignore_ascii_case("quiet") {
+    let directive = command.split([',', ' ']).next().unwrap_or_default();
+    if IDLE_DIRECTIVES.iter().any(|idle| idle.eq_ignore_ascii_case(directive)) {
         return Ok(());
     }
     flags.compile_commands.push(command.parse().map_err(|error| match error {
@@ -158,6 +189,11 @@ fn float_unit(unit: &[u8]) -> Outcome<FloatUnit> {
         b"x87" => Ok(FloatUnit::X87),
         _ => Err(Refusal::Expected("sse2 or x87")),
     }
+}
+
+/// Zero or less asks for none.
+fn limit(count: isize) -> usize {
+    if count > 0 { count as usize } else { usize::MAX }
 }
 
 /// Zero or less asks for the real count.

@@ -10,6 +10,7 @@
 //! [`Thread::blocking`] or native code, and may collect garbage.
 
 mod address_map;
+mod alarms;
 pub mod cache;
 mod class;
 mod code;
@@ -26,6 +27,7 @@ mod thread;
 mod unloading;
 mod vm;
 
+pub use alarms::{Alarms, ShellCommands};
 pub use class::{
     Class, ClassState, Definition, Field, Loader, Method, Module, Package, PoolValue, SavedModule, access, resolve,
 };

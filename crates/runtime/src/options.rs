@@ -6,7 +6,7 @@ use dewar_cache::Key;
 use dewar_heap::HeapOptions;
 use dewar_x64::CpuFeatures;
 
-use crate::{CompileCommand, Report, Reports};
+use crate::{Alarms, CompileCommand, Report, Reports};
 
 pub struct VmOptions {
     pub jdk_home: PathBuf,
@@ -21,7 +21,9 @@ pub struct VmOptions {
     pub verbose_class: bool,
     pub verbose_gc: bool,
     pub stress_gc: bool,
-    pub exit_on_out_of_memory: bool,
+    pub alarms: Alarms,
+    pub finalization: bool,
+    pub max_stack_trace_depth: usize,
     pub compiler: CompilerOptions,
     /// `None` leaves the cache alone.
     pub cache: Option<CacheOptions>,

@@ -2,6 +2,8 @@
 
 mod bench;
 mod dist;
+mod process;
+mod projects;
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -16,12 +18,15 @@ enum Task {
     Bench(Box<bench::Options>),
     /// Make the release archive, and try it out.
     Dist,
+    /// Run Maven, Gradle, Spark and web servers under a made home, beside HotSpot. See docs/testing.md.
+    Projects(projects::Options),
 }
 
 fn main() -> Result<()> {
     match Task::parse() {
         Task::Bench(options) => bench::run(*options),
         Task::Dist => dist::run(),
+        Task::Projects(options) => projects::run(options),
     }
 }
 

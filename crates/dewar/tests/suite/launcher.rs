@@ -9,10 +9,10 @@ use std::process::Command;
 use crate::harness::{BUILT, Finished, JDK, classes, dewar, run, tool};
 
 /// A working folder, named as users name theirs, that holds `classes/Echo.class` and `classes/Facts.class`.
-struct Project(tempfile::TempDir);
+pub struct Project(tempfile::TempDir);
 
 impl Project {
-    fn new() -> Project {
+    pub fn new() -> Project {
         let project = Project(tempfile::Builder::new().prefix("my projé ").tempdir().unwrap());
         for class in ["Echo.class", "Facts.class"] {
             project.write(&format!("classes/{class}"), fs::read(classes().join(class)).unwrap());
@@ -20,11 +20,11 @@ impl Project {
         project
     }
 
-    fn path(&self, name: &str) -> PathBuf {
+    pub fn path(&self, name: &str) -> PathBuf {
         self.0.path().join(name)
     }
 
-    fn write(&self, name: &str, content: impl AsRef<[u8]>) -> &Project {
+    pub fn write(&self, name: &str, content: impl AsRef<[u8]>) -> &Project {
         fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
         fs::write(self.path(name), content).unwrap();
         self
@@ -43,11 +43,11 @@ impl Project {
         command
     }
 
-    fn run(&self, line: &str) -> Finished {
+    pub fn run(&self, line: &str) -> Finished {
         run(&mut self.command(line))
     }
 
-    fn number(&self, line: &str) -> u64 {
+    pub fn number(&self, line: &str) -> u64 {
         self.run(line).success().trim().parse().unwrap()
     }
 }

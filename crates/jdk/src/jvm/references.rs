@@ -4,7 +4,7 @@ use dewar_heap::ObjectRef;
 use dewar_runtime::fields::REFERENCE_REFERENT;
 use dewar_runtime::{Handle, Result, Thread, vm, wait_for_pending_references};
 
-use super::{nothing, yes};
+use super::nothing;
 use crate::natives::{NativeClass, natives};
 
 pub const NATIVES: &[NativeClass] = natives! {
@@ -20,7 +20,7 @@ pub const NATIVES: &[NativeClass] = natives! {
         "clear0" => leaf(clear),
     }
     "java/lang/ref/Finalizer" {
-        "isFinalizationEnabled" => builtin(yes),
+        "isFinalizationEnabled" => builtin(|_: &Thread| Ok(crate::config().flags.finalization)),
         "reportComplete" => builtin(nothing),
     }
 };

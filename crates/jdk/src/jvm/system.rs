@@ -8,7 +8,7 @@ use dewar_heap::Collection;
 use dewar_runtime::monitoring::Cause;
 use dewar_runtime::{Handle, Result, Thread, classes, collect, exceptions, java_classes, java_fields, vm};
 
-use super::{nothing, yes};
+use super::nothing;
 use crate::jni::{Env, export};
 use crate::natives::{NativeClass, natives};
 use crate::{config, libraries, limits};
@@ -42,7 +42,7 @@ pub const NATIVES: &[NativeClass] = natives! {
     }
     "jdk/internal/misc/PreviewFeatures" { "isPreviewEnabled" => builtin(is_preview_enabled) }
     "jdk/internal/platform/CgroupMetrics" {
-        "isUseContainerSupport" => builtin(yes),
+        "isUseContainerSupport" => builtin(|_: &Thread| Ok(config().flags.use_container_support)),
         "isContainerized0" => builtin(is_containerized),
     }
     "jdk/internal/vm/VMSupport" { "getVMTemporaryDirectory" => builtin(temporary_directory) }
@@ -185,7 +185,7 @@ fn is_preview_enabled(_: &Thread) -> Result<bool> {
 }
 
 fn is_containerized(_: &Thread) -> Result<bool> {
-    Ok(limits::container_memory().is_some())
+    Ok(limits::is_contained())
 }
 
 /// Where tools look for a VM's files, whatever `java.io.tmpdir` says.

@@ -2,7 +2,7 @@
 
 use std::ops::ControlFlow;
 
-use dewar_runtime::{Handle, JavaFrame, MethodHints, Result, Thread, classes, java_classes, java_fields};
+use dewar_runtime::{Handle, JavaFrame, MethodHints, Result, Thread, classes, java_classes, java_fields, vm};
 
 use super::{class, interned, modules, null_message};
 use crate::natives::{NativeClass, natives};
@@ -12,9 +12,6 @@ pub const NATIVES: &[NativeClass] = natives! {
     "java/lang/NullPointerException" { "getExtendedNPEMessage" => builtin(explain_null) }
     "java/lang/StackTraceElement" { "initStackTraceElements" => builtin(fill_elements) }
 };
-
-/// The most frames that a trace of another thread shows.
-const MAX_DEPTH: usize = 1024;
 
 java_classes! {
     pub ELEMENT = "java/lang/StackTraceElement";
@@ -40,7 +37,8 @@ fn fill_in_stack_trace(thread: &Thread, throwable: Handle) -> Result<Handle> {
 fn explain_null(thread: &Thread, exception: Handle) -> Result<Option<Handle>> {
     let explain =
         |frame: JavaFrame| null_message::explain(frame.method.file(), frame.method.member(), frame.bci.into());
-    JavaFrame::origin_of(thread, exception).and_then(explain).map(|message| thread.new_string(&message)).transpose()
+    let origin = JavaFrame::origin_of(thread, exception).filter(|_| crate::config().flags.explain_null_pointers);
+    origin.and_then(explain).map(|message| thread.new_string(&message)).transpose()
 }
 
 /// The stack that a throwable recorded.
@@ -55,7 +53,11 @@ pub fn visible_frames(walk: impl FnOnce(&mut dyn FnMut(JavaFrame) -> ControlFlow
         if !frame.method.hints().contains(MethodHints::HIDDEN) {
             frames.push(frame);
         }
-        if frames.len() < MAX_DEPTH { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+        if frames.len() < vm().options.max_stack_trace_depth {
+            ControlFlow::Continue(())
+        } else {
+            ControlFlow::Break(())
+        }
     });
     frames
 }

@@ -40,7 +40,7 @@ fn flags() -> Vec<(&'static str, Kind, Value)> {
         switch("DisableAttachMechanism", given.disable_attach_mechanism),
         switch("DisableExplicitGC", given.disable_explicit_gc),
         switch("EnableDynamicAgentLoading", given.enable_dynamic_agent_loading != Some(false)),
-        switch("ExitOnOutOfMemoryError", given.exit_on_out_of_memory_error),
+        switch("ExitOnOutOfMemoryError", options.alarms.exit_on_out_of_memory),
         switch("HeapDumpOnOutOfMemoryError", false),
         size("InitialHeapSize", options.heap.initial_bytes),
         size("MaxDirectMemorySize", direct_memory.unwrap_or(0)),

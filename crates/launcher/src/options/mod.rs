@@ -1,5 +1,6 @@
 //! Reads the options from the environment and the command line, and applies each through the table.
 
+pub(crate) mod files;
 mod table;
 #[cfg(test)]
 mod tests;
@@ -129,7 +130,7 @@ fn apply(
         _ => (argument.to_vec(), attached.unwrap_or_default().to_vec()),
     };
     (spec.apply)(settings, &value).map_err(|refusal| refusal.of(&whole))?;
-    if spec.role == Role::Vm {
+    if spec.role == Role::Vm && !whole.starts_with(files::OPTIONS_FILE) {
         settings.config.vm_arguments.push(OsString::from_vec(whole));
     }
     Ok(())

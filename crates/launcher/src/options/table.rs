@@ -119,6 +119,8 @@ pub const OPTIONS: &[Spec] = &[
     vm(&["-esa", "-enablesystemassertions"], Alone, |s, _| set(&mut s.config.assertions.system_default, true)),
     vm(&["-dsa", "-disablesystemassertions"], Alone, |s, _| set(&mut s.config.assertions.system_default, false)),
     vm(&["--enable-preview"], Alone, |s, _| set(&mut s.config.enable_preview, true)),
+    vm(&["--finalization=enabled"], Alone, |s, _| set(&mut s.config.flags.finalization, true)),
+    vm(&["--finalization=disabled"], Alone, |s, _| set(&mut s.config.flags.finalization, false)),
     vm(&["-Xbootclasspath/a:"], Joined, append_boot_class_path),
     vm(&["-Xverify"], Colon, verify),
     vm(&["-noverify"], Alone, |s, _| verify(s, b"none")),
@@ -140,8 +142,6 @@ pub const OPTIONS: &[Spec] = &[
     vm(&["-Xloggc:"], Joined, |s, _| s.go_without(LOG_FILES)),
     vm(&["-Xcheck:jni"], Alone, |s, _| s.go_without("checking JNI calls")),
     vm(&["-Xrs"], Alone, |s, _| set(&mut s.config.flags.reduce_signal_usage, true)),
-    vm(&["--finalization=enabled"], Alone, |_, _| Ok(())),
-    vm(&["--finalization=disabled"], Alone, |_, _| Err(NotBuilt("turning finalization off"))),
     launcher(&["-splash:"], Joined, |s, _| s.go_without("splash screens")),
 ];
 

@@ -217,14 +217,14 @@ fn errors_name_the_option_and_the_cause() {
 fn hotspots_tuning_and_logging_never_stop_a_start() {
     let line = "-XX:+UseZGC -XX:+ZGenerational -XX:MaxMetaspaceSize=1g -XX:G1NewSizePercent=30 -XX:MaxInlineLevel=15 \
                 -XX:SharedArchiveFile=a.jsa -Xshare:auto -Xlog:all=warning:stderr -Xlog:gc*:file=gc.log:time \
-                -Xloggc:gc.log -XX:+HeapDumpOnOutOfMemoryError Main";
+                -XX:CompileCommand=blackhole,a.B::c -Xloggc:gc.log -XX:+HeapDumpOnOutOfMemoryError Main";
     let settings = parse_in(&[], line).unwrap();
     assert_eq!((settings.config.action, settings.config.verbose_gc), (run(LaunchMode::Class, "Main"), false));
     let [log, dump] = &settings.warnings[..] else { panic!("{:?}", settings.warnings) };
     assert!(log.contains("logging to a file") && dump.contains("heap dumps"));
 
     let logged = config("-Xlog:safepoint,gc*=debug,class+load=off:stdout:time -XX:+CrashOnOutOfMemoryError Main");
-    assert!(logged.verbose_gc && !logged.verbose_class && logged.flags.exit_on_out_of_memory_error);
+    assert!(logged.verbose_gc && !logged.verbose_class && logged.alarms.crash_on_out_of_memory);
     for archiving in ["-Xshare:dump", "-XX:AOTMode=create Main"] {
         assert_eq!(config(archiving).action, Action::Exit);
     }

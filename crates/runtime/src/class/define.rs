@@ -247,7 +247,8 @@ impl Loader {
             is_unseen: !how.is_hidden && redefine::is_unobserved(thread),
             is_trusted: self.trusts(file.bytes(), how),
             keys: ClassKeys::new(entry, standing, supertypes.clone()),
-            has_finalizer: declares_finalizer(file).unwrap_or(superclass.is_some_and(Class::has_finalizer)),
+            has_finalizer: vm().options.finalization
+                && declares_finalizer(file).unwrap_or(superclass.is_some_and(Class::has_finalizer)),
             file: Some(Low::new(file)),
             layout,
             interfaces: LowSlice::copy_of(owner, interfaces),

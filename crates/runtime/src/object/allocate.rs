@@ -74,7 +74,9 @@ impl Thread {
 
     fn allocate(&self, class: &Class, length: usize) -> Result<Handle> {
         if length > MAX_ARRAY_LENGTH {
-            return self.throw(&exceptions::OUT_OF_MEMORY, "Requested array size exceeds VM limit");
+            let message = "Requested array size exceeds VM limit";
+            self.raise_out_of_memory_alarm(message);
+            return self.throw(&exceptions::OUT_OF_MEMORY, message);
         }
         if self.is_quiet.get() {
             // SAFETY: the object is fresh.

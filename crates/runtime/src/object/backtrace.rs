@@ -10,9 +10,7 @@ use dewar_classfile::Kind;
 use smallvec::SmallVec;
 
 use crate::fields::{THROWABLE_BACKTRACE, THROWABLE_DEPTH};
-use crate::{Class, Handle, JavaFrame, Method, MethodHints, Owner, Record, Thread, classes, java_fields};
-
-const MAX_DEPTH: usize = 1024;
+use crate::{Class, Handle, JavaFrame, Method, MethodHints, Owner, Record, Thread, classes, java_fields, vm};
 
 java_fields! {
     STACK_TRACE: Handle = classes::THROWABLE, "stackTrace";
@@ -48,7 +46,11 @@ impl Backtrace {
                     backtrace.owners.push(owner);
                 }
             }
-            if backtrace.words.len() < MAX_DEPTH { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+            if backtrace.words.len() < vm().options.max_stack_trace_depth {
+                ControlFlow::Continue(())
+            } else {
+                ControlFlow::Break(())
+            }
         });
         backtrace
     }

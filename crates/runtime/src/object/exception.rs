@@ -1,7 +1,6 @@
 //! Throwing and catching from Rust.
 
 use std::fmt::Display;
-use std::io::Write;
 use std::sync::OnceLock;
 
 use super::backtrace::Backtrace;
@@ -99,10 +98,7 @@ impl Thread {
     /// The error has a stack trace if what is left of the heap holds one.
     #[cold]
     pub(crate) fn throw_out_of_memory<T>(&self) -> Result<T> {
-        if crate::vm().options.exit_on_out_of_memory {
-            let _ = writeln!(std::io::stdout(), "Terminating due to java.lang.OutOfMemoryError: Java heap space");
-            std::process::exit(3);
-        }
+        self.raise_out_of_memory_alarm("Java heap space");
         let last = LAST_OUT_OF_MEMORY.get().unwrap_or_else(|| fatal("the heap is too small to start the VM")).handle();
         let fresh = || {
             // SAFETY: each object is fresh or in a handle, and nothing here collects.

@@ -3,7 +3,6 @@
 mod build;
 mod chart;
 mod contender;
-mod process;
 mod report;
 mod track;
 mod workload;
@@ -14,7 +13,7 @@ use std::process::Command;
 use anyhow::{Result, ensure};
 use clap::{Args, ValueEnum};
 
-use crate::{build_release, output_of, project, target_folder};
+use crate::{build_release, output_of, process, project, target_folder};
 use contender::{Contender, Peer, State};
 use report::Row;
 use track::Track;

@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use super::Mode;
 use super::contender::Contender;
-use super::process::Figures;
+use crate::process::Figures;
 
 #[derive(Serialize)]
 pub struct Row {

@@ -11,10 +11,10 @@ use tempfile::TempDir;
 
 use super::build::{Build, class_path, digest};
 use super::contender::{Contender, Peer, State};
-use super::process::{self, Figures};
 use super::workload::{Kind, Via, Workload};
 use super::{Mode, Race};
 use crate::output_of;
+use crate::process::{self, Figures};
 
 const WARMING_RUNS: usize = 3;
 /// A whole run is short and noisy, so the breadth table takes at least this many of them.

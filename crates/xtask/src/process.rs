@@ -37,6 +37,11 @@ fn cpu_ms(usage: &libc::rusage) -> f64 {
     [usage.ru_utime, usage.ru_stime].iter().map(|time| time.tv_sec as f64 * 1e3 + time.tv_usec as f64 / 1e3).sum()
 }
 
+/// Returns their CPU time, in milliseconds.
+pub fn wait_for_orphans() -> f64 {
+    std::iter::from_fn(|| wait(-1)).map(|(_, usage)| cpu_ms(&usage)).sum()
+}
+
 /// Returns the wait status. A process that outlives the command is waited for, and its CPU time counts.
 pub fn run(command: &mut Command) -> Result<(i32, Figures)> {
     let started = Instant::now();
@@ -51,7 +56,7 @@ pub fn run(command: &mut Command) -> Result<(i32, Figures)> {
     let (status, usage) = wait(id as i32).context("the process was lost")?;
     let elapsed = started.elapsed();
     drop(running);
-    let orphans: f64 = std::iter::from_fn(|| wait(-1)).map(|(_, usage)| cpu_ms(&usage)).sum();
+    let orphans = wait_for_orphans();
     ensure!(elapsed < TIME_LIMIT, "it ran for more than {TIME_LIMIT:?}");
     let (time_ms, rss_mb) = (elapsed.as_secs_f64() * 1e3, usage.ru_maxrss as f64 / 1024.0);
     Ok((status, Figures { time_ms, cpu_ms: cpu_ms(&usage) + orphans, rss_mb }))
