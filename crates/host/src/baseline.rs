@@ -100,15 +100,18 @@ pub struct FrameLayout {
 
 /// Offsets are from `rbp`. A `slot` is a local's number, or `locals` plus a position on the operand stack.
 impl FrameLayout {
+    #[inline]
     pub fn slots(self) -> u32 {
         u32::from(self.locals) + u32::from(self.stack)
     }
 
     /// Rooted homes fill the bytes below [`METADATA`].
+    #[inline]
     pub fn rooted_count(self) -> u32 {
         u32::from(self.monitors) + self.slots()
     }
 
+    #[inline]
     pub fn monitor(self, index: u32) -> i32 {
         METADATA - 4 * (index as i32 + 1)
     }

@@ -56,6 +56,7 @@ impl CompiledCode {
         self.safepoints.binary_search_by_key(&pc, |safepoint| safepoint.pc).ok()
     }
 
+    #[inline]
     pub fn for_each_root(&self, safepoint: &Safepoint, visit: impl FnMut(Root)) {
         state::Decoder::new(&self.details[safepoint.details as usize..]).roots(visit);
     }

@@ -88,6 +88,7 @@ fn pack_place(place: Place) -> u128 {
     u128::from(payload) << 3 | tag
 }
 
+#[inline(always)]
 fn unpack_place(packed: u128) -> Place {
     let payload = (packed >> 3) as u64;
     let signed = (payload >> 1) as i64 ^ -((payload & 1) as i64);
@@ -128,6 +129,7 @@ pub(crate) fn encode(out: &mut Vec<u8>, roots: &[Root], state: &DeoptState) {
 pub(crate) struct Decoder<'a>(std::slice::Iter<'a, u8>);
 
 impl<'a> Decoder<'a> {
+    #[inline]
     pub fn new(bytes: &'a [u8]) -> Self {
         Self(bytes.iter())
     }
@@ -143,9 +145,22 @@ impl<'a> Decoder<'a> {
         number
     }
 
+    /// Each yield of a virtual thread reads stack maps, whose numbers are seldom longer than this.
+    #[inline(always)]
+    fn short_number(&mut self) -> u128 {
+        let (number, rest) = match *self.0.as_slice() {
+            [low @ ..0x80, ref rest @ ..] => (u32::from(low), rest),
+            [low, high @ ..0x80, ref rest @ ..] => (u32::from(low & 0x7f) | u32::from(high) << 7, rest),
+            _ => return self.number(),
+        };
+        self.0 = rest.iter();
+        number.into()
+    }
+
+    #[inline(always)]
     pub fn roots(&mut self, mut visit: impl FnMut(Root)) {
-        for _ in 0..self.number() {
-            let packed = self.number();
+        for _ in 0..self.short_number() as u32 {
+            let packed = self.short_number();
             visit(Root { place: unpack_place(packed >> 1), is_address: packed & 1 == 1 });
         }
     }

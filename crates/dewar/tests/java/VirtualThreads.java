@@ -1,3 +1,9 @@
+import java.lang.foreign.Arena;
+import java.lang.foreign.FunctionDescriptor;
+import java.lang.foreign.Linker;
+import java.lang.invoke.MethodHandle;
+import java.lang.invoke.MethodHandles;
+import java.lang.invoke.MethodType;
 import java.lang.ref.WeakReference;
 import java.time.Duration;
 import java.util.ArrayList;
@@ -33,6 +39,7 @@ public class VirtualThreads {
         timeoutsAndInterrupts();
         contentionWithEveryKindOfThread();
         pinnedThreadsKeepTheirCarrier();
+        upcallsPin();
         traces();
         unreachableThreadsAreCollected();
         Check.done();
@@ -257,20 +264,43 @@ public class VirtualThreads {
     }
 
     static class Slow {
-        static final String CARRIER = carrier();
+        static final Object VALUE = new Object();
 
         static {
-            LockSupport.parkNanos(5_000_000);
-            Check.equal(CARRIER, carrier());
+            parkPinned();
         }
     }
 
-    static String carrier() {
-        return Thread.currentThread().toString().replaceAll(".*@", "");
+    /** The thread is no longer runnable, and yet its carrier does not show as free. */
+    static void parkPinned() {
+        Thread self = Thread.currentThread();
+        AtomicBoolean seen = new AtomicBoolean();
+        Task.of(() -> {
+            Check.eventually(() -> self.toString().contains("/waiting@"));
+            seen.set(true);
+            LockSupport.unpark(self);
+        });
+        while (!seen.get()) LockSupport.park();
+    }
+
+    @SuppressWarnings("restricted")
+    static void upcallsPin() throws Exception {
+        MethodHandle park =
+            MethodHandles.lookup().findStatic(VirtualThreads.class, "parkPinned", MethodType.methodType(void.class));
+        Linker linker = Linker.nativeLinker();
+        var stub = linker.upcallStub(park, FunctionDescriptor.ofVoid(), Arena.global());
+        MethodHandle throughC = linker.downcallHandle(stub, FunctionDescriptor.ofVoid());
+        join(start(2, _ -> {
+            try {
+                throughC.invokeExact();
+            } catch (Throwable thrown) {
+                throw new AssertionError(thrown);
+            }
+        }));
     }
 
     static void pinnedThreadsKeepTheirCarrier() throws Exception {
-        join(start(MANY, _ -> Check.that(Slow.CARRIER != null)));
+        join(start(MANY, _ -> Check.that(Slow.VALUE != null)));
         Object lock = new Object();
         List<Thread> threads = start(1, _ -> pinned(() -> {
             synchronized (lock) {

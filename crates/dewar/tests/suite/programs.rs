@@ -66,6 +66,7 @@ fn prepare(mut command: Command, class: &str) -> Command {
         "Continuations" => command.arg("--add-exports=java.base/jdk.internal.vm=ALL-UNNAMED"),
         "FullHeap" => command.args(["-Xmx8m", "-XX:-DoEscapeAnalysis"]),
         "FinalFields" => command.arg("--add-opens=java.base/java.util=ALL-UNNAMED"),
+        "VirtualThreads" => command.arg("--enable-native-access=ALL-UNNAMED"),
         "Collector" | "Management" => command.arg("-Xmx64m"),
         "UnsafeAccess" | "Endings" => command.arg("--add-exports=java.base/jdk.internal.misc=ALL-UNNAMED"),
         "Natives" | "NativeEdges" | "FloatUnits" | "Foreign" | "Frames" | "Unloading" | "Unwinding" => command
@@ -133,6 +134,31 @@ fn an_upcall_that_cannot_go_on_ends_the_program() {
     ending("exit").exits(7).reports_nothing();
     ending("critical").exits(1).reports("Linker.Option.critical called back into Java");
     ending("closed").exits(1).reports("upcall stub whose arena is closed");
+}
+
+#[test]
+fn litmus_tests_can_see_a_reordering() {
+    if std::thread::available_parallelism().is_ok_and(|processors| processors.get() > 1) {
+        run(prepare(mode::tiered(), "MemoryModel").arg("reordering")).exits(0).prints(&["ok"]);
+    }
+}
+
+#[test]
+fn too_many_threads_is_an_error_that_a_program_survives() {
+    passes(&mode::baseline, "TooManyThreads");
+}
+
+#[test]
+#[ignore = "takes ten minutes"]
+fn concurrency_at_length() {
+    let seed = std::time::UNIX_EPOCH.elapsed().unwrap().as_secs();
+    for mode in [mode::tiered, mode::background, mode::xcomp, mode::stress_gc, mode::stress_deopt] {
+        for class in ["MemoryModel", "Races"] {
+            let mut command = mode();
+            command.args([format!("-Dseed={seed}"), "-Dseconds=60".into()]);
+            run(&mut prepare(command, class)).exits(0).prints(&["ok"]);
+        }
+    }
 }
 
 #[test]
@@ -210,6 +236,7 @@ programs! {
     management: Management passes [],
     many_arguments: ManyArguments passes [stress_gc stress_deopt],
     member_lookup: MemberLookup passes [stress_gc],
+    memory_model: MemoryModel passes [background],
     modules: Modules passes [stress_gc],
     monitors: Monitors passes [background stress_gc stress_deopt],
     closing_arenas: ClosingArenas passes [background],
@@ -218,6 +245,7 @@ programs! {
     null_messages: NullMessages passes [],
     on_stack_replacement: OnStackReplacement passes [background stress_gc stress_deopt],
     out_of_memory: OutOfMemory passes [background],
+    races: Races passes [background stress_gc stress_deopt],
     references: References passes [background],
     reflection: Reflection passes [stress_gc],
     shortcuts: Shortcuts passes [x87_baseline stress_gc],

@@ -14,6 +14,7 @@ mod invocation;
 mod method_handles;
 pub mod modules;
 mod null_message;
+mod recent;
 mod references;
 pub mod reflect;
 mod stack_walker;

@@ -3,11 +3,13 @@
 use std::ops::ControlFlow;
 
 use dewar_runtime::{
-    Class, Global, Handle, JavaFrame, MethodHints, Result, StackSpan, Thread, Value, exceptions, java_classes,
-    java_fields, java_methods, walk_frozen_frames,
+    Class, Global, Handle, JavaFrame, Method, MethodHints, Record, Result, StackSpan, Thread, Value, exceptions,
+    java_classes, java_fields, java_methods, walk_frozen_frames,
 };
 
 use super::method_handles::{member_flags, resolved_method_name, target_of};
+use super::recent::Recent;
+use super::traces::copy_fields;
 use super::{traces, yes};
 use crate::natives::{NativeClass, natives};
 
@@ -18,7 +20,6 @@ pub const NATIVES: &[NativeClass] = natives! {
         "fetchStackFrames" => builtin(fetch),
         "setContinuation" => builtin(set_continuation),
     }
-    "java/lang/StackFrameInfo" { "expandStackFrameInfo" => builtin(expand) }
     "java/lang/StackTraceElement" { "initStackTraceElement" => builtin(fill_element) }
 };
 
@@ -46,9 +47,6 @@ java_methods! {
     CONSUME = WALKER, "doStackWalk", "(JIIII)Ljava/lang/Object;";
 }
 
-/// How many frames the first run has. Most walks want only a near caller.
-const FIRST_RUN: usize = 8;
-
 enum Source {
     Stack(StackSpan),
     /// A continuation that is not mounted.
@@ -70,10 +68,10 @@ impl Walk {
         Self { source, shows_hidden, recorded: Vec::new(), is_complete: false, next: skipped }
     }
 
-    /// Starts from the top again, and goes four times as far as before.
-    fn record(&mut self, thread: &Thread) {
+    /// Starts from the top again, and goes at least four times as far as before.
+    fn record(&mut self, thread: &Thread, count: usize) {
         let is_walker = |class: &Class| class.is_subtype_of(WALKER.get()) || class.name() == b"java/lang/StackWalker";
-        let wanted = FIRST_RUN.max(4 * self.next);
+        let wanted = (self.next + count).max(4 * self.next);
         let mut frames = Vec::with_capacity(wanted);
         let visit = |frame: JavaFrame| {
             let is_shown = self.shows_hidden || !frame.method.hints().contains(MethodHints::HIDDEN);
@@ -89,11 +87,14 @@ impl Walk {
         (self.is_complete, self.recorded) = (frames.len() < wanted, frames);
     }
 
-    fn next(&mut self, thread: &Thread) -> Option<JavaFrame> {
-        if self.next >= self.recorded.len() && !self.is_complete {
-            self.record(thread);
+    /// The next frames, `count` of them unless the stack ends.
+    fn take(&mut self, thread: &Thread, count: usize) -> &[JavaFrame] {
+        if self.next + count > self.recorded.len() && !self.is_complete {
+            self.record(thread, count);
         }
-        self.recorded.get(self.next).copied().inspect(|_| self.next += 1)
+        let [first, end] = [self.next, self.next + count].map(|index| index.min(self.recorded.len()));
+        self.next = end;
+        &self.recorded[first..end]
     }
 }
 
@@ -142,21 +143,22 @@ fn fetch(
 ) -> Result<i32> {
     // SAFETY: the JDK uses an anchor only on the walking thread, and only until `walk` returns.
     let walk = unsafe { &mut *(anchor as *mut Walk) };
-    let before = walk.next;
-    for (index, frame) in (start as usize..buffer_size as usize).zip(std::iter::from_fn(|| walk.next(thread))) {
+    let frames = walk.take(thread, (buffer_size - start) as usize);
+    for (index, frame) in (start as usize..).zip(frames) {
         thread.scope(|| {
             let info = thread.non_null(buffer.element(thread, index))?;
-            FLAGS.set(info, FLAGS.get(info) | member_flags(frame.method));
+            let flags = FLAGS.get(info) | member_flags(frame.method);
             if mode & CLASS_INFO_ONLY != 0 {
                 CLASS_OR_METHOD.set(info, frame.method.holder().mirror());
             } else {
-                CLASS_OR_METHOD.set(info, resolved_method_name(thread, frame.method)?);
+                copy_fields(method_info(thread, frame.method)?, info);
                 BCI.set(info, frame.bci.into());
             }
+            FLAGS.set(info, flags);
             Ok(())
         })?;
     }
-    Ok((walk.next - before) as i32)
+    Ok(frames.len() as i32)
 }
 
 /// The walk has reached the end of a continuation, and goes on in its parent.
@@ -169,18 +171,21 @@ fn set_continuation(_: &Thread, _walker: Handle, anchor: i64, _buffer: Handle, p
     Ok(())
 }
 
+/// A `StackFrameInfo` to copy from. With its name and type set, Java never asks the VM to expand it.
+fn method_info(thread: &Thread, method: &Method) -> Result<Handle> {
+    static INFOS: Recent = Recent::new();
+    INFOS.get(thread, method.address().into(), || {
+        let info = thread.new_instance(METHOD_FRAME.get())?;
+        CLASS_OR_METHOD.set(info, resolved_method_name(thread, method)?);
+        NAME.set(info, thread.intern_mutf8(method.name())?);
+        TYPE.set(info, thread.new_mutf8_string(method.descriptor().0)?);
+        Ok(info)
+    })
+}
+
 fn frame_of(thread: &Thread, info: Handle) -> Result<JavaFrame> {
     let method = target_of(thread.non_null(CLASS_OR_METHOD.get(thread, info))?);
     Ok(JavaFrame { method, bci: BCI.get(info) as u16 })
-}
-
-fn expand(thread: &Thread, info: Handle) -> Result<()> {
-    let method = frame_of(thread, info)?.method;
-    NAME.set(info, thread.intern_mutf8(method.name())?);
-    if TYPE.get(thread, info).is_none() {
-        TYPE.set(info, thread.new_mutf8_string(method.descriptor().0)?);
-    }
-    Ok(())
 }
 
 fn fill_element(thread: &Thread, element: Handle, info: Handle) -> Result<()> {

@@ -2,8 +2,10 @@
 
 use std::ops::ControlFlow;
 
-use dewar_runtime::{Handle, JavaFrame, MethodHints, Result, Thread, classes, java_classes, java_fields, vm};
+use dewar_heap::layout::HEADER_SIZE;
+use dewar_runtime::{Handle, JavaFrame, MethodHints, Record, Result, Thread, classes, java_classes, java_fields, vm};
 
+use super::recent::Recent;
 use super::{class, interned, modules, null_message};
 use crate::natives::{NativeClass, natives};
 
@@ -78,6 +80,27 @@ fn fill_elements(thread: &Thread, elements: Handle, backtrace: Option<Handle>) -
 }
 
 pub(super) fn fill_element(thread: &Thread, element: Handle, frame: JavaFrame) -> Result<()> {
+    static ELEMENTS: Recent = Recent::new();
+    let known = ELEMENTS.get(thread, u64::from(frame.method.address()) << 16 | u64::from(frame.bci), || {
+        let made = thread.new_instance(ELEMENT.get())?;
+        describe(thread, made, frame).map(|()| made)
+    })?;
+    copy_fields(known, element);
+    Ok(())
+}
+
+#[inline]
+pub(super) fn copy_fields(from: Handle, to: Handle) {
+    assert!(from.class() == to.class() && !from.class().is_array());
+    // SAFETY: both are live instances of one class.
+    unsafe {
+        let (from, to, fields) = (from.raw(), to.raw(), HEADER_SIZE..from.raw().size());
+        to.field::<u8>(fields.start).copy_from_nonoverlapping(from.field(fields.start), fields.len());
+        to.mark_cards(0..fields.end);
+    }
+}
+
+fn describe(thread: &Thread, element: Handle, frame: JavaFrame) -> Result<()> {
     let holder = frame.method.holder();
     CLASS.set(element, holder.mirror());
     LOADER_NAME.set(element, holder.loader().object().and_then(|loader| NAME_OF_LOADER.get(thread, loader)));

@@ -50,6 +50,7 @@ const PASSES: &[Pass] = &[
     Pass::optional("vectorize", loops::vectorize::run).after("selects", "it takes only loops with one path"),
     Pass::optional("unroll", loops::unroll::run).after("selects", "it copies only small loops"),
     Pass::optional("polls", loops::polls::run),
+    Pass::on_clean("locks", locks::run).after("unroll", "one trip's unlock comes just before the next one's lock"),
     Pass::on_clean("entries", loops::drop_entries).after("ranges", "predicates take their state from a loop's entry"),
     Pass::optional("sink", sink::run).after("entries", "a loop entry's state counts as a use"),
     Pass::optional("fresh", fresh::run).after("polls", "a safepoint ages every object"),

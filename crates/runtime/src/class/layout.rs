@@ -10,6 +10,8 @@ use smallvec::SmallVec;
 use crate::low::LowSlice;
 use crate::{Class, Method, Owner, Package};
 
+const CONTENDED: &[u8] = b"Ljdk/internal/vm/annotation/Contended;";
+
 type Injected = &'static [(&'static [u8], &'static [u8])];
 
 /// The names and descriptors of the fields that the VM adds to a boot class.
@@ -34,6 +36,13 @@ pub(super) struct Layout {
     /// Of the reference fields, inherited ones included.
     pub reference_offsets: LowSlice<u32>,
     pub vtable_length: u32,
+}
+
+impl Layout {
+    /// Processors fetch cache lines in pairs.
+    fn pad(&mut self) {
+        (self.end, self.gap) = (self.end.next_multiple_of(8) + 128, 0);
+    }
 }
 
 /// The places of a class's own members.
@@ -64,18 +73,32 @@ impl Placement {
         Ok(placement)
     }
 
-    /// Widest first, so that at most one gap opens.
+    /// Widest first, so that at most one gap opens. Those that are `@Contended` come last, in cache lines of their own.
     fn place_fields(&mut self, owner: Owner, file: &ClassFile<'_>, injected: Injected) {
         let descriptors =
             file.fields().iter().map(|field| file.utf8(field.descriptor)).chain(injected.iter().map(|field| field.1));
         self.fields.extend(descriptors.map(|descriptor| (FieldType(descriptor).kind(), 0)));
         let is_instance = |index: &usize| file.fields().get(*index).is_none_or(|field| !field.flags.is_static());
         let mut order: SmallVec<[usize; 32]> = (0..self.fields.len()).filter(is_instance).collect();
-        order.sort_by_key(|index| Reverse(self.fields[*index].0.size()));
+        // Only the JDK's concurrent classes use the annotation, and no other loader may define those.
+        let may_be_contended = file.name().starts_with(b"java/util/concurrent/");
+        let is_all_contended = may_be_contended && file.class_annotation_types().any(|name| name == CONTENDED);
+        let is_contended = |index: usize| {
+            let has_annotation = |field| file.annotation_types(field).any(|name| name == CONTENDED);
+            may_be_contended && file.fields().get(index).is_some_and(has_annotation)
+        };
+        order.sort_by_key(|&index| (is_contended(index), Reverse(self.fields[index].0.size())));
+        let first_contended = order.iter().copied().find(|&index| is_contended(index));
 
         let layout = &mut self.layout;
         let mut references = SmallVec::<[u32; 32]>::from_slice(&layout.reference_offsets);
+        if is_all_contended {
+            layout.pad();
+        }
         for index in order {
+            if first_contended == Some(index) {
+                layout.pad();
+            }
             let (kind, offset) = &mut self.fields[index];
             let size = kind.size();
             if size == 4 && layout.gap != 0 {
@@ -90,6 +113,9 @@ impl Placement {
             if *kind == Kind::Reference {
                 references.push(*offset);
             }
+        }
+        if is_all_contended || first_contended.is_some() {
+            layout.pad();
         }
         if references.len() > layout.reference_offsets.len() {
             layout.reference_offsets = LowSlice::copy_of(owner, &references);

@@ -189,9 +189,9 @@ impl Linkage {
 
     #[inline]
     pub(super) fn code_containing(&self, return_address: usize) -> &'static Baseline {
-        let variants =
-            self.warm.get().into_iter().flat_map(|warm| [warm.profiling.get(), warm.resumable.get()]).flatten();
-        let found = [self.cold()].into_iter().chain(variants).find(|code| code.contains(return_address));
+        let has_it = |code: &&Baseline| code.contains(return_address);
+        let in_warm = |warm: &Warm| warm.profiling.get().filter(has_it).or_else(|| warm.resumable.get().filter(has_it));
+        let found = Some(self.cold()).filter(has_it).or_else(|| in_warm(self.warm.get()?));
         found.expect("a baseline frame runs its method's code")
     }
 }

@@ -111,7 +111,7 @@ pub(super) enum FrameKind {
 
 impl FrameKind {
     /// The activations that a frame which will go on at `pc` stands for, innermost first.
-    #[inline]
+    #[inline(always)]
     pub fn java_frames(&self, pc: usize, mut visit: impl FnMut(JavaFrame) -> ControlFlow<()>) -> ControlFlow<()> {
         match *self {
             Self::Baseline(linkage, code) => visit(JavaFrame::new(linkage.method(), code.site_at(pc).bci)),
@@ -146,10 +146,12 @@ impl RawFrame {
         Self { registers: Some(AnchorRef(anchor)), ..self }
     }
 
+    #[inline]
     pub fn at<T>(self, offset: i32) -> *mut T {
         self.base.wrapping_add_signed(offset as isize) as *mut T
     }
 
+    #[inline]
     pub fn reference_cell(self, offset: i32) -> Slot {
         Slot::from_ptr(self.at(offset))
     }
@@ -175,7 +177,7 @@ impl RawFrame {
         unsafe { if self.is_marked_for_deoptimization() { *self.at(RESERVED_SLOT) } else { *self.pc_cell } }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn kind(self) -> FrameKind {
         let pc = self.pc();
         if space::OPTIMIZED.range.contains(&pc) {
@@ -200,6 +202,7 @@ impl RawFrame {
     }
 
     /// Where an optimized frame keeps a value; `None` for a constant.
+    #[inline(always)]
     pub fn cell(self, place: Place) -> Option<*mut u64> {
         let registers = || self.registers.expect("a frame with live registers is in a helper");
         match place {
@@ -211,15 +214,17 @@ impl RawFrame {
     }
 
     /// The frame's own cells that hold references.
-    #[inline]
+    #[inline(always)]
     pub fn for_each_root(self, kind: &FrameKind, mut visit: impl FnMut(Root)) {
         match *kind {
             FrameKind::Baseline(_, code) => {
-                let cells = (0..code.frame.rooted_count()).map(|index| self.reference_cell(code.frame.monitor(index)));
-                // SAFETY: the frame is live.
-                cells
-                    .filter(|cell| unsafe { cell.load() } != ObjectRef::NULL)
-                    .for_each(|cell| visit(Root::Narrow(cell)));
+                for index in 0..code.frame.rooted_count() {
+                    let cell = self.at::<ObjectRef>(code.frame.monitor(index));
+                    // SAFETY: the frame is live.
+                    if unsafe { *cell } != ObjectRef::NULL {
+                        visit(Root::Narrow(Slot::from_ptr(cell)));
+                    }
+                }
             }
             FrameKind::Optimized(code, safepoint) => code.tables().for_each_root(safepoint, |root| {
                 let cell = self.cell(root.place).expect("a root is in a register or the frame");
@@ -239,6 +244,7 @@ pub struct JavaFrame {
 }
 
 impl JavaFrame {
+    #[inline]
     fn new(method: &'static Method, bci: u16) -> Self {
         Self { method, bci: if bci == PROLOGUE_BCI { 0 } else { bci } }
     }
@@ -262,7 +268,7 @@ impl Activation {
     }
 
     /// A mount stands for those of its continuation's frames that are still in the heap.
-    #[inline]
+    #[inline(always)]
     fn java_frames(&self, visit: &mut impl FnMut(JavaFrame) -> ControlFlow<()>) -> ControlFlow<()> {
         match self {
             // A wrapper is no frame of its own.

@@ -44,7 +44,7 @@ impl Handle {
         unsafe { Class::of(self.raw()) }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn is_instance_of(self, class: &Class) -> bool {
         self.class().is_subtype_of(class)
     }

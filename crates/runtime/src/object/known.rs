@@ -55,7 +55,7 @@ impl<T> JavaField<T> {
         Self { class, name, field: AtomicLow::none(), value: PhantomData }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn field(&self) -> &'static Field {
         self.field.get_or_init(|| {
             let found = self.class.get().field_named(self.name.as_bytes());
@@ -63,7 +63,7 @@ impl<T> JavaField<T> {
         })
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn offset(&self) -> usize {
         self.field().offset()
     }
@@ -71,7 +71,7 @@ impl<T> JavaField<T> {
 
 /// `object` is `None` for a static field. Accesses panic if it is not an instance of the field's class.
 impl<T: Primitive> JavaField<T> {
-    #[inline]
+    #[inline(always)]
     fn place(&self, object: Option<Handle>) -> *mut T {
         assert_eq!(self.field().kind().size(), T::KIND.size());
         self.field().address_in(object) as *mut T

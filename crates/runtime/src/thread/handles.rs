@@ -43,13 +43,11 @@ struct Scope {
 }
 
 impl HandleStack {
-    pub fn new() -> Self {
-        let memory = MmapOptions::new().len(CAPACITY * CELL).no_reserve_swap().map_anon();
-        let memory: MmapRaw =
-            memory.unwrap_or_else(|error| fatal(format_args!("no memory for a thread: {error}"))).into();
+    pub fn new() -> std::io::Result<Self> {
+        let memory: MmapRaw = MmapOptions::new().len(CAPACITY * CELL).no_reserve_swap().map_anon()?.into();
         let start = memory.as_ptr() as usize;
         let (top, floor, limit) = (Cell::new(start), Cell::new(start), start + (CAPACITY - SLACK) * CELL);
-        Self { memory, top, floor, limit, holes: RefCell::default(), frames: RefCell::default() }
+        Ok(Self { memory, top, floor, limit, holes: RefCell::default(), frames: RefCell::default() })
     }
 
     fn start(&self) -> usize {

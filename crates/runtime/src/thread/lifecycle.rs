@@ -7,9 +7,10 @@ use std::{io, ptr};
 
 use parking_lot::{Condvar, Mutex};
 
+use super::handles::HandleStack;
 use super::record::CURRENT;
 use crate::fields::{THREAD_DAEMON, THREAD_EETOP, THREAD_HOLDER};
-use crate::{Handle, Result, Thread, ThreadStatus, classes, exceptions, java_methods, vm};
+use crate::{Handle, Result, Thread, ThreadStatus, classes, exceptions, fatal, java_methods, vm};
 
 /// Kept below the stack limit for Rust, native code and deoptimization.
 const STACK_RESERVE: usize = 256 << 10;
@@ -84,12 +85,15 @@ impl Thread {
     }
 
     /// A record that the collector scans, for a thread that is not running yet.
-    fn register(is_daemon: bool) -> &'static Self {
+    fn register(is_daemon: bool) -> io::Result<&'static Self> {
         let spare = REGISTRY.lock().spare.pop();
-        let thread = spare.map_or_else(|| &*Box::leak(Box::new(Self::new())), |shared| shared.0);
+        let thread = match spare {
+            Some(shared) => shared.0,
+            None => Box::leak(Box::new(Self::new(HandleStack::new()?))),
+        };
         thread.is_daemon.store(is_daemon, Relaxed);
         REGISTRY.lock().live.push(Shared(thread));
-        thread
+        Ok(thread)
     }
 
     fn unregister(&'static self) {
@@ -123,7 +127,8 @@ impl Thread {
     /// Attaches the calling thread, and leaves it running.
     pub fn attach(is_daemon: bool) -> &'static Self {
         unblock_faults();
-        let thread = Self::register(is_daemon);
+        let thread =
+            Self::register(is_daemon).unwrap_or_else(|error| fatal(format_args!("no memory for a thread: {error}")));
         thread.adopt();
         thread
     }
@@ -163,7 +168,7 @@ impl Thread {
     /// Starts a thread that runs `body` in place of its `run` method.
     pub fn start_with(&self, object: Handle, stack_size: usize, body: fn(&Thread, Handle) -> Result<()>) -> Result<()> {
         let holder = self.non_null(THREAD_HOLDER.get(self, object))?;
-        let child = Self::register(THREAD_DAEMON.get(holder));
+        let Ok(child) = Self::register(THREAD_DAEMON.get(holder)) else { return self.throw_no_thread() };
         child.bind(object);
         ThreadStatus::Runnable.publish(self, object);
         let shared = Shared(child);
@@ -174,13 +179,18 @@ impl Thread {
             thread.detach();
         };
         let java_bytes = if stack_size == 0 { vm().options.stack_size } else { stack_size };
-        builder(java_bytes).spawn(run).map(drop).or_else(|error| {
+        builder(java_bytes).spawn(run).map(drop).or_else(|_| {
             THREAD_EETOP.set(object, 0);
             ThreadStatus::New.publish(self, object);
             crate::monitoring::THREADS.note_end();
             child.unregister();
-            self.throw(&exceptions::OUT_OF_MEMORY, format_args!("unable to create native thread: {error}"))
+            self.throw_no_thread()
         })
+    }
+
+    fn throw_no_thread(&self) -> Result<()> {
+        let message = "unable to create native thread: possibly out of memory or process/resource limits reached";
+        self.throw(&exceptions::OUT_OF_MEMORY, message)
     }
 
     /// Starts a daemon with no `java.lang.Thread`.

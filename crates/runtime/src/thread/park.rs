@@ -29,8 +29,18 @@ impl ThreadStatus {
     }
 }
 
+/// Waking a sleeping thread can take about this long, so one that expects an answer within it does better to spin.
+const SPIN_TIME: Duration = Duration::from_micros(40);
+/// After each spin in vain, a thread sleeps at once for twice as many waits as before, up to two to this power.
+const MOST_BACKOFF: u32 = 10;
+
 /// A permit for which one thread may wait.
-pub(super) struct Signal(AtomicU32);
+pub(super) struct Signal {
+    state: AtomicU32,
+    /// Only the waiting thread uses these two.
+    backoff: AtomicU32,
+    waits_until_spin: AtomicU32,
+}
 
 impl Signal {
     const EMPTY: u32 = 0;
@@ -38,24 +48,54 @@ impl Signal {
     const AWAITED: u32 = 2;
 
     pub const fn new() -> Self {
-        Self(AtomicU32::new(Self::EMPTY))
+        Self { state: AtomicU32::new(Self::EMPTY), backoff: AtomicU32::new(3), waits_until_spin: AtomicU32::new(8) }
     }
 
     pub fn give(&self) {
-        if self.0.swap(Self::GIVEN, SeqCst) == Self::AWAITED {
+        if self.state.swap(Self::GIVEN, SeqCst) == Self::AWAITED {
             // SAFETY: the word outlives the call.
-            unsafe { libc::syscall(libc::SYS_futex, self.0.as_ptr(), libc::FUTEX_WAKE | libc::FUTEX_PRIVATE_FLAG, 1) };
+            unsafe {
+                libc::syscall(libc::SYS_futex, self.state.as_ptr(), libc::FUTEX_WAKE | libc::FUTEX_PRIVATE_FLAG, 1)
+            };
         }
     }
 
     /// Takes the permit if it is there.
     pub fn clear(&self) -> bool {
-        self.0.swap(Self::EMPTY, SeqCst) == Self::GIVEN
+        self.state.swap(Self::EMPTY, SeqCst) == Self::GIVEN
+    }
+
+    /// Spins until the permit is there, if that has lately paid off.
+    fn spin(&self) -> bool {
+        if self.waits_until_spin.fetch_update(Relaxed, Relaxed, |waits| waits.checked_sub(1)).is_ok() {
+            return false;
+        }
+        let start = Instant::now();
+        let is_given = || {
+            std::hint::spin_loop();
+            self.state.load(Relaxed) == Self::GIVEN
+        };
+        let has_paid = loop {
+            if (0..32).any(|_| is_given()) {
+                break true;
+            } else if start.elapsed() > SPIN_TIME {
+                break false;
+            }
+        };
+        let backoff = self.backoff.load(Relaxed);
+        self.backoff.store(if has_paid { backoff.saturating_sub(1) } else { MOST_BACKOFF.min(backoff + 1) }, Relaxed);
+        self.waits_until_spin.store(if has_paid { 0 } else { (1 << backoff) - 1 }, Relaxed);
+        has_paid
     }
 
     /// Takes the permit. May return early without it.
     pub fn take(&self, timeout: Option<Duration>) {
-        if self.0.compare_exchange(Self::EMPTY, Self::AWAITED, SeqCst, SeqCst).is_ok() {
+        let is_given = self.state.load(Relaxed) == Self::GIVEN;
+        if !is_given && timeout.is_none_or(|time| time > 10 * SPIN_TIME) && self.spin() {
+            self.clear();
+            return;
+        }
+        if self.state.compare_exchange(Self::EMPTY, Self::AWAITED, SeqCst, SeqCst).is_ok() {
             let timeout = timeout.map(|time| libc::timespec {
                 tv_sec: time.as_secs().min(i32::MAX as u64) as i64,
                 tv_nsec: time.subsec_nanos().into(),
@@ -63,7 +103,7 @@ impl Signal {
             let timeout = timeout.as_ref().map_or(std::ptr::null(), std::ptr::from_ref);
             let operation = libc::FUTEX_WAIT | libc::FUTEX_PRIVATE_FLAG;
             // SAFETY: the word and the timeout outlive the call.
-            unsafe { libc::syscall(libc::SYS_futex, self.0.as_ptr(), operation, Self::AWAITED, timeout) };
+            unsafe { libc::syscall(libc::SYS_futex, self.state.as_ptr(), operation, Self::AWAITED, timeout) };
         }
         self.clear();
     }

@@ -90,7 +90,7 @@ impl Thread {
     pub(crate) const JNI_ENV_OFFSET: i32 = offset_of!(Self, jni_functions) as i32;
     pub(crate) const EXCEPTION_OFFSET: i32 = offset_of!(Self, exception) as i32;
 
-    pub(super) fn new() -> Self {
+    pub(super) fn new(handles: HandleStack) -> Self {
         Self {
             poll: AtomicUsize::new(0),
             tlab: UnsafeCell::default(),
@@ -108,7 +108,7 @@ impl Thread {
             java_mxcsr: JAVA_MXCSR,
             jni_functions: vm().embedder.jni_functions,
             exception: Cell::default(),
-            handles: HandleStack::new(),
+            handles,
             other_locks: RefCell::default(),
             carrier_locks: RefCell::default(),
             mount: Cell::new(ptr::null()),

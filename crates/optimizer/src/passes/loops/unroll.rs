@@ -20,6 +20,8 @@ use crate::passes::edit::{Cursor, copy_state};
 const MAX_UNROLLED_SIZE: usize = 72;
 const MAX_TOTAL_SIZE: usize = 600;
 const MAX_FACTOR: usize = 4;
+/// For a loop that holds one monitor in each trip, and will hold it across the copies.
+const MAX_LOCKING_FACTOR: usize = 8;
 /// Below this many trips of the main loop, its extra exit costs more than it saves.
 const MIN_MAIN_TRIPS: f32 = 6.0;
 const MIN_UNSWITCHED_TRIPS: f32 = 24.0;
@@ -72,8 +74,9 @@ struct Candidate<'a> {
     /// Instructions that make code.
     size: usize,
     has_side_exits: bool,
-    /// It calls, allocates or locks, beside which a test and a poll cost nothing.
+    /// It calls, allocates or locks different objects, beside which a test and a poll cost nothing.
     is_heavy: bool,
+    locks_same_object: bool,
 }
 
 impl<'a> Candidate<'a> {
@@ -82,7 +85,8 @@ impl<'a> Candidate<'a> {
             return None;
         }
         let counted = Counted::find_fixed(graph, region)?;
-        let mut this = Candidate { region, counted, size: 0, has_side_exits: false, is_heavy: false };
+        let mut this =
+            Candidate { region, counted, size: 0, has_side_exits: false, is_heavy: false, locks_same_object: false };
         // Blocks are in reverse postorder, so this covers all that may run before in the same trip.
         let mut has_had_effect = false;
         for &block in region.blocks() {
@@ -94,7 +98,11 @@ impl<'a> Candidate<'a> {
                     Op::Guard(..) | Op::Branch(_) => {}
                     _ => has_had_effect |= op.has(Effects::REQUIRED),
                 }
-                this.is_heavy |= op.has(Effects::SAFEPOINT) || matches!(op, Op::CallLeaf(_) | Op::CallRoutine(_));
+                if op == Op::Lock && region.is_invariant(graph, graph.args(value)[0]) {
+                    this.locks_same_object = true;
+                } else {
+                    this.is_heavy |= op.has(Effects::SAFEPOINT) || matches!(op, Op::CallLeaf(_) | Op::CallRoutine(_));
+                }
                 this.size += 1;
             }
             if graph.successors(block).any(|to| !region.contains(to)) && graph.terminator(block) != counted.exit {
@@ -123,7 +131,8 @@ impl<'a> Candidate<'a> {
 
     fn unroll(&self, graph: &mut Graph) -> Option<usize> {
         let trips = self.region.runs(graph, self.region.header);
-        let most = (MAX_UNROLLED_SIZE / self.size).min(MAX_FACTOR).min((trips / MIN_MAIN_TRIPS) as usize);
+        let max_factor = if self.locks_same_object { MAX_LOCKING_FACTOR } else { MAX_FACTOR };
+        let most = (MAX_UNROLLED_SIZE / self.size).min(max_factor).min((trips / MIN_MAIN_TRIPS) as usize);
         let factor = 1 << (most >= 2 && !self.is_heavy).then(|| most.ilog2())?;
         let (limit, mut handovers) = (self.main_limit(graph, factor), Vec::new());
         let header = self.region.divert(graph);
@@ -135,6 +144,7 @@ impl<'a> Candidate<'a> {
     fn unswitch(&self, graph: &mut Graph) -> Option<usize> {
         let region = self.region;
         if self.is_heavy
+            || self.locks_same_object
             || 2 * self.size > MAX_UNROLLED_SIZE
             || region.runs(graph, region.header) < MIN_UNSWITCHED_TRIPS
         {

@@ -10,8 +10,10 @@
 //! So a thaw needs no stack maps. While a continuation is not mounted, the top of its references is the monitors that
 //! it holds, and then a null.
 
+use std::cell::Cell;
 use std::ops::ControlFlow;
 use std::ptr;
+use std::sync::Once;
 use std::sync::atomic::Ordering;
 
 use dewar_classfile::Kind;
@@ -21,9 +23,9 @@ use super::{CONTINUATION, MONITOR, Mount};
 use crate::code::frames::{FrameKind, RawFrame};
 use crate::code::optimized::Optimized;
 use crate::code::{Anchor, FrameMonitors, JavaFrame, space, stubs};
-use crate::{Class, Handle, JavaField, Result, Thread, classes, java_classes, java_fields};
+use crate::{Class, Handle, Result, Thread, classes, java_classes, java_fields};
 
-/// A resume brings back frames until it has this many words, and each later thaw twice as many as the one before.
+/// A resume brings back frames until it has this many words, and each later thaw four times as many as the one before.
 pub(super) const FIRST_THAW_WORDS: u32 = 32;
 const MOST_THAW_WORDS: usize = 1 << 10;
 /// A thaw has no way to report a stack overflow, so it must fit in the stack's reserve. A larger frame pins.
@@ -36,14 +38,6 @@ java_classes! {
 
 java_fields! {
     TAIL: Handle = CONTINUATION, "tail";
-    /// The next older chunk, which is not empty.
-    PARENT: Handle = CHUNK, "parent";
-    FRAMES: Handle = CHUNK, "vmframes";
-    REFERENCES: Handle = CHUNK, "vmreferences";
-    /// The indices of the first word and the first reference in use, and the number of words.
-    FIRST_WORD: i32 = CHUNK, "sp";
-    FIRST_REFERENCE: i32 = CHUNK, "size";
-    BOTTOM: i32 = CHUNK, "bottom";
 }
 
 #[derive(Clone, Copy)]
@@ -66,7 +60,7 @@ struct Link(u16);
 impl Link {
     const NONE: Self = Self(0);
 
-    #[inline]
+    #[inline(always)]
     fn new(root: Root, header: usize) -> Self {
         match root {
             Root::Narrow(slot) => Self((slot.address() - header) as u16),
@@ -74,7 +68,7 @@ impl Link {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn root(self, header: usize) -> Option<Root> {
         let cell = header + usize::from(self.0 & !1);
         (self.0 != 0).then_some(if self.0 & 1 == 0 { Root::Narrow(Slot(cell)) } else { Root::Wide(cell as *mut u64) })
@@ -135,74 +129,102 @@ impl Survey {
     }
 }
 
-/// A live `StackChunk`, valid until the next collection.
-#[derive(Clone, Copy)]
-struct Chunk(ObjectRef);
+/// A `StackChunk`, with the two fields that the VM adds. A borrow lasts until the next collection at most.
+#[repr(C)]
+struct Chunk {
+    object_header: u64,
+    /// The next older chunk, which is not empty.
+    parent: ObjectRef,
+    /// `size` and `sp`: the indices of the first reference and the first word in use.
+    first_reference: Cell<u32>,
+    first_word: Cell<u32>,
+    /// `bottom`
+    capacity: u32,
+    frames: ObjectRef,
+    references: ObjectRef,
+}
 
 impl Chunk {
-    #[inline]
-    fn in_field(object: ObjectRef, field: &JavaField<Handle>) -> Option<Self> {
-        // SAFETY: the callers pass a live object, and a field of its class that holds a chunk.
-        unsafe { object.slot(field.offset()).load() }.non_null().map(Self)
+    /// # Panics
+    /// If the JDK's class has another layout than [`Chunk`].
+    fn class() -> &'static Class {
+        static CHECKED: Once = Once::new();
+        let class = CHUNK.get();
+        CHECKED.call_once(|| {
+            let names = ["parent", "size", "sp", "bottom", "vmframes", "vmreferences"];
+            let offsets = names.map(|name| class.field_named(name.as_bytes()).map(|field| field.offset()));
+            assert_eq!(offsets, [8, 12, 16, 20, 24, 28].map(Some), "the JDK's StackChunk has changed");
+        });
+        class
     }
 
-    #[inline]
-    fn tail(mount: &Mount) -> Option<Self> {
-        Self::in_field(mount.continuation.get(), &TAIL)
+    /// # Safety
+    /// `object` is null or a live chunk.
+    #[inline(always)]
+    unsafe fn at<'a>(object: ObjectRef) -> Option<&'a Self> {
+        // SAFETY: the caller's promise.
+        unsafe { object.field::<Self>(0).as_ref() }
     }
 
-    #[inline]
-    fn index(self, field: &JavaField<i32>) -> usize {
-        // SAFETY: the chunk is live, and has the field.
-        unsafe { *self.0.field::<u32>(field.offset()) as usize }
+    #[inline(always)]
+    fn object(&self) -> ObjectRef {
+        ObjectRef::from_address(ptr::from_ref(self) as usize)
     }
 
-    #[inline]
-    fn set_index(self, field: &JavaField<i32>, index: usize) {
-        // SAFETY: the chunk is live, and has the field.
-        unsafe { *self.0.field(field.offset()) = index as u32 }
+    #[inline(always)]
+    fn tail(mount: &Mount) -> Option<&Self> {
+        // SAFETY: a mounted continuation is live, and that field holds a chunk.
+        unsafe { Self::at(mount.tail().load()) }
     }
 
-    #[inline]
-    fn array(self, field: &JavaField<Handle>) -> ObjectRef {
-        // SAFETY: the chunk is live, and has the field.
-        unsafe { self.0.slot(field.offset()).load() }
+    #[inline(always)]
+    fn parent(&self) -> Option<&Self> {
+        // SAFETY: that field holds a chunk.
+        unsafe { Self::at(self.parent) }
     }
 
-    #[inline]
-    fn word(self, index: usize) -> *mut u64 {
-        self.array(&FRAMES).elements::<u64>().wrapping_add(index)
+    #[inline(always)]
+    fn word(&self, index: u32) -> *mut u64 {
+        self.frames.elements::<u64>().wrapping_add(index as usize)
     }
 
-    #[inline]
-    fn first_reference(self) -> *mut ObjectRef {
-        self.array(&REFERENCES).elements::<ObjectRef>().wrapping_add(self.index(&FIRST_REFERENCE))
+    #[inline(always)]
+    fn reference(&self, index: u32) -> *mut ObjectRef {
+        self.references.elements::<ObjectRef>().wrapping_add(index as usize)
     }
 
-    #[inline]
-    fn used_words(self) -> usize {
-        self.index(&BOTTOM) - self.index(&FIRST_WORD)
+    #[inline(always)]
+    fn used_words(&self) -> usize {
+        (self.capacity - self.first_word.get()) as usize
     }
 
     /// Whether keeping it for this many words would hold on to the memory of a much deeper stack.
-    #[inline]
-    fn is_too_large_for(self, words: usize) -> bool {
-        self.index(&BOTTOM) > MOST_THAW_WORDS + 8 * words
+    #[inline(always)]
+    fn is_too_large_for(&self, words: usize) -> bool {
+        self.capacity as usize > MOST_THAW_WORDS + 8 * words
     }
 }
 
-fn holds_to_freeze(thread: &Thread, mount: &Mount) -> usize {
-    if mount.is_virtual_thread { thread.hold_count() } else { 0 }
+impl Mount {
+    #[inline(always)]
+    fn tail(&self) -> Slot {
+        self.continuation.get().slot(TAIL.offset())
+    }
+}
+
+#[inline(always)]
+fn references_to_freeze(thread: &Thread, mount: &Mount, survey: &Survey) -> usize {
+    survey.sources.len() + 1 + if mount.is_virtual_thread { thread.hold_count() } else { 0 }
 }
 
 /// Sees to it that the continuation's newest chunk can take the frames that were surveyed.
 #[inline]
 pub(super) fn make_room(thread: &Thread, mount: &Mount) -> Result<()> {
     let survey = thread.survey.borrow();
-    let (words, references) = (survey.words, survey.sources.len() + holds_to_freeze(thread, mount) + 1);
-    let fits = |chunk: Chunk| {
-        words <= chunk.index(&FIRST_WORD)
-            && references <= chunk.index(&FIRST_REFERENCE)
+    let (words, references) = (survey.words, references_to_freeze(thread, mount, &survey));
+    let fits = |chunk: &Chunk| {
+        words <= chunk.first_word.get() as usize
+            && references <= chunk.first_reference.get() as usize
             && !(chunk.used_words() == 0 && chunk.is_too_large_for(words))
     };
     if Chunk::tail(mount).is_some_and(fits) { Ok(()) } else { add_chunk(thread, mount, words, references) }
@@ -210,20 +232,24 @@ pub(super) fn make_room(thread: &Thread, mount: &Mount) -> Result<()> {
 
 fn add_chunk(thread: &Thread, mount: &Mount, words: usize, references: usize) -> Result<()> {
     // An array of an even length has padding.
-    let references = references | 1;
-    let object = thread.allocate_instance(CHUNK.get())?;
-    FRAMES.set(object, thread.new_array(Class::primitive(Kind::Long).array_class(), words as i32)?);
-    REFERENCES.set(object, thread.new_array(classes::OBJECT.get().array_class(), references as i32)?);
-    let chunk = Chunk(object.raw());
-    chunk.set_index(&FIRST_WORD, words);
-    chunk.set_index(&BOTTOM, words);
-    chunk.set_index(&FIRST_REFERENCE, references);
-    let older = Chunk::tail(mount)
-        .and_then(|tail| if tail.used_words() == 0 { Chunk::in_field(tail.0, &PARENT) } else { Some(tail) });
-    // SAFETY: all are live, and have these fields.
+    let count = references | 1;
+    let frames = thread.new_array(Class::primitive(Kind::Long).array_class(), words as i32)?;
+    let references = thread.new_array(classes::OBJECT.get().array_class(), count as i32)?;
+    let object = thread.allocate_instance(Chunk::class())?.raw();
+    let older = Chunk::tail(mount).and_then(|tail| if tail.used_words() == 0 { tail.parent() } else { Some(tail) });
+    // SAFETY: the object is a chunk that nothing else has seen, and the references are live.
     unsafe {
-        chunk.0.slot(PARENT.offset()).store(older.map_or(ObjectRef::NULL, |older| older.0));
-        mount.continuation.get().slot(TAIL.offset()).store(chunk.0);
+        object.field::<Chunk>(0).write(Chunk {
+            object_header: *object.field(0),
+            parent: older.map_or(ObjectRef::NULL, Chunk::object),
+            first_reference: Cell::new(count as u32),
+            first_word: Cell::new(words as u32),
+            capacity: words as u32,
+            frames: frames.raw(),
+            references: references.raw(),
+        });
+        object.mark_cards(0..size_of::<Chunk>());
+        mount.tail().store(object);
     }
     Ok(())
 }
@@ -233,11 +259,10 @@ fn add_chunk(thread: &Thread, mount: &Mount, words: usize, references: usize) ->
 #[inline]
 pub(super) fn freeze(thread: &Thread, mount: &Mount, restart: Option<usize>) {
     let (survey, chunk) = (thread.survey.borrow(), Chunk::tail(mount).expect("room was made"));
-    let (count, end) = (survey.sources.len() + holds_to_freeze(thread, mount) + 1, chunk.index(&FIRST_REFERENCE));
-    let (first_word, first_reference) = (chunk.index(&FIRST_WORD) - survey.words, end - count);
-    chunk.set_index(&FIRST_WORD, first_word);
-    chunk.set_index(&FIRST_REFERENCE, first_reference);
-    let (mut next, mut header) = (chunk.first_reference(), chunk.word(first_word));
+    let end = chunk.first_reference.get();
+    chunk.first_word.update(|first| first - survey.words as u32);
+    chunk.first_reference.set(end - references_to_freeze(thread, mount, &survey) as u32);
+    let (mut next, mut header) = (chunk.reference(chunk.first_reference.get()), chunk.word(chunk.first_word.get()));
     // SAFETY: the chunk has room for every word and reference of the survey, whose frames are live.
     unsafe {
         let mut push = |object| {
@@ -270,9 +295,8 @@ pub(super) fn freeze(thread: &Thread, mount: &Mount, restart: Option<usize>) {
             *header.cast() = described;
             header = header.add(described.words.into());
         }
-        let references = chunk.array(&REFERENCES);
-        let offset = |index| references.element_slot(index).address() - references.address();
-        references.mark_cards(offset(first_reference)..offset(end));
+        let offset = |index| chunk.reference(index) as usize - chunk.references.address();
+        chunk.references.mark_cards(offset(chunk.first_reference.get())..offset(end));
     }
 }
 
@@ -280,11 +304,11 @@ pub(super) fn freeze(thread: &Thread, mount: &Mount, restart: Option<usize>) {
 #[inline]
 pub(super) fn thaw_holds(thread: &Thread, mount: &Mount) {
     let chunk = Chunk::tail(mount).expect("a continuation that has yielded has a chunk");
-    let first = chunk.first_reference();
+    let first = chunk.reference(chunk.first_reference.get());
     // SAFETY: the references start with the holds and a null, and only this thread uses them.
     let holds =
         unsafe { std::slice::from_raw_parts_mut(first, (0..).take_while(|&n| !(*first.add(n)).is_null()).count()) };
-    chunk.set_index(&FIRST_REFERENCE, chunk.index(&FIRST_REFERENCE) + holds.len() + 1);
+    chunk.first_reference.update(|first| first + holds.len() as u32 + 1);
     if !holds.is_empty() {
         thread.adopt_holds(holds);
         holds.fill(ObjectRef::NULL);
@@ -297,15 +321,16 @@ pub(super) fn thaw_holds(thread: &Thread, mount: &Mount) {
 pub(super) fn thaw(mount: &Mount) -> Option<usize> {
     let mut chunk = Chunk::tail(mount)?;
     if chunk.used_words() == 0 {
-        chunk = Chunk::in_field(chunk.0, &PARENT)?;
-        // SAFETY: both are live, and a continuation has this field.
-        unsafe { mount.continuation.get().slot(TAIL.offset()).store(chunk.0) };
+        chunk = chunk.parent()?;
+        // SAFETY: both are live.
+        unsafe { mount.tail().store(chunk.object()) };
     }
-    let (used, first_word) = (chunk.used_words(), chunk.index(&FIRST_WORD));
+    let used = chunk.used_words();
     // The last frames of a large chunk all come back, so that the next freeze can let go of it.
     let wanted = if chunk.is_too_large_for(used) { MOST_THAW_WORDS } else { mount.thaw_words.get() as usize };
-    mount.thaw_words.set((2 * wanted).min(MOST_THAW_WORDS) as u32);
-    let (source, first_reference, floor) = (chunk.word(first_word), chunk.first_reference(), mount.floor() as *mut u64);
+    mount.thaw_words.set((4 * wanted).min(MOST_THAW_WORDS) as u32);
+    let (source, first_reference) = (chunk.word(chunk.first_word.get()), chunk.reference(chunk.first_reference.get()));
+    let floor = mount.floor() as *mut u64;
 
     // SAFETY: the chunk holds whole frames as `freeze` wrote them, and the caller has made room on the stack.
     unsafe {
@@ -330,7 +355,8 @@ pub(super) fn thaw(mount: &Mount) -> Option<usize> {
                 };
             }
             let frame = described.frame(header);
-            let pc = frame.pc();
+            // A frame that is marked already returns to a stub.
+            let pc = *frame.pc_cell;
             if space::OPTIMIZED.range.contains(&pc) && Optimized::containing(pc).is_invalid.load(Ordering::Acquire) {
                 frame.mark_for_deoptimization();
             }
@@ -339,15 +365,15 @@ pub(super) fn thaw(mount: &Mount) -> Option<usize> {
         }
         let count = references.offset_from_unsigned(first_reference);
         first_reference.write_bytes(0, count);
-        chunk.set_index(&FIRST_WORD, first_word + words);
-        chunk.set_index(&FIRST_REFERENCE, chunk.index(&FIRST_REFERENCE) + count);
+        chunk.first_word.update(|first| first + words as u32);
+        chunk.first_reference.update(|first| first + count as u32);
         Some(top as usize)
     }
 }
 
 impl Header {
     /// `place` is where the header is.
-    #[inline]
+    #[inline(always)]
     fn frame(self, place: *mut u64) -> RawFrame {
         RawFrame::new(place.wrapping_add(self.pc_word.into()).cast(), place.wrapping_add(self.words.into()) as usize)
     }
@@ -358,9 +384,11 @@ pub(super) fn walk(continuation: Handle, visit: &mut dyn FnMut(JavaFrame) -> Con
     let thread = Thread::current().expect("the thread is attached");
     let mut next = TAIL.get(thread, continuation);
     while let Some(object) = next {
-        let mut index = FIRST_WORD.get(object) as usize;
-        while index < BOTTOM.get(object) as usize {
-            let place = Chunk(object.raw()).word(index);
+        // SAFETY: the handle is to a chunk.
+        let chunk = || unsafe { Chunk::at(object.raw()) }.expect("a handle is not null");
+        let mut index = chunk().first_word.get();
+        while index < chunk().capacity {
+            let place = chunk().word(index);
             // SAFETY: a header is there, and an anchor follows the return address that stands in for the frame's own.
             let (header, native) = unsafe {
                 let header = *place.cast::<Header>();
@@ -374,9 +402,10 @@ pub(super) fn walk(continuation: Handle, visit: &mut dyn FnMut(JavaFrame) -> Con
                 unsafe { thread.handle(cell.load()) };
             });
             kind.java_frames(pc, &mut *visit)?;
-            index += usize::from(header.words);
+            index += u32::from(header.words);
         }
-        next = PARENT.get(thread, object);
+        // SAFETY: a live chunk's parent is null or live.
+        next = unsafe { thread.handle(chunk().parent) };
     }
     ControlFlow::Continue(())
 }
@@ -384,16 +413,16 @@ pub(super) fn walk(continuation: Handle, visit: &mut dyn FnMut(JavaFrame) -> Con
 /// Returns the monitor for which the newest frame left its carrier, or null. The world is stopped.
 pub fn add_frozen_monitors(continuation: Handle, is_mounted: bool, monitors: &mut FrameMonitors) -> ObjectRef {
     let (mut awaited, mut starts_with_holds) = (ObjectRef::NULL, !is_mounted);
-    for chunk in
-        std::iter::successors(Chunk::in_field(continuation.raw(), &TAIL), |chunk| Chunk::in_field(chunk.0, &PARENT))
-    {
-        let (mut index, mut references) = (chunk.index(&FIRST_WORD), chunk.first_reference());
+    // SAFETY: the continuation is live, and that field holds a chunk.
+    let tail = unsafe { Chunk::at(continuation.raw().slot(TAIL.offset()).load()) };
+    for chunk in std::iter::successors(tail, |chunk| chunk.parent()) {
+        let (mut index, mut references) = (chunk.first_word.get(), chunk.reference(chunk.first_reference.get()));
         // SAFETY: the chunk holds whole frames and their references as `freeze` wrote them, and nothing moves.
         unsafe {
             if std::mem::take(&mut starts_with_holds) && chunk.used_words() > 0 {
                 references = references.add((0..).take_while(|&n| !(*references.add(n)).is_null()).count() + 1);
             }
-            while index < chunk.index(&BOTTOM) {
+            while index < chunk.capacity {
                 let place = chunk.word(index);
                 let header = *place.cast::<Header>();
                 references = references.add(header.references.into());
@@ -412,7 +441,7 @@ pub fn add_frozen_monitors(continuation: Handle, is_mounted: bool, monitors: &mu
                     frame = frame.with_anchor(anchor);
                 }
                 monitors.add(frame, &frame.kind(), read);
-                index += usize::from(header.words);
+                index += u32::from(header.words);
             }
         }
     }

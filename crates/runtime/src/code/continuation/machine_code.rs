@@ -35,6 +35,12 @@ impl ContinuationLabels {
 }
 
 impl Generator {
+    /// The processor would predict a `ret` to go back to the last call, which is never where a switch goes.
+    fn jump_back(&mut self) {
+        self.asm.pop(Rcx);
+        self.asm.jmp_indirect(Rcx);
+    }
+
     /// Calls `function` below the room that thawed frames may take, and pops the frame that it returns.
     fn switch_frames(&mut self, function: *const ()) {
         self.asm.lea(Qword, Rsp, Mem::base(Rbp, -((size_of::<Mount>() + MOST_THAWED_BYTES) as i32)));
@@ -76,13 +82,13 @@ impl Generator {
         self.asm.call_indirect(Mem::base(Rax, abi::method::ENTRY));
         let returned = self.asm.here();
         self.uncover_caller();
-        self.asm.ret();
+        self.jump_back();
 
         self.asm.bind(resumed);
         self.switch_frames(super::resume as _);
         // The result of `doYield`.
         self.asm.zero(Rax);
-        self.asm.ret();
+        self.jump_back();
 
         let thrown = self.asm.here();
         self.uncover_caller();
@@ -90,7 +96,7 @@ impl Generator {
 
         let leave = self.asm.here();
         self.asm.leave();
-        self.asm.ret();
+        self.jump_back();
 
         let restart = self.asm.here();
         let link = Mem::base(Rsp, offset_of!(Anchor, caller_frame) as i32);
