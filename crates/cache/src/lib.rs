@@ -15,6 +15,7 @@ mod key;
 mod maintenance;
 mod pack;
 mod snapshot;
+mod unpacked;
 mod writer;
 
 use std::fmt;
@@ -29,6 +30,7 @@ pub use key::Key;
 pub use maintenance::{Section, Status, clear, status};
 use pack::Window;
 use snapshot::{Miss, Snapshots};
+pub use unpacked::unpacked;
 pub use writer::Writer;
 
 pub const DEFAULT_MAX_BYTES: u64 = 1 << 30;

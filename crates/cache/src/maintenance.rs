@@ -53,6 +53,7 @@ fn describe(folder: &Folder, files: &[Listed]) -> Section {
 pub fn clear(directory: Option<PathBuf>) -> Result<(PathBuf, u64), String> {
     let folder = Folder::find(directory, false)?;
     let freed = folder.lock(PATIENCE).and_then(|_lock| {
+        crate::unpacked::remove_all(folder.path())?;
         folder.list()?.iter().map(|file| folder.remove(file.name).map(|()| file.len)).sum::<io::Result<u64>>()
     });
     Ok((folder.path().into(), or_empty(&folder, freed)?))

@@ -12,7 +12,7 @@ use dewar_jdk::config::Stream;
 use dewar_launcher::discovery::{self, Jdk};
 use dewar_launcher::error::{Error, Result};
 use dewar_launcher::settings::Request;
-use dewar_launcher::{Environment, HELP, cache, configure, home, options, tools};
+use dewar_launcher::{Environment, HELP, cache, configure, home, hotspot, options, tools};
 
 const NO_LIBRARY: &str = "\
 It has no libjvm.so, which only programs that embed a JVM need, and which `cargo install` does not place. To add it,
@@ -48,6 +48,9 @@ fn run() -> Result<c_int> {
         let java_home = made_home.filter(|_| is_seen_through_home).map_or(jdk.java_home, Path::to_owned);
         Ok::<_, Error>(Jdk { java_home, ..jdk })
     };
+    if tool.is_none() && std::env::args_os().nth(1).is_some_and(|first| first == hotspot::OPTION) {
+        return Err(hotspot::exec(&find_jdk()?, &executable, std::env::args_os().skip(2)));
+    }
     let settings = match tool {
         Some(tool) => tool.parse(arguments, &find_jdk()?.java_home, environment, report)?,
         None => options::parse(arguments, environment, report)?,

@@ -17,6 +17,7 @@ mod query;
 pub mod sequences;
 mod state;
 mod target;
+mod traps;
 
 pub use code::*;
 pub use output::*;
@@ -24,3 +25,4 @@ pub use own::OwnTarget;
 pub use query::*;
 pub use state::*;
 pub use target::*;
+pub use traps::TrapHistory;

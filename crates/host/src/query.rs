@@ -206,6 +206,26 @@ pub enum Value {
     Object(ObjectId),
 }
 
+impl Value {
+    /// Whether it is what a field holds until it is set.
+    pub fn is_zero(self) -> bool {
+        matches!(self, Value::Null | Value::Int(0) | Value::Long(0) | Value::Float(0) | Value::Double(0))
+    }
+}
+
+/// Whether this class of the JDK is one whose final instance fields nobody is meant to write by reflection.
+pub fn keeps_finals(class: &[u8]) -> bool {
+    let packages: [&[u8]; _] =
+        [b"java/lang", b"java/lang/invoke", b"sun/invoke", b"jdk/internal/reflect", b"jdk/internal/foreign", b"jdk/internal/foreign/layout"];
+    let package = class.rsplitn(2, |&byte| byte == b'/').nth(1);
+    package.is_some_and(|package| packages.contains(&package)) || class.ends_with(b"FieldUpdaterImpl")
+}
+
+/// The standard streams and call sites' targets are set behind the language's back.
+pub fn changes_finals(class: &[u8]) -> bool {
+    matches!(class, b"java/lang/System" | b"java/lang/invoke/CallSite")
+}
+
 #[derive(Clone, Debug, Default)]
 pub struct TypeProfile {
     /// Most frequent first.
@@ -238,6 +258,23 @@ pub enum TrapReason {
 }
 
 impl TrapReason {
+    /// In the order of their numbers.
+    pub const ALL: [TrapReason; 10] = {
+        use TrapReason::*;
+        [
+            Unreached,
+            Unresolved,
+            NullCheck,
+            RangeCheck,
+            DivisionByZero,
+            ClassCast,
+            TypeGuess,
+            Exception,
+            LoopPredicate,
+            Intrinsic,
+        ]
+    };
+
     /// For logs.
     pub fn explanation(self) -> &'static str {
         match self {

@@ -42,6 +42,8 @@ pub enum Error {
     SourceWithoutFile,
     #[error("cannot use the cache: {0}")]
     Cache(String),
+    #[error("--hotspot: {0}")]
+    HotSpot(String),
     #[error(transparent)]
     Jar(#[from] dewar_image::JarError),
     #[error("DEWAR_JDK is {}, which {problem}", home.display())]

@@ -3,6 +3,7 @@
 //! - `arguments`, `options`, `vm_flags` and `settings`: reading the options.
 //! - `discovery`, `home` and `tools`: finding the JDK, making a `JAVA_HOME` over it, and acting as its tools.
 //! - `configure`: completing the configuration from the JDK and the environment.
+//! - `hotspot`: starting HotSpot instead, with the optimizer plugged in.
 
 mod arguments;
 pub mod cache;
@@ -10,6 +11,7 @@ pub mod configure;
 pub mod discovery;
 pub mod error;
 pub mod home;
+pub mod hotspot;
 pub mod options;
 pub mod settings;
 pub mod tools;

@@ -9,6 +9,7 @@
 
 mod assembly;
 mod bytecode;
+mod files;
 mod graphviz;
 mod listing;
 mod page;
@@ -23,6 +24,7 @@ use dewar_host::{Host, MethodId};
 
 pub use assembly::Disassembly;
 pub use bytecode::describe_bytecode;
+pub use files::{Subject, create_file, find_source};
 pub use listing::Listing;
 pub(crate) use listing::{Edge, Line, Section, Style};
 pub use trace::Trace;
@@ -47,6 +49,21 @@ pub struct Dump {
 }
 
 impl Dump {
+    /// As text: the calls, the bytecode's blocks, and the graph after each pass with the LIR, as far as they are wanted.
+    pub fn stages(&self, inlining: bool, cfg: bool, ir: bool) -> String {
+        let mut text = String::new();
+        if inlining {
+            text.extend(self.inlining.to_string().lines().map(|line| format!("{:14}{line}\n", "")));
+        }
+        if cfg {
+            text += &self.cfg.titled();
+        }
+        if ir {
+            text.extend(self.passes.iter().chain([&self.selected, &self.allocated]).map(Listing::titled));
+        }
+        text
+    }
+
     /// Graphviz sources, each with a word for its file's name.
     pub fn graphs(&self, title: &str) -> Vec<(&'static str, String)> {
         let last = self.passes.iter().rfind(|pass| !pass.is_empty());

@@ -10,12 +10,12 @@ use dewar_classfile::{
 use dewar_host::baseline::{ProfileKind, TYPE_ROWS};
 use dewar_host::{
     Callee, ClassId, ClassInfo, FieldId, FieldInfo, Host, KnownClass, MethodHints, MethodId, MethodInfo, ObjectId,
-    TrapReason, TypeProfile, Value as Constant,
+    TrapHistory, TrapReason, TypeProfile, Value as Constant,
 };
 use dewar_x64::CpuFeatures;
 
 use super::assumptions::{self, object_of};
-use super::traps::TrapHistory;
+
 use super::{Warm, has_directive, saved};
 use crate::code::links::check_field_use;
 use crate::code::optimized::Holdings;
@@ -102,22 +102,8 @@ fn profile_at(method: &Method, bci: u16, kind: ProfileKind) -> Option<impl Itera
 /// Whether nothing changes this final field once its object or class is initialized.
 fn is_truly_final(field: &Field) -> bool {
     let holder = field.holder();
-    let is_core = || {
-        let packages: [&[u8]; _] = [
-            b"java/lang",
-            b"java/lang/invoke",
-            b"sun/invoke",
-            b"jdk/internal/reflect",
-            b"jdk/internal/foreign",
-            b"jdk/internal/foreign/layout",
-        ];
-        packages.contains(&holder.package().name()) || holder.name().ends_with(b"FieldUpdaterImpl")
-    };
-    match holder.name() {
-        // The standard streams and call sites' targets are set behind the language's back.
-        b"java/lang/System" | b"java/lang/invoke/CallSite" => false,
-        _ => field.is_trusted_final() || (field.flags().is_final() && holder.loader().is_boot() && is_core()),
-    }
+    let is_closed = || field.flags().is_final() && holder.loader().is_boot() && dewar_host::keeps_finals(holder.name());
+    !dewar_host::changes_finals(holder.name()) && (field.is_trusted_final() || is_closed())
 }
 
 impl<'a> Compilation<'a> {
@@ -440,11 +426,7 @@ impl Host for Compilation<'_> {
             }
             // SAFETY: the field is there.
             let value = unsafe { self.constant_at(field.kind(), field.address_in(object)) };
-            let is_unset = matches!(
-                value,
-                Constant::Null | Constant::Int(0) | Constant::Long(0) | Constant::Float(0) | Constant::Double(0)
-            );
-            (is_final || !is_unset).then_some(value)
+            (is_final || !value.is_zero()).then_some(value)
         })
     }
 

@@ -14,12 +14,11 @@ mod recipe;
 mod recorder;
 pub(super) mod report;
 mod saved;
-mod traps;
 mod unloading;
 
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::*};
 
-use dewar_host::TrapReason;
+use dewar_host::{TrapHistory, TrapReason};
 use dewar_host::baseline::{CALL_WEIGHT, Variant};
 use parking_lot::Mutex;
 
@@ -31,7 +30,6 @@ pub(crate) use saved::{has_unsaved_hot_code, save_hot_code};
 pub(crate) use unloading::forget_unloaded;
 
 use self::saved::{Dealings, Outcome};
-use self::traps::TrapHistory;
 use super::baseline::Baseline;
 use super::frames::FrameKind;
 use super::optimized::Optimized;

@@ -73,15 +73,7 @@ pub(super) fn compiled(
     };
     let mut text = log_line(id, method, osr_bci, format_args!("{remark}"));
     if let Some(dump) = &dump {
-        if wants(method, Report::Inlining) {
-            dump.inlining.to_string().lines().for_each(|line| text += &format!("{:14}{line}\n", ""));
-        }
-        if wants(method, Report::Cfg) {
-            text += &dump.cfg.titled();
-        }
-        if wants(method, Report::Ir) {
-            text.extend(dump.passes.iter().chain([&dump.selected, &dump.allocated]).map(|stage| stage.titled()));
-        }
+        text += &dump.stages(wants(method, Report::Inlining), wants(method, Report::Cfg), wants(method, Report::Ir));
         if let Some(code) = outcome.ok().filter(|_| wants(method, Report::Assembly)) {
             let _ = write!(text, "--- optimized code of {} at {:#x}\n{}", name_of(method), code.start, dump.code);
         }

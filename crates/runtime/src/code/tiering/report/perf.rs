@@ -32,7 +32,7 @@ fn append(start: usize, length: usize, name: Arguments<'_>) {
     static MAP: LazyLock<Option<File>> = LazyLock::new(|| {
         // `perf` looks nowhere else.
         let path = format!("/tmp/perf-{}.map", std::process::id());
-        super::files::create(Path::new(&path), 0o600)
+        dewar_optimizer::inspect::create_file(Path::new(&path), 0o600)
             .inspect_err(|error| eprintln!("dewar: cannot write {path}: {error}"))
             .ok()
     });

@@ -2,18 +2,16 @@
 
 use std::sync::atomic::{AtomicU16, Ordering::Relaxed};
 
-use dewar_host::TrapReason;
+use crate::TrapReason;
 
 /// After this many traps of one kind, a method is compiled without that kind of speculation.
 const LIMIT_PER_REASON: u16 = 16;
 /// After this many traps that taught nothing, its code is kept whatever happens, since new code would be the same.
 const FUTILE_LIMIT: u16 = 60;
-/// The last reason.
-const REASONS: usize = TrapReason::Intrinsic as usize + 1;
 
 #[derive(Default)]
-pub(super) struct TrapHistory {
-    counts: [AtomicU16; REASONS],
+pub struct TrapHistory {
+    counts: [AtomicU16; TrapReason::ALL.len()],
     futile: AtomicU16,
 }
 

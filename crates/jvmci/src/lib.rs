@@ -1,0 +1,84 @@
+//! Dewar's optimizer as HotSpot's JVMCI compiler. The shim in `java/` loads this library and answers its questions.
+//!
+//! ```text
+//! java      calls into the shim
+//! vm        what HotSpot's structures look like, and the stubs that all code shares
+//! host      the optimizer's view of HotSpot; `body` gives it class files, and `traps` what has failed
+//! target    HotSpot's calling convention, frames, barriers, allocation and locks
+//! install   checks compiled code and describes it to the shim
+//! report    the dumps
+//! ```
+
+mod body;
+mod host;
+mod install;
+mod java;
+mod report;
+mod routines;
+mod target;
+mod traps;
+mod vm;
+
+use std::any::Any;
+use std::panic::{self, AssertUnwindSafe};
+use std::sync::OnceLock;
+
+use dewar_host::MethodId;
+use dewar_optimizer::{Bailout, Request};
+use jni_sys::{JNIEnv, jclass, jint, jobject, jstring};
+
+use crate::host::Compilation;
+use crate::java::Java;
+use crate::report::Reports;
+use crate::vm::Vm;
+
+/// Gives null once the code is installed, and else the reason why there is none. An exception in the shim stays pending.
+///
+/// # Safety
+/// Only HotSpot calls it, for the native method of that name.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn Java_dewar_jvmci_Compiler_compile(
+    env: *mut JNIEnv,
+    _: jclass,
+    queries: jobject,
+    method: jint,
+    entry_bci: jint,
+    id: jint,
+) -> jstring {
+    // SAFETY: both are good for this call.
+    let java = unsafe { Java::new(env, queries) };
+    let request = Request { method: MethodId(method as u32), osr_bci: entry_bci.try_into().ok() };
+    let refusal = match panic::catch_unwind(AssertUnwindSafe(|| compile(&java, request, id as u32))) {
+        Ok(outcome) => outcome.err().map(|bailout| bailout.reason),
+        Err(payload) => message_of(&*payload).map(|message| format!("internal error: {message}")),
+    };
+    refusal.map_or(std::ptr::null_mut(), |reason| java.new_string(&dewar_classfile::mutf8::from_str(&reason)))
+}
+
+/// A panic's message. An exception in the shim unwinds with none.
+fn message_of(payload: &(dyn Any + Send)) -> Option<&str> {
+    payload.downcast_ref::<String>().map(String::as_str).or(payload.downcast_ref::<&str>().copied())
+}
+
+fn compile(java: &Java, request: Request, id: u32) -> Result<(), Bailout> {
+    static SHARED: OnceLock<(Vm, Reports)> = OnceLock::new();
+    let (vm, reports) = SHARED.get_or_init(|| {
+        // A panic becomes a bail-out's reason, and stays out of the program's output.
+        panic::set_hook(Box::new(|_| ()));
+        (Vm::new(java), Reports::new(java))
+    });
+    let host = Compilation::new(java, vm, request, reports.is_tracing());
+    if host.registers_finalizers(request.method) {
+        return Err(Bailout::new("Object's constructor registers finalizers"));
+    }
+    let mut options = reports.options();
+    let compiled = dewar_optimizer::compile(&host, &request, &options);
+    if let Some(trace) = options.trace.take() {
+        reports.show(trace, &host, id, &compiled);
+    }
+    let code = compiled?;
+    if reports.traps {
+        traps::name_method(host.serial(request.method), report::name_of(&host, request.method));
+    }
+    install::install(&host, code)
+}

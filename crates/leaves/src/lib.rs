@@ -1,0 +1,46 @@
+//! The uninterruptible C functions that compiled code calls, as far as they are the same in any VM.
+
+mod mismatch;
+
+use std::slice;
+
+use dewar_host::abi::Leaf;
+pub use mismatch::mismatch;
+
+/// `None` for those that must know the VM's heap.
+pub fn function(leaf: Leaf) -> Option<*const ()> {
+    Some(match leaf {
+        Leaf::FloatRemainder => float_remainder as _,
+        Leaf::DoubleRemainder => double_remainder as _,
+        Leaf::CopyBytes => libc::memmove as _,
+        Leaf::FillBytes => libc::memset as _,
+        Leaf::Mismatch => first_difference as _,
+        Leaf::FindByte => find_byte as _,
+        Leaf::CopyReferences | Leaf::IdentityHash => return None,
+    })
+}
+
+extern "C" fn float_remainder(dividend: f32, divisor: f32) -> f32 {
+    dividend % divisor
+}
+
+extern "C" fn double_remainder(dividend: f64, divisor: f64) -> f64 {
+    // Scripting languages keep integers in doubles, and one integer division is far quicker than the general way.
+    let (whole, by) = (dividend as i32, divisor as i32);
+    match whole.checked_rem(by) {
+        Some(rest) if f64::from(whole) == dividend && f64::from(by) == divisor => f64::from(rest).copysign(dividend),
+        _ => dividend % divisor,
+    }
+}
+
+unsafe extern "C" fn first_difference(first: *const u8, second: *const u8, bytes: usize) -> i64 {
+    // SAFETY: compiled code has checked both ranges.
+    let (first, second) = unsafe { (slice::from_raw_parts(first, bytes), slice::from_raw_parts(second, bytes)) };
+    mismatch(first, second).map_or(-1, |index| index as i64)
+}
+
+unsafe extern "C" fn find_byte(start: *const u8, byte: i32, bytes: usize) -> i64 {
+    // SAFETY: compiled code has checked the range.
+    let found = unsafe { libc::memchr(start.cast(), byte, bytes) };
+    if found.is_null() { -1 } else { found as i64 - start as i64 }
+}
