@@ -13,6 +13,7 @@ mod embedding;
 mod flags;
 mod harness;
 mod home;
+mod hotspot;
 mod inspecting;
 mod jdk;
 mod launcher;

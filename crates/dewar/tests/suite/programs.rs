@@ -60,7 +60,7 @@ mod mode {
     }
 }
 
-fn prepare(mut command: Command, class: &str) -> Command {
+pub fn prepare(mut command: Command, class: &str) -> Command {
     match class {
         "OutOfMemory" => command.arg("-Xmx32m"),
         "Continuations" => command.arg("--add-exports=java.base/jdk.internal.vm=ALL-UNNAMED"),
@@ -235,6 +235,7 @@ programs! {
     loops: Loops passes [sse2 stress_gc stress_deopt],
     management: Management passes [],
     many_arguments: ManyArguments passes [stress_gc stress_deopt],
+    marking: Marking passes [background],
     member_lookup: MemberLookup passes [stress_gc],
     memory_model: MemoryModel passes [background],
     modules: Modules passes [stress_gc],

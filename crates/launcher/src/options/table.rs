@@ -136,7 +136,7 @@ pub const OPTIONS: &[Spec] = &[
     vm(&["-Xmn"], Joined, |_, v| size(v).map(drop)),
     vm(&["--illegal-access=", "-Xminf", "-Xmaxf"], Joined, |_, _| Ok(())),
 
-    command(&["--hotspot"], Alone, |_, _| Err(NotBuilt("running its optimizer inside HotSpot"))),
+    command(&["--hotspot"], Alone, |_, _| Err(Expected("it to be the first option on the command line"))),
     vm(&["-javaagent:"], Joined, Settings::java_agent),
     vm(&["-agentlib:", "-agentpath:", "-Xrun"], Joined, |_, _| Err(NotBuilt("debuggers and other native agents"))),
     vm(&["-Xloggc:"], Joined, |s, _| s.go_without(LOG_FILES)),

@@ -18,8 +18,8 @@ mod unloading;
 
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::*};
 
-use dewar_host::{TrapHistory, TrapReason};
 use dewar_host::baseline::{CALL_WEIGHT, Variant};
+use dewar_host::{TrapHistory, TrapReason};
 use parking_lot::Mutex;
 
 pub use assumptions::set_call_site_target;
