@@ -82,6 +82,6 @@ require_jdk() {
 # Builds the executable and its tests, optimized enough to run Java programs, and finds the JDK.
 prepare_tests() {
     require_rust
-    cargo build --profile quick --package dewar --package dewar-libjvm --lib --bins --tests
+    cargo build --profile quick --package dewar --package dewar-libjvm --package dewar-jvmci --lib --bins --tests
     require_jdk "$CARGO_TARGET_DIR/quick/dewar"
 }

@@ -54,6 +54,7 @@ const ABI: Abi = Abi {
     faults_reach_traps: false,
     embeds_objects: false,
     has_stand_ins: true,
+    heeds_notices: false,
 };
 
 impl Target for OwnTarget {

@@ -215,8 +215,14 @@ impl Value {
 
 /// Whether this class of the JDK is one whose final instance fields nobody is meant to write by reflection.
 pub fn keeps_finals(class: &[u8]) -> bool {
-    let packages: [&[u8]; _] =
-        [b"java/lang", b"java/lang/invoke", b"sun/invoke", b"jdk/internal/reflect", b"jdk/internal/foreign", b"jdk/internal/foreign/layout"];
+    let packages: [&[u8]; _] = [
+        b"java/lang",
+        b"java/lang/invoke",
+        b"sun/invoke",
+        b"jdk/internal/reflect",
+        b"jdk/internal/foreign",
+        b"jdk/internal/foreign/layout",
+    ];
     let package = class.rsplitn(2, |&byte| byte == b'/').nth(1);
     package.is_some_and(|package| packages.contains(&package)) || class.ends_with(b"FieldUpdaterImpl")
 }

@@ -50,6 +50,8 @@ pub struct Abi {
     pub embeds_objects: bool,
     /// Whether deoptimization knows [stand-ins](crate::VirtualObject::STAND_IN).
     pub has_stand_ins: bool,
+    /// Whether the VM acts on the JDK's notices, such as `notifyJvmtiMount` and `ensureMaterializedForStackWalk`.
+    pub heeds_notices: bool,
 }
 
 impl Abi {

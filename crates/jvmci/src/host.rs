@@ -215,13 +215,13 @@ impl<'a> Compilation<'a> {
     }
 
     /// Whether nothing changes this final field once its object or class is initialized.
-    fn is_truly_final(&self, field: &FieldInfo) -> bool {
-        let holder = self.class_record(field.holder);
+    fn is_truly_final(&self, holder: ClassId, flags: AccessFlags) -> bool {
+        let holder = self.class_record(holder);
         let is_record = || holder.info.superclass.is_some_and(|above| self.class(above).name == b"java/lang/Record");
         let is_closed = || holder.info.is_boot && dewar_host::keeps_finals(&holder.name);
-        field.flags.is_final()
+        flags.is_final()
             && !dewar_host::changes_finals(&holder.name)
-            && (field.flags.is_static() || holder.is_hidden || is_record() || is_closed())
+            && (flags.is_static() || holder.is_hidden || is_record() || is_closed())
     }
 }
 
@@ -266,14 +266,16 @@ impl Host for Compilation<'_> {
         let field = self.fields.get(&id.0).unwrap_or_else(|| {
             let [holder, name, descriptor, flags, offset, is_stable] = self.describe("describeField", id.0);
             let (holder, name, descriptor) = (ClassId(holder as u32), self.java.text(name), self.java.text(descriptor));
+            let flags = AccessFlags::from_bits_retain(flags as u16);
             let info = FieldInfo {
                 holder,
                 name: b"",
                 descriptor: b"",
                 kind: FieldType(&descriptor).kind(),
-                flags: AccessFlags::from_bits_retain(flags as u16),
+                flags,
                 offset: offset as i32,
                 is_stable: is_stable != 0,
+                is_truly_final: self.is_truly_final(holder, flags),
                 is_weak: name == b"referent" && self.class(holder).name == b"java/lang/ref/Reference",
             };
             self.fields.insert(id.0, Box::new(Field { name, descriptor, info }))
@@ -387,7 +389,7 @@ impl Host for Compilation<'_> {
 
     fn constant_field(&self, object: Option<ObjectId>, id: FieldId) -> Option<Value> {
         let field = self.field(id);
-        let is_final = self.is_truly_final(&field);
+        let is_final = field.is_truly_final;
         if !is_final && !field.is_stable {
             return None;
         }

@@ -190,5 +190,6 @@ fn abi(java: &Java, config: &Config) -> Abi {
         faults_reach_traps: true,
         embeds_objects: true,
         has_stand_ins: false,
+        heeds_notices: true,
     }
 }

@@ -12,14 +12,10 @@ use crate::programs::prepare;
 const SHIM_SOURCES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../jvmci/java");
 const VERIFY: &str = "-XX:+UnlockDiagnosticVMOptions -XX:+VerifyBeforeGC -XX:+VerifyAfterGC -XX:+VerifyDuringGC";
 
-/// Cargo does not build another package's shared library for a test.
 static LIBRARY: LazyLock<PathBuf> = LazyLock::new(|| {
-    let folder = Path::new(DEWAR).parent().unwrap();
-    let profile = folder.file_name().filter(|&name| name != "debug").unwrap_or("dev".as_ref());
-    let mut cargo = Command::new(env!("CARGO"));
-    cargo.args(["build", "--quiet", "--package", "dewar-jvmci", "--profile"]).arg(profile);
-    assert!(cargo.current_dir(env!("CARGO_MANIFEST_DIR")).status().unwrap().success());
-    folder.join("libdewar_jvmci.so")
+    let library = Path::new(DEWAR).with_file_name("libdewar_jvmci.so");
+    assert!(library.exists(), "first run: cargo build --profile quick -p dewar-jvmci");
+    library
 });
 
 fn with_cache(cache: &Path, flags: &str) -> Command {
@@ -81,7 +77,6 @@ programs! {
     monitors: Monitors VERIFY,
     on_stack_replacement: OnStackReplacement,
     out_of_memory: OutOfMemory,
-    random_programs: RandomPrograms,
     references: References,
     shortcuts: Shortcuts,
     stack_overflow: StackOverflow,

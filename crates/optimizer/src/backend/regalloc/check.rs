@@ -23,6 +23,11 @@ struct Machine {
 }
 
 impl Machine {
+    /// Several times as fast as `clone`, which takes a small vector item by item.
+    fn copy(&self) -> Machine {
+        Machine { cells: self.cells.iter().map(|names| Names::from_slice(names)).collect(), ..*self }
+    }
+
     fn index(&self, location: Location) -> usize {
         match location {
             Location::Register(register) => register.index(),
@@ -35,7 +40,7 @@ impl Machine {
     fn read(&self, location: Location) -> Names {
         match location {
             Location::Constant(vreg) => Names::from_slice(&[vreg]),
-            _ => self.cells.get(self.index(location)).cloned().unwrap_or_default(),
+            _ => self.cells.get(self.index(location)).map_or_else(Names::new, |names| Names::from_slice(names)),
         }
     }
 
@@ -49,14 +54,19 @@ impl Machine {
     }
 
     fn expect(&self, location: Location, vreg: VReg) -> Result<(), String> {
-        let found = self.read(location);
-        if found.contains(&vreg) { Ok(()) } else { Err(format!("{location:?} holds {found:?}, not {vreg}")) }
+        let holds = self
+            .cells
+            .get(self.index(location))
+            .map_or(location == Location::Constant(vreg), |names| names.contains(&vreg));
+        if holds { Ok(()) } else { Err(format!("{location:?} holds {:?}, not {vreg}", self.read(location))) }
     }
 
     /// Keeps what `other` agrees with, and tells whether anything was lost.
     fn meet(&mut self, other: &Machine) -> bool {
         let mut changed = false;
-        for (names, others) in self.cells.iter_mut().zip(&other.cells) {
+        for (names, others) in
+            self.cells.iter_mut().zip(&other.cells).filter(|(names, others)| !names.iter().eq(others.iter()))
+        {
             let before = names.len();
             names.retain(|name| others.contains(name));
             changed |= names.len() != before;
@@ -72,7 +82,7 @@ pub fn check(lir: &Lir, allocation: &Allocation) -> Result<(), String> {
     // Knowledge only shrinks on the way to the fixed point, so an early failure is a real one.
     let mut work = std::collections::BTreeSet::from([(0, Block::new(0))]);
     while let Some((_, block)) = work.pop_first() {
-        let Some(mut machine) = entries[block.index()].clone() else { continue };
+        let Some(mut machine) = entries[block.index()].as_ref().map(Machine::copy) else { continue };
         let data = &lir.blocks[block];
         let mut unwound = None;
         for index in data.insts.start..data.insts.end {
@@ -84,12 +94,12 @@ pub fn check(lir: &Lir, allocation: &Allocation) -> Result<(), String> {
         for &successor in &data.successors {
             let next = &lir.blocks[successor];
             let mut arriving =
-                if next.is_landing { unwound.clone().ok_or("no site leads to a landing")? } else { machine.clone() };
+                if next.is_landing { unwound.clone().ok_or("no site leads to a landing")? } else { machine.copy() };
             let (inputs, phis) = (lir.list(data.arguments), lir.list(next.parameters));
             if inputs.len() != phis.len() || data.successors.len() > 1 && next.predecessors.len() > 1 {
                 return Err(format!("the edge from {block} to {successor} is malformed"));
             }
-            for names in arriving.cells.iter_mut().filter(|_| !phis.is_empty()) {
+            for names in arriving.cells.iter_mut().filter(|names| !phis.is_empty() && !names.is_empty()) {
                 let renamed: Names =
                     inputs.iter().zip(phis).filter(|(input, _)| names.contains(input)).map(|pair| *pair.1).collect();
                 names.retain(|name| !phis.contains(name));
@@ -173,7 +183,8 @@ fn step(
         if role == Role::LateUse {
             machine.expect(location, vreg)?;
         } else if role == Role::Def {
-            machine.cells.iter_mut().for_each(|names| names.retain(|name| *name != vreg));
+            let stale = machine.cells.iter_mut().filter(|names| names.contains(&vreg));
+            stale.for_each(|names| names.retain(|name| *name != vreg));
             machine.write(location, Names::from_slice(&[vreg]));
         }
     }
@@ -193,13 +204,19 @@ fn safepoint(lir: &Lir, allocation: &Allocation, site: Site, machine: &mut Machi
             return Err(format!("the root {location:?} is listed twice"));
         }
     }
-    let mut collected = machine.clone();
-    for (names, _) in collected.cells.iter_mut().zip(is_listed).filter(|&(_, is_listed)| !is_listed) {
-        names.retain(|name| !lir.ty(*name).is_root());
+    for vreg in lir.frame_values(site) {
+        let location = allocation.frame_value(lir, site, vreg);
+        machine.expect(location, vreg)?;
+        if lir.ty(vreg).is_root() && is_listed.get(machine.index(location)) == Some(&false) {
+            return Err(format!("{location:?} holds {vreg}, but is no root"));
+        }
     }
-    lir.frame_values(site).try_for_each(|vreg| collected.expect(allocation.frame_value(lir, site, vreg), vreg))?;
     if !is_trap {
-        *machine = collected;
+        for (names, _) in
+            machine.cells.iter_mut().zip(is_listed).filter(|(names, is_listed)| !is_listed && !names.is_empty())
+        {
+            names.retain(|name| !lir.ty(*name).is_root());
+        }
     }
     Ok(())
 }

@@ -33,7 +33,8 @@ enum Intrinsic {
 /// A method's name, the start of its descriptor, and what it becomes.
 type Row = (&'static str, &'static str, Intrinsic);
 
-const NOTHING: Intrinsic = Code(|_, _| Ok(None));
+/// A method that only tells the VM's tools or stack walks something.
+const NOTICE: Intrinsic = Code(|builder, _| known((!builder.abi.heeds_notices).then_some(None)));
 
 const MATH: &[Row] = &[
     ("min", "(II)", Pure(Op::Min)),
@@ -123,17 +124,17 @@ const TABLE: &[(&str, &[Row])] = &[
             ("currentCarrierThread", "", Code(objects::carrier_thread)),
             ("scopedValueCache", "", Code(objects::scoped_value_cache)),
             ("onSpinWait", "", Code(|b, _| effect(b, Op::SpinHint, &[]))),
-            ("ensureMaterializedForStackWalk", "", NOTHING),
+            ("ensureMaterializedForStackWalk", "", NOTICE),
         ],
     ),
     (
         "java/lang/VirtualThread",
         &[
-            ("notifyJvmtiStart", "", NOTHING),
-            ("notifyJvmtiEnd", "", NOTHING),
-            ("notifyJvmtiMount", "", NOTHING),
-            ("notifyJvmtiUnmount", "", NOTHING),
-            ("notifyJvmtiDisableSuspend", "", NOTHING),
+            ("notifyJvmtiStart", "", NOTICE),
+            ("notifyJvmtiEnd", "", NOTICE),
+            ("notifyJvmtiMount", "", NOTICE),
+            ("notifyJvmtiUnmount", "", NOTICE),
+            ("notifyJvmtiDisableSuspend", "", NOTICE),
         ],
     ),
     ("java/lang/ref/Reference", REFERENCE),
@@ -175,7 +176,7 @@ const TABLE: &[(&str, &[Row])] = &[
             ("loadFence", "", Code(|b, _| effect(b, Op::Fence { store_load: false }, &[]))),
             ("storeFence", "", Code(|b, _| effect(b, Op::Fence { store_load: false }, &[]))),
             // Stores are never reordered.
-            ("storeStoreFence", "", NOTHING),
+            ("storeStoreFence", "", Code(|_, _| Ok(None))),
         ],
     ),
 ];
