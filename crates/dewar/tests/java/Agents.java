@@ -23,6 +23,7 @@ import java.lang.instrument.UnmodifiableClassException;
 import java.lang.invoke.MethodHandle;
 import java.lang.invoke.MethodHandles;
 import java.lang.invoke.MethodType;
+import java.lang.ref.WeakReference;
 import java.lang.reflect.Method;
 import java.lang.reflect.Proxy;
 import java.net.URL;
@@ -83,6 +84,8 @@ public class Agents {
         wrappedNativeMethods();
         annotations();
         queries();
+        var redefined = redefineInOwnLoader();
+        Check.afterCollections(() -> redefined.refersTo(null));
         if (Boolean.getBoolean("everything")) everythingAtOnce();
         Check.done();
     }
@@ -466,6 +469,27 @@ public class Agents {
         System.gc();
         Check.equal(Agents.class, MethodHandles.lookup().lookupClass());
         Check.equal("everythingAtOnce", new Throwable().getStackTrace()[0].getMethodName());
+    }
+
+    public static class Passing implements Supplier<String> {
+        public String get() {
+            return "old";
+        }
+    }
+
+    /** Neither its versions nor the agent may keep the class from being unloaded. */
+    @SuppressWarnings("unchecked")
+    static WeakReference<Class<?>> redefineInOwnLoader() throws Exception {
+        byte[] bytes = bytesOf(Passing.class);
+        Class<?> type = new ClassLoader(null) {
+            final Class<?> own = defineClass(null, bytes, 0, bytes.length);
+        }.own;
+        var instance = (Supplier<String>) type.getConstructor().newInstance();
+        for (String word : List.of("new", "newer")) {
+            redefine(type, withStrings(bytes, _ -> word));
+            heat(word, instance);
+        }
+        return new WeakReference<>(type);
     }
 
     static void queries() {
