@@ -47,7 +47,10 @@ static MAIN_GROUP: OnceLock<Global> = OnceLock::new();
 
 /// Makes the calling thread the `main` thread of a VM that is ready for a program.
 pub fn boot() -> Result<&'static Thread, String> {
-    let thread = Vm::create(vm_options(crate::config()), natives::embedder())?;
+    let options = vm_options(crate::config());
+    limits::fit_address_space(options.heap.max_bytes)?;
+    dewar_runtime::report_panics();
+    let thread = Vm::create(options, natives::embedder())?;
     look_ahead::start();
     match thread.scope(|| start_class_library(thread)) {
         Ok(()) => Ok(thread),
@@ -158,6 +161,15 @@ pub fn stack_size(config: &Config) -> usize {
     config.stack_size.filter(|&size| size > 0).unwrap_or(DEFAULT_STACK_SIZE)
 }
 
+/// Properties, agents' options and commands may hold secrets, so only the flags that tune the VM are kept.
+fn reported_flags(config: &Config) -> String {
+    let arguments = config.vm_arguments.iter().filter_map(|argument| argument.to_str());
+    let is_reported = |argument: &&str| {
+        argument.starts_with("-X") && !["-Xrun", "-XX:On"].iter().any(|start| argument.starts_with(start))
+    };
+    arguments.filter(is_reported).collect::<Vec<_>>().join(" ")
+}
+
 pub fn vm_options(config: &Config) -> VmOptions {
     let flags = &config.flags;
     let mut cpu = match (flags.float_unit, flags.use_avx) {
@@ -186,6 +198,7 @@ pub fn vm_options(config: &Config) -> VmOptions {
         alarms: config.alarms.clone(),
         finalization: flags.finalization,
         max_stack_trace_depth: flags.max_stack_trace_depth,
+        reported_flags: reported_flags(config),
         cache: flags.use_cache.then(|| {
             let identity = config.cache.identity.with(&[flags.float_unit as u8, flags.finalization.into()]);
             dewar_runtime::CacheOptions { identity, ..config.cache.clone() }

@@ -12,6 +12,8 @@ use crate::config::Config;
 
 /// With little memory, the heap may take a larger share of it, up to this much.
 const SMALL_HEAP: usize = 128 << 20;
+/// The addresses that the VM, the JDK's files and the C library reserve with the smallest heap.
+const FIXED_ADDRESS_SPACE: usize = 4300 << 20;
 
 pub fn processors() -> usize {
     static AVAILABLE: LazyLock<usize> = LazyLock::new(|| std::thread::available_parallelism().map_or(1, NonZero::get));
@@ -54,14 +56,45 @@ pub fn max_heap(config: &Config) -> usize {
             (_, Some(percentage)) => share(percentage),
             (_, None) => share(25.0).max(SMALL_HEAP),
         };
+        // A heap also needs addresses for the collector's tables, and threads need some too.
+        let bytes = address_space().map_or(bytes, |limit| bytes.min(limit.saturating_sub(FIXED_ADDRESS_SPACE) / 4));
         bytes.clamp(MIN_HEAP_BYTES, MAX_HEAP_BYTES).max(config.initial_heap.unwrap_or(0))
     })
+}
+
+/// Under `ulimit -v`, says what is needed before some allocation fails without a reason.
+pub fn fit_address_space(max_heap: usize) -> Result<(), String> {
+    let needed = FIXED_ADDRESS_SPACE + max_heap + max_heap / 128 + 2 * max_heap.min(1 << 30);
+    match address_space() {
+        None => Ok(()),
+        Some(limit) if limit >= needed => {
+            // Each arena of the C heap reserves 64 MB, and there would be eight for each processor.
+            // SAFETY: this only tunes the allocator.
+            unsafe { libc::mallopt(libc::M_ARENA_MAX, 2) };
+            Ok(())
+        }
+        Some(limit) => Err(format!(
+            "Address space is limited to {} MB (ulimit -v), and Dewar reserves {} MB with a heap of {} MB. It touches \
+             only what it uses: raise the limit, or bound memory with -Xmx or a control group instead.",
+            limit >> 20,
+            needed >> 20,
+            max_heap >> 20
+        )),
+    }
 }
 
 /// Whether a control group holds the process to less than the machine has.
 pub fn is_contained() -> bool {
     let has_quota = || std::thread::available_parallelism().is_ok_and(|count| count.get() < allowed_processors());
     config().flags.use_container_support && (container_memory().is_some() || has_quota())
+}
+
+/// What `ulimit -v` has set, in bytes.
+fn address_space() -> Option<usize> {
+    let mut limit = libc::rlimit { rlim_cur: libc::RLIM_INFINITY, rlim_max: libc::RLIM_INFINITY };
+    // SAFETY: the pointer is valid.
+    unsafe { libc::getrlimit(libc::RLIMIT_AS, &mut limit) };
+    (limit.rlim_cur != libc::RLIM_INFINITY).then_some(limit.rlim_cur as usize)
 }
 
 fn physical_memory() -> usize {

@@ -34,7 +34,7 @@ pub use class::{
 pub use class::{Subject, Transformed, Transformer, set_transformer};
 pub use code::{CPlace, CSignature, downcall_stub, free_upcall_stub, upcall_stub};
 pub use code::{JavaFrame, before_exit, compilation_time, enter_java, mismatch, set_call_site_target, unshare_code};
-pub use code::{Pinned, StackSpan, frozen_monitors, walk_frozen_frames};
+pub use code::{Pinned, StackSpan, frozen_monitors, report_panics, walk_frozen_frames};
 pub use commands::{CommandError, CompileCommand, Directive, Report, Reports};
 pub use dewar_host::MethodHints;
 pub use dewar_optimizer::optional_passes;

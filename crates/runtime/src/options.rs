@@ -24,6 +24,8 @@ pub struct VmOptions {
     pub alarms: Alarms,
     pub finalization: bool,
     pub max_stack_trace_depth: usize,
+    /// What a crash report says of the command line.
+    pub reported_flags: String,
     pub compiler: CompilerOptions,
     /// `None` leaves the cache alone.
     pub cache: Option<CacheOptions>,

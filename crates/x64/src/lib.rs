@@ -35,5 +35,5 @@ pub use integer::{AluOp, BitCountOp, BitTestOp, LowestBitOp, ShiftOp, UnaryOp};
 pub use operand::{Cond, Gpr, GprOrMem, Mem, Scale, Size, Xmm, XmmOrMem};
 pub use packed::{Packed, Predicate, VectorUnit};
 #[cfg(feature = "text")]
-pub use text::{disassemble, instructions};
+pub use text::{disassemble, first_length, instructions, instructions_at};
 pub use x87::{X87Format, X87Op};

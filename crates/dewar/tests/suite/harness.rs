@@ -168,6 +168,9 @@ fn compile(sources: &[PathBuf], built: &Path) {
     let mut cc = Command::new("cc");
     cc.args(["-shared", "-fPIC", "-pthread", "-O2", "-Wall", "-Wextra", "-Wno-unused-parameter", "-Werror"]);
     cc.arg("-I").arg(JDK.join("include")).arg("-I").arg(JDK.join("include/linux"));
-    cc.args(["natives.c", "native_edges.c", "foreign.c", "unloading.c"].map(|file| Path::new(SOURCES).join(file)));
+    cc.args(
+        ["natives.c", "native_edges.c", "foreign.c", "faults.c", "unloading.c"]
+            .map(|file| Path::new(SOURCES).join(file)),
+    );
     run(cc.arg("-o").arg(built.join("libnatives.so"))).success();
 }

@@ -10,6 +10,7 @@ mod cache;
 mod crossings;
 mod damage;
 mod embedding;
+mod endings;
 mod flags;
 mod harness;
 mod home;

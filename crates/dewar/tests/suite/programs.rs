@@ -251,6 +251,7 @@ programs! {
     reflection: Reflection passes [stress_gc],
     shortcuts: Shortcuts passes [x87_baseline stress_gc],
     soak: Soak passes [background stress_gc stress_deopt],
+    stack_edge: StackEdge passes [],
     stack_overflow: StackOverflow passes [background stress_deopt],
     stack_traces: StackTraces passes [stress_gc stress_deopt],
     strings: Strings passes [sse2 stress_gc],
@@ -258,6 +259,7 @@ programs! {
     thread_bean: ThreadBean passes [],
     threads: Threads passes [background stress_gc],
     trigonometry: Trigonometry passes [x87],
+    truncated_file: TruncatedFile passes [x87 x87_baseline],
     unloading: Unloading passes [background stress_gc stress_deopt],
     unsafe_access: UnsafeAccess passes [stress_gc],
     unusual_bytecode: UnusualBytecode passes [stress_gc stress_deopt],
@@ -265,16 +267,6 @@ programs! {
     vectors: Vectors passes [sse2 x87 stress_gc],
     virtual_servers: VirtualServers passes [background],
     virtual_threads: VirtualThreads passes [background x87 stress_gc stress_deopt],
-}
-
-#[test]
-fn a_truncated_mapped_file_is_named() {
-    for (mode, access) in [(mode::baseline as fn() -> Command, "bulk"), (mode::baseline, "int"), (mode::xcomp, "int")] {
-        let file = tempfile::Builder::new().prefix("mapped file").tempfile().unwrap();
-        run(prepare(mode(), "TruncatedFile").arg(file.path()).arg(access))
-            .prints(&[])
-            .reports(&format!("cannot access the mapped file {}: it has been truncated", file.path().display()));
-    }
 }
 
 #[test]

@@ -5,7 +5,6 @@
 
 use std::mem::offset_of;
 use std::ops::ControlFlow;
-use std::ptr;
 
 use dewar_classfile::Kind;
 use dewar_heap::{ObjectRef, Root, Slot};
@@ -421,30 +420,4 @@ impl Thread {
     pub fn native_method(&self) -> &'static Method {
         self.top_anchor().native().expect("a native method is running")
     }
-}
-
-/// For a crash: names the faulting code, and the Java frames below it.
-pub(super) fn print_faulting_stack(pc: usize, base: usize) {
-    let Some(thread) = Thread::current() else { return };
-    // SAFETY: all zeros is a valid anchor.
-    let mut anchor: Anchor = unsafe { std::mem::zeroed() };
-    if space::OPTIMIZED.range.contains(&pc) {
-        let code = Optimized::containing(pc);
-        eprintln!("\tin optimized {} +{:#x}", code.method, pc - code.start);
-        // SAFETY: the process is ending, and this is the best guess at the caller.
-        (anchor.caller_frame, anchor.return_address) =
-            unsafe { (*(base as *const usize), *(base as *const usize).add(1)) };
-        thread.anchor.set(ptr::from_mut(&mut anchor));
-    } else if space::is_in_method(pc) {
-        (anchor.caller_frame, anchor.return_address) = (base, pc + 1);
-        thread.anchor.set(ptr::from_mut(&mut anchor));
-    } else {
-        eprintln!("{}", std::backtrace::Backtrace::force_capture());
-    }
-    let mut remaining = 40;
-    thread.walk_java_frames(|frame| {
-        eprintln!("\tat {} (bytecode {}, line {})", frame.method, frame.bci, frame.line_number());
-        remaining -= 1;
-        if remaining > 0 { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
-    });
 }

@@ -10,7 +10,7 @@ use dewar_host::baseline::LinkKind;
 use dewar_x64::Gpr;
 
 use super::frames::FrameKind;
-use super::{Linkage, deoptimize, links, tiering};
+use super::{Linkage, deoptimize, faults, links, tiering};
 use crate::{Class, Crossing, Handle, MethodHints, Record, Result, Thread, Value, exceptions, gc};
 
 /// How far past the stack limit a `@ReservedStackAccess` method and its callees may go, and how deep it is looked for.
@@ -84,7 +84,8 @@ pub(super) fn crossing(helper: Helper) -> Crossing {
         Helper::BackEdge => crossing!(|thread, arguments| {
             thread.safepoint();
             gc::stress(thread);
-            Result::<_>::Ok(tiering::on_back_edge(thread, calling_linkage(thread), arguments.int(0) as u16))
+            deliver_fault(thread)
+                .map(|()| tiering::on_back_edge(thread, calling_linkage(thread), arguments.int(0) as u16))
         }),
         Helper::Poll => crossing!(|thread, _| poll(thread)),
         Helper::Deoptimize => crossing!(|thread, _| deoptimize::leave_top_frame(thread)),
@@ -140,6 +141,7 @@ pub(super) fn crossing(helper: Helper) -> Crossing {
 #[derive(Clone, Copy)]
 pub(super) enum Internal {
     NullFault,
+    AccessFault,
     ThrowAtCaller,
     ThrowNullAtCaller,
     ThrowStackOverflow,
@@ -152,6 +154,7 @@ impl Internal {
                 FrameKind::Optimized(..) => deoptimize::leave_top_frame(thread),
                 _ => throw_null_pointer(thread),
             }),
+            Self::AccessFault => crossing!(|thread, _| faults::throw_access_fault(thread)),
             Self::ThrowAtCaller => crossing!(|thread, _| {
                 let in_rax = Arguments(thread.top_anchor().integer(Gpr::Rax as u8).cast());
                 in_rax.object(thread, 0).and_then(|exception| thread.throw_object::<()>(exception))
@@ -201,12 +204,17 @@ fn poll(thread: &Thread) -> Result<()> {
     thread.safepoint();
     gc::stress(thread);
     deoptimize::stress(thread);
+    deliver_fault(thread)?;
     let excess = thread.stack_limit().saturating_sub(thread.top_anchor().stack_pointer());
     if excess == 0 || (excess < RESERVED_STACK_BYTES && is_in_reserved_method(thread)) {
         Ok(())
     } else {
         thread.throw_stack_overflow()
     }
+}
+
+fn deliver_fault(thread: &Thread) -> Result<()> {
+    if thread.take_delayed_fault() { faults::throw_delayed_fault(thread) } else { Ok(()) }
 }
 
 fn is_in_reserved_method(thread: &Thread) -> bool {

@@ -28,6 +28,8 @@ pub use calls::enter_java;
 pub(crate) use continuation::{Mount, Survey};
 pub use continuation::{Pinned, frozen_monitors, walk_frozen_frames};
 pub use dewar_leaves::mismatch;
+pub(crate) use faults::SignalStack;
+pub use faults::report_panics;
 pub use foreign::{CPlace, CSignature, downcall_stub, free_upcall_stub, upcall_stub};
 pub use frame_monitors::FrameMonitors;
 pub(crate) use frames::Anchor;

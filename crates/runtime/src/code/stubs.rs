@@ -50,12 +50,16 @@ pub(crate) struct Stubs {
     /// Takes the place of a return address in code that has become invalid.
     pub lazy_deoptimize: usize,
     pub null_fault: usize,
+    /// Throws the `InternalError` for an access to a mapped file.
+    pub access_fault: usize,
     pub throw_at_caller: usize,
     pub throw_null_at_caller: usize,
     /// Pops the frame, and enters the code at the transfer's `pc` with its `image` as the argument.
     pub replace_frame: usize,
     pub continuation: ContinuationStubs,
     pub routines: Range<usize>,
+    /// The stubs that call leaves.
+    pub leaf_callers: Range<usize>,
     entry_points: [usize; ENTRY_POINT_COUNT],
 }
 
@@ -488,18 +492,21 @@ fn generate() -> Stubs {
     let [null_fault, throw_at_caller, throw_null_at_caller, throw_stack_overflow] =
         [Internal::NullFault, Internal::ThrowAtCaller, Internal::ThrowNullAtCaller, Internal::ThrowStackOverflow]
             .map(|internal| g.helper(internal.crossing(), 0));
+    let access_fault = g.helper(Internal::AccessFault.crossing(), 0);
     g.shared_helper();
     g.failure();
     let [enter, entry_return, entry_failure] = g.enter();
     let (first_call, resolver) = (g.redirect(baseline::first_call), g.redirect(links::resolve_call));
-    let (native_call, attempt, replace_frame) = (g.native_call(), g.attempt(), g.replace_frame());
+    let (native_call, replace_frame) = (g.native_call(), g.replace_frame());
     let (directly, virtually, by_interface) = (g.dispatch_directly(), g.dispatch_virtual(), g.dispatch_interface());
     let (is_subtype, throw_directly) = (g.is_subtype(), g.throw_directly(throw_at_caller));
     let forward = g.forward();
     let lazy_deoptimize = g.lazy_deoptimize(helpers[Helper::Deoptimize as usize]);
     let continuation = g.continuation();
+    let attempt = g.attempt();
     let x87_leaf = (float_unit == FloatUnit::X87).then(|| g.x87_leaf());
     let leaf_stubs: Vec<_> = Leaf::ALL.iter().map(|&leaf| x87_leaf.map(|_| g.x87_runtime_leaf(leaf))).collect();
+    let after_leaf_callers = g.asm.here();
 
     let start = space::BASELINE.install(g.asm.finish());
     let address = |label| start + generator.asm.label_offset(label).expect("every label is bound") as usize;
@@ -540,6 +547,8 @@ fn generate() -> Stubs {
         resolver_cell: low::address_of(low::allocate(address(resolver))),
         lazy_deoptimize: address(lazy_deoptimize),
         null_fault: address(null_fault),
+        access_fault: address(access_fault),
+        leaf_callers: address(attempt)..address(after_leaf_callers),
         throw_at_caller: address(throw_at_caller),
         throw_null_at_caller: address(throw_null_at_caller),
         replace_frame: address(replace_frame),

@@ -115,6 +115,7 @@ impl Thread {
     fn adopt(&'static self) {
         let (start, size) = own_stack();
         CURRENT.set(Some(self));
+        self.signal_stack.lend();
         // SAFETY: `gettid` cannot fail.
         self.system_id.store(unsafe { libc::gettid() } as u32, Relaxed);
         self.leave_native();
@@ -227,6 +228,7 @@ impl Thread {
     /// Unbinds and detaches the calling thread, which has no Java frames. It must not use this record again.
     pub fn detach(&'static self) {
         self.unbind();
+        self.signal_stack.take_back();
         CURRENT.set(None);
         self.unregister();
     }

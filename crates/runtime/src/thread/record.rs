@@ -56,6 +56,9 @@ pub struct Thread {
     /// The monitor that it is waiting for or on.
     pub(super) awaited_monitor: Cell<ObjectRef>,
     pub(super) is_running: AtomicBool,
+    /// An access to a mapped file has failed, and its error waits for the next poll.
+    pub(super) has_delayed_fault: AtomicBool,
+    pub(super) signal_stack: code::SignalStack,
     pub(super) is_daemon: AtomicBool,
     pub(crate) is_compiler: Cell<bool>,
     /// Resolution fails, with no exception, where it would have to run Java code or collect.
@@ -116,6 +119,8 @@ impl Thread {
             survey: RefCell::default(),
             awaited_monitor: Cell::default(),
             is_running: AtomicBool::new(false),
+            has_delayed_fault: AtomicBool::new(false),
+            signal_stack: Default::default(),
             is_daemon: AtomicBool::new(true),
             is_compiler: Cell::new(false),
             is_quiet: Cell::new(false),

@@ -136,6 +136,29 @@ impl Thread {
         }
     }
 
+    fn reset_poll(&self) {
+        let has_fault = self.has_delayed_fault.load(Relaxed);
+        self.poll.store(if has_fault { usize::MAX } else { self.stack_limit.get() }, SeqCst);
+    }
+
+    /// For a signal handler on this thread: makes the next poll call the runtime.
+    pub(crate) fn note_delayed_fault(&self) {
+        self.has_delayed_fault.store(true, Relaxed);
+        self.reset_poll();
+    }
+
+    #[inline]
+    pub(crate) fn take_delayed_fault(&self) -> bool {
+        let had_fault = self.has_delayed_fault.load(Relaxed);
+        if had_fault {
+            self.has_delayed_fault.store(false, Relaxed);
+            self.reset_poll();
+            // That may have overwritten a request to stop.
+            self.safepoint();
+        }
+        had_fault
+    }
+
     /// Returns the threads that it has stopped. The caller holds [`STOPPER`].
     fn stop_others(&self) -> Vec<&'static Thread> {
         STOP_WANTED.store(true, SeqCst);
@@ -165,7 +188,7 @@ impl Thread {
         // Those threads may have registered more, which cannot run yet but have roots.
         let result = body(&World { threads: all_threads() });
 
-        others.iter().for_each(|thread| thread.poll.store(thread.stack_limit.get(), Relaxed));
+        others.iter().for_each(|thread| thread.reset_poll());
         let _guard = RESUMED.0.lock();
         STOP_WANTED.store(false, SeqCst);
         RESUMED.1.notify_all();

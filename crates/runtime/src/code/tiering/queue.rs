@@ -1,6 +1,5 @@
 //! The optimizer's thread and its queue.
 
-use std::panic::{self, AssertUnwindSafe};
 use std::sync::OnceLock;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
@@ -89,9 +88,9 @@ fn serve(thread: &'static Thread) {
 
 pub(super) fn run_optimizer(host: &dyn Host, request: &Request, options: &Options) -> Result<CompiledCode, String> {
     report::OPTIMIZER_TIMES.measure(|| {
-        let outcome = panic::catch_unwind(AssertUnwindSafe(|| dewar_optimizer::compile(host, request, options)));
+        let outcome = crate::code::faults::catch_panic(|| dewar_optimizer::compile(host, request, options));
         let code = outcome
-            .map_err(|_| "the optimizer panicked".to_string())
+            .ok_or_else(|| "the optimizer panicked".to_string())
             .and_then(|result| result.map_err(|bailout| bailout.reason));
         let (input, output) = code.as_ref().map_or((0, 0), |code| (code.bytecode_bytes as usize, code.bytes.len()));
         (code, input, output)

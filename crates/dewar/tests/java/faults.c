@@ -1,0 +1,12 @@
+/* The native half of Crashes.java. Each function is given 0. */
+
+void write_to(long address) { *(volatile int *) address = 1; }
+
+void jump_to(long address) { ((void (*volatile)(void)) address)(); }
+
+void trap(long unused) { __builtin_trap(); }
+
+long recurse(long depth) {
+    volatile char frame[200] = {0};
+    return depth < 0 ? 0 : recurse(depth + 1) + frame[depth % 200];
+}

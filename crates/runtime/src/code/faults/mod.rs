@@ -1,0 +1,107 @@
+//! What becomes of a hardware fault.
+//!
+//! A null access in compiled code becomes a call to the runtime, and a failed access to a mapped file an
+//! `InternalError`. Any other fault goes to the handler that was there before Dewar's, or ends in a crash `report`.
+
+mod mapped_files;
+mod report;
+mod signal_stack;
+mod way_back;
+
+use std::sync::OnceLock;
+use std::{mem, ptr};
+
+use dewar_host::abi::NULL_GUARD_BYTES;
+use libc::{REG_RIP, REG_RSP, SIGBUS, SIGFPE, SIGILL, SIGSEGV};
+
+use super::{space, stubs};
+pub(super) use mapped_files::{throw_access_fault, throw_delayed_fault};
+pub(super) use report::catch_panic;
+pub use report::report_panics;
+pub(crate) use signal_stack::SignalStack;
+
+const SIGNALS: [i32; 4] = [SIGSEGV, SIGBUS, SIGILL, SIGFPE];
+
+/// The actions that [`SIGNALS`] had.
+static PREVIOUS: OnceLock<[libc::sigaction; SIGNALS.len()]> = OnceLock::new();
+
+/// A thread at the moment of a fault. It goes on with these registers when the handler returns.
+struct Fault<'a> {
+    signal: i32,
+    code: i32,
+    address: usize,
+    registers: &'a mut [i64; 23],
+}
+
+impl Fault<'_> {
+    fn get(&self, register: i32) -> usize {
+        self.registers[register as usize] as usize
+    }
+
+    fn set(&mut self, register: i32, value: usize) {
+        self.registers[register as usize] = value as i64;
+    }
+
+    /// A general protection fault, or a signal that a process sent, has no address.
+    fn has_address(&self) -> bool {
+        self.code > 0 && self.code != libc::SI_KERNEL
+    }
+
+    /// Has the thread go on as if it had called `stub`.
+    ///
+    /// # Safety
+    /// The registers are those of compiled code, which keeps nothing below `rsp`.
+    unsafe fn call(&mut self, stub: usize, return_address: usize) {
+        self.set(REG_RSP, self.get(REG_RSP) - 8);
+        // SAFETY: the caller's promise; the handler's own frame is beyond the red zone, or on another stack.
+        unsafe { (self.get(REG_RSP) as *mut usize).write(return_address) };
+        self.set(REG_RIP, stub);
+    }
+}
+
+pub(super) fn install_handler() {
+    // SAFETY: a zeroed `sigaction` is valid, and the handler has the signature that `SA_SIGINFO` asks for.
+    unsafe {
+        let mut action: libc::sigaction = mem::zeroed();
+        PREVIOUS.get_or_init(|| {
+            SIGNALS.map(|signal| {
+                libc::sigaction(signal, ptr::null(), &mut action);
+                action
+            })
+        });
+        action = mem::zeroed();
+        action.sa_sigaction = on_fault as *const () as usize;
+        action.sa_flags = libc::SA_SIGINFO | libc::SA_RESTART | libc::SA_NODEFER | libc::SA_ONSTACK;
+        SIGNALS.iter().for_each(|&signal| _ = libc::sigaction(signal, &action, ptr::null_mut()));
+    }
+}
+
+fn previous_handler(signal: i32) -> Option<usize> {
+    let previous = PREVIOUS.get()?[SIGNALS.iter().position(|&known| known == signal)?].sa_sigaction;
+    (![libc::SIG_DFL, libc::SIG_IGN].contains(&previous)).then_some(previous)
+}
+
+unsafe extern "C" fn on_fault(signal: i32, info: *mut libc::siginfo_t, context: *mut libc::ucontext_t) {
+    // SAFETY: the kernel passes valid pointers.
+    let (code, address, registers) =
+        unsafe { ((*info).si_code, (*info).si_addr() as usize, &mut (*context).uc_mcontext.gregs) };
+    let mut fault = Fault { signal, code, address, registers };
+    let pc = fault.get(REG_RIP);
+    if signal == SIGSEGV && fault.has_address() && address < NULL_GUARD_BYTES as usize && space::is_in_method(pc) {
+        // SAFETY: the fault is in compiled code.
+        return unsafe { fault.call(stubs().null_fault, pc + 1) };
+    }
+    if report::is_under_way() {
+        report::crash(Some(&fault), None);
+    }
+    if signal == SIGBUS && code == libc::BUS_ADRERR && mapped_files::abandon_access(&mut fault).is_some() {
+        return;
+    }
+    match previous_handler(signal) {
+        // SAFETY: it was installed as a handler, and one that takes only the signal ignores the other arguments.
+        Some(handler) => unsafe {
+            mem::transmute::<usize, unsafe extern "C" fn(i32, _, _)>(handler)(signal, info, context)
+        },
+        None => report::crash(Some(&fault), None),
+    }
+}
