@@ -8,7 +8,7 @@ use std::collections::BinaryHeap;
 use std::ops::Range;
 
 use dewar_classfile::opcodes::*;
-use dewar_classfile::{Code, Instruction, Kind, Member, decode, instruction_length};
+use dewar_classfile::{Code, Handler, Instruction, Kind, Member, decode, instruction_length};
 use dewar_host::baseline::FrameLayout;
 use dewar_x64::{Gpr, Label};
 
@@ -17,6 +17,9 @@ use crate::{CompileError, Compiler};
 
 /// The kinds on an operand stack, as a range of [`Blocks::kinds`].
 pub(crate) type Shape = Range<u32>;
+
+/// The shape at a handler. It is always the first.
+const THROWN: Shape = 0..1;
 
 struct Block {
     label: Label,
@@ -36,6 +39,9 @@ pub(crate) struct Blocks {
     kinds: Vec<Kind>,
     /// Reached blocks, some of which have since been compiled.
     pending: BinaryHeap<Reverse<u16>>,
+    /// In code that was verified by inference, the handlers that cover nothing compiled so far. One that stays here is
+    /// dead, and has not been verified.
+    unreached_handlers: Vec<Handler>,
     /// One past the furthest end of a loop entered so far.
     loops_end: u32,
 }
@@ -63,7 +69,7 @@ impl Blocks {
 
 impl Compiler {
     /// Finds the blocks, the locals that ever hold references, and the frame's layout.
-    pub(crate) fn scan(&mut self, method: &Member, code: &Code<'_>) -> Result<(), CompileError> {
+    pub(crate) fn scan(&mut self, method: &Member, code: &Code<'_>, is_old: bool) -> Result<(), CompileError> {
         let bytecode = code.bytecode;
         if bytecode.len() > u16::MAX.into() {
             return Err(CompileError::Invalid { bci: 0, reason: "too much code" });
@@ -73,6 +79,7 @@ impl Compiler {
         self.blocks.blocks.clear();
         self.blocks.kinds.clear();
         self.blocks.pending.clear();
+        self.blocks.unreached_handlers.clear();
         self.blocks.loops_end = 0;
         self.method.reset(method, code);
 
@@ -97,9 +104,25 @@ impl Compiler {
             }
             let landing = self.asm.new_label();
             self.mark(bci).landing = Some(landing);
-            self.reach_with(bci, 0..1);
+            if is_old {
+                self.blocks.unreached_handlers.push(handler);
+            } else {
+                self.reach_with(bci, THROWN);
+            }
         }
         Ok(())
+    }
+
+    /// Notes that the instructions from `first` to the current one have been compiled.
+    #[inline]
+    pub(crate) fn reach_handlers(&mut self, first: u16) {
+        if !self.blocks.unreached_handlers.is_empty() {
+            let (mut unreached, last) = (std::mem::take(&mut self.blocks.unreached_handlers), self.bci);
+            for handler in unreached.extract_if(.., |handler| handler.start <= last && first < handler.end) {
+                self.reach_with(handler.handler.into(), THROWN);
+            }
+            self.blocks.unreached_handlers = unreached;
+        }
     }
 
     fn scan_instruction(&mut self, bytecode: &[u8], bci: usize) -> Result<(), CompileError> {
@@ -202,7 +225,9 @@ impl Compiler {
         self.bci = bci as u16;
         self.stack.reset();
         self.registers.start_block();
-        if let Some(landing) = landing {
+        // A dead handler's code may be live code with another stack.
+        if let Some(landing) = landing.filter(|_| self.blocks.kinds[start as usize..end as usize] == [Kind::Reference])
+        {
             self.asm.bind(landing);
             self.push(Value::in_gpr(Kind::Reference, Gpr::Rax));
             self.flush();

@@ -115,7 +115,7 @@ impl Compiler {
     ) -> Result<BaselineCode, CompileError> {
         let code = class.code(method).ok_or(CompileError::NoCode)?;
         self.reset(variant);
-        self.scan(method, &code)?;
+        self.scan(method, &code, class.major_version() <= 50)?;
         self.prologue(class, method);
         self.translate(class, code.bytecode)?;
         self.emit_subroutine_dispatch();

@@ -7,14 +7,16 @@ use crate::{CompileError, Compiler, Part};
 
 impl Compiler {
     pub(crate) fn translate(&mut self, class: &ClassFile<'_>, bytecode: &[u8]) -> Result<(), CompileError> {
-        let mut next = Some(0);
+        let (mut next, mut first_in_run) = (Some(0), 0);
         loop {
             let bci = match next {
                 Some(bci) if !self.blocks.starts_at(bci) || self.fall_into(bci) => bci,
-                _ => match self.start_pending_block() {
-                    Some(bci) => bci,
-                    None => return Ok(()),
-                },
+                _ => {
+                    self.reach_handlers(first_in_run);
+                    let Some(bci) = self.start_pending_block() else { return Ok(()) };
+                    first_in_run = bci as u16;
+                    bci
+                }
             };
             self.start_instruction(bci);
             next = self.translate_instruction(class, bytecode, bci)?;

@@ -19,7 +19,7 @@ import java.util.zip.Deflater;
 public class StackEdge {
     static final Object MONITOR = new Object();
     static final ReentrantLock LOCK = new ReentrantLock();
-    static final int DEEP = Integer.getInteger("deep", 1000);
+    static final int DEEP = Integer.getInteger("deep", 1500);
     static int height, nextTry;
     static Throwable unexpected;
     static Object sink;
@@ -101,7 +101,9 @@ public class StackEdge {
         for (int i = 1; i <= DEEP; i++) {
             String above = "I" + (i - 1);
             loader.addSubclass("C" + i, "C" + (i - 1), _ -> {});
-            loader.addInterface("I" + i, builder -> builder.withInterfaceSymbols(Generated.type(above)));
+            // The topmost ones also extend the one two above, which multiplies the paths through them at each step.
+            var both = List.of(Generated.type(above), Generated.type("I" + (i - 2))).subList(0, 1 < i && i < 100 ? 2 : 1);
+            loader.addInterface("I" + i, builder -> builder.withInterfaceSymbols(both));
         }
         return loader.addSubclass("Last", "C" + DEEP, builder -> builder.withInterfaceSymbols(Generated.type("I" + DEEP)));
     }
@@ -122,6 +124,8 @@ public class StackEdge {
         for (int i = 0; i <= DEEP; i++) sink = List.of(loader.loadClass("C" + i), loader.loadClass("I" + i));
         var last = Generated.type("Last");
         Class<?> lowest = loader.loadClass("Last");
+        atTheEdge(() -> sink = Array.newInstance(lowest, 0));
+        Check.that(loader.loadClass("I0").arrayType().isInstance(sink));
         mayOverflow(() -> sink = lowest.getDeclaredMethods());
         // With the classes above it initialized, only the interfaces are left to recurse through.
         for (int i = 0; i <= DEEP; i++) Class.forName("C" + i, true, loader);

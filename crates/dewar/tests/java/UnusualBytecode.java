@@ -1,6 +1,7 @@
 import static java.lang.classfile.ClassFile.ACC_STATIC;
 import static java.lang.constant.ConstantDescs.*;
 
+import java.lang.classfile.ClassFile;
 import java.lang.classfile.CodeBuilder;
 import java.lang.classfile.Label;
 import java.lang.classfile.TypeKind;
@@ -94,6 +95,28 @@ public class UnusualBytecode {
             Label end = code.newBoundLabel();
             code.iload(0).iconst_1().isub().ireturn().exceptionCatchAll(handler, end, handler);
         }));
+    }
+
+    /** In old classes, a handler that covers only dead code is not verified, and may be anything. */
+    static void deadHandlers() {
+        for (int version : new int[] {49, 50}) {
+            byte[] bytes = ClassFile.of(ClassFile.StackMapsOption.DROP_STACK_MAPS, ClassFile.DeadCodeOption.KEEP_DEAD_CODE)
+                .build(SELF, builder -> builder.withVersion(version, 0).withMethodBody("body", Generated.signature("(I)I"),
+                    ClassFile.ACC_PUBLIC | ClassFile.ACC_STATIC, code -> {
+                        Label live = code.newLabel(), dead = code.iload(0).iconst_2().goto_(live).newBoundLabel();
+                        Label nonsense = code.nop().newBoundLabel();
+                        code.pop().dconst_0().areturn().labelBinding(live).imul().ireturn();
+                        code.exceptionCatchAll(dead, nonsense, nonsense).exceptionCatchAll(dead, nonsense, live);
+                    }));
+            Class<?> defined = new Generated().define("Function", bytes);
+            agree(x -> 2 * x, x -> {
+                try {
+                    return (int) defined.getMethod("body", int.class).invoke(null, x);
+                } catch (ReflectiveOperationException unexpected) {
+                    throw new AssertionError(unexpected);
+                }
+            });
+        }
     }
 
     /** Applies a shuffle to the digits 1, 2, 3 and the argument's last digit, and reads the stack as one number. */
@@ -208,6 +231,7 @@ public class UnusualBytecode {
         loopInSubroutine();
         irreducibleLoop();
         oddControlFlow();
+        deadHandlers();
         stackShuffles();
         narrowing(CD_boolean, x -> x & 1);
         narrowing(CD_byte, x -> (byte) x);

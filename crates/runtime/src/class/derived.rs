@@ -99,6 +99,10 @@ impl Class {
             let parent =
                 component_parent.map_or(object, |address| unsafe { Self::from_address(*address) }.array_class());
             let others = self.secondary.iter().map(|other| other.get()).filter(|other| *other != self);
+            // With supertypes before their subtypes, this recurses once however deep the hierarchy is.
+            let mut missing: Vec<_> = others.clone().filter(|other| other.array_class.get().is_none()).collect();
+            missing.sort_by_key(|other| other.secondary.len());
+            missing.iter().for_each(|other| _ = other.array_class());
             let supertypes: SmallVec<[_; 16]> =
                 others.map(Self::array_class).chain(interfaces).chain([parent]).collect();
 

@@ -87,8 +87,8 @@ impl Class {
     }
 
     fn initialize_interfaces_with_defaults(&self, thread: &Thread) -> Result<()> {
-        for interface in self.interfaces() {
-            interface.initialize_interfaces_with_defaults(thread)?;
+        for interface in super::resolve::superinterfaces(self).filter(|step| step.is_leaving).map(|step| step.interface)
+        {
             if !interface.is_initialized()
                 && interface.methods().iter().any(|method| !method.is_static() && !method.flags().is_abstract())
             {

@@ -127,12 +127,18 @@ impl Class {
         } else {
             display[depth as usize] = address;
         }
-        for inherited in supertypes.flat_map(|supertype| supertype.secondary.get()) {
-            let bit = inherited.get().filter_bit;
-            if secondary_filter & bit == 0 || !secondary.iter().any(|known| known.address() == inherited.address()) {
-                secondary.push(*inherited);
+        for supertype in supertypes {
+            // Its own list has no duplicates, and if it is here already, so is all of that.
+            let (earlier, earlier_filter) = (secondary.len(), secondary_filter);
+            let is_among = |list: &[Low<Class>], class: &Class| {
+                earlier_filter & class.filter_bit != 0 && list[..earlier].iter().any(|known| known.get() == class)
+            };
+            if !is_among(&secondary, supertype) {
+                for inherited in supertype.secondary.get() {
+                    secondary.extend((!is_among(&secondary, inherited.get())).then_some(*inherited));
+                }
+                secondary_filter |= supertype.secondary_filter;
             }
-            secondary_filter |= bit;
         }
         Self {
             shape: Shape::instance(8, &[]),

@@ -11,8 +11,39 @@ use crate::{Class, Field, Method, Result, Thread, access, exceptions};
 
 /// Looks in the class, then its interfaces, then its superclass.
 pub fn find_field(class: &Class, name: &[u8], descriptor: &[u8]) -> Option<&'static Field> {
-    class.declared_field(name, descriptor).or_else(|| {
-        class.interfaces().chain(class.superclass()).find_map(|supertype| find_field(supertype, name, descriptor))
+    class.ancestry().find_map(|ancestor| {
+        let declared = |class: &Class| class.declared_field(name, descriptor);
+        let entered =
+            || superinterfaces(ancestor).filter(|step| !step.is_leaving).find_map(|step| declared(step.interface));
+        declared(ancestor).or_else(entered)
+    })
+}
+
+pub(super) struct Step {
+    pub interface: &'static Class,
+    /// Whether its own superinterfaces have been walked.
+    pub is_leaving: bool,
+}
+
+/// Enters and leaves the interfaces that `class` names and those above them, each once, depth first. It does not recurse, since a
+/// hierarchy may be deeper than the stack, and has far more paths than interfaces.
+pub(super) fn superinterfaces(class: &Class) -> impl Iterator<Item = Step> {
+    fn push_above(class: &Class, steps: &mut SmallVec<[Step; 16]>) {
+        let start = steps.len();
+        steps.extend(class.interfaces().map(|interface| Step { interface, is_leaving: false }));
+        steps[start..].reverse();
+    }
+    let (mut steps, mut entered) = (SmallVec::new(), SmallVec::<[&'static Class; 16]>::new());
+    push_above(class, &mut steps);
+    std::iter::from_fn(move || {
+        let step =
+            std::iter::from_fn(|| steps.pop()).find(|step| step.is_leaving || !entered.contains(&step.interface))?;
+        if !step.is_leaving {
+            entered.push(step.interface);
+            steps.push(Step { is_leaving: true, ..step });
+            push_above(step.interface, &mut steps);
+        }
+        Some(step)
     })
 }
 

@@ -91,12 +91,13 @@ impl Handle {
     /// Lends a primitive array's elements. `body` must not collect, so it must not use the thread.
     ///
     /// # Panics
-    /// If the elements are not of `T`'s size.
+    /// If the elements are not of `T`'s size, or `T` is `bool` and they are not.
     #[inline]
     pub fn with_elements<T: Primitive, R>(self, body: impl FnOnce(&[Cell<T>]) -> R + Send) -> R {
         let kind = self.class().element_kind();
-        assert!(kind != Kind::Reference && kind.size() == T::KIND.size());
-        // SAFETY: the array has these elements, and `body`, being `Send`, has no `&Thread` with which to move it.
+        assert!(kind != Kind::Reference && kind.size() as usize == size_of::<T>());
+        assert!(T::KIND != Kind::Boolean || kind == Kind::Boolean);
+        // SAFETY: the array has these elements. `body`, being `Send`, has captured no `&Thread` with which to move it.
         body(unsafe { std::slice::from_raw_parts(self.raw().elements::<T>().cast(), self.length()) })
     }
 
