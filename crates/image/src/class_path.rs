@@ -2,14 +2,13 @@
 
 use std::ffi::OsStr;
 use std::fs::{self, File};
-use std::io;
+use std::io::{self, Read};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
-use memmap2::Mmap;
 use miniz_oxide::inflate::decompress_to_vec_with_limit;
-use rawzip::{CompressionMethod, ZipArchive, ZipArchiveEntryWayfinder, ZipSliceArchive};
+use rawzip::{CompressionMethod, FileReader, RECOMMENDED_BUFFER_SIZE, ZipArchive, ZipArchiveEntryWayfinder};
 use rustc_hash::FxHashMap;
 
 /// Folders and jars, searched in order. Each is opened by the first search that reaches it; like `java`, a search
@@ -24,9 +23,9 @@ enum Source {
     Jar(Archive),
 }
 
-/// The entries of a zip file that have one extension.
+/// The entries of a zip file that have one extension. It is read and not mapped, since a build may rewrite it meanwhile.
 pub struct Archive {
-    archive: ZipSliceArchive<Mmap>,
+    archive: ZipArchive<FileReader>,
     entries: FxHashMap<Box<[u8]>, (ZipArchiveEntryWayfinder, CompressionMethod)>,
 }
 
@@ -40,14 +39,12 @@ pub enum JarError {
 
 /// Checks that `path` can be read and ends as a zip archive does. It reads no entry.
 pub fn check_jar(path: &Path) -> Result<(), JarError> {
-    map_archive(path).map(drop)
+    open_archive(path, &mut vec![0; RECOMMENDED_BUFFER_SIZE]).map(drop)
 }
 
-fn map_archive(path: &Path) -> Result<ZipSliceArchive<Mmap>, JarError> {
+fn open_archive(path: &Path, buffer: &mut [u8]) -> Result<ZipArchive<FileReader>, JarError> {
     let file = File::open(path).map_err(|error| JarError::Unreadable(path.into(), error))?;
-    // SAFETY: a jar is not rewritten under the VM that runs it.
-    let map = unsafe { Mmap::map(&file) }.ok();
-    map.and_then(|map| ZipArchive::from_slice(map).ok()).ok_or_else(|| JarError::Damaged(path.into()))
+    ZipArchive::from_file(file, buffer).map_err(|_| JarError::Damaged(path.into()))
 }
 
 impl ClassPath {
@@ -79,10 +76,11 @@ impl Source {
 
 impl Archive {
     pub fn open(path: &Path, extension: &[u8]) -> Option<Archive> {
-        let archive = map_archive(path).ok()?;
-        let mut entries = FxHashMap::default();
-        for record in archive.entries() {
-            let record = record.ok()?;
+        // A record has three parts of up to 64 KB.
+        let mut buffer = vec![0; 4 * RECOMMENDED_BUFFER_SIZE];
+        let archive = open_archive(path, &mut buffer[..RECOMMENDED_BUFFER_SIZE]).ok()?;
+        let (mut entries, mut records) = (FxHashMap::default(), archive.entries(&mut buffer));
+        while let Some(record) = records.next_entry().ok()? {
             if let Some(name) = record.file_path().as_ref().strip_suffix(extension) {
                 entries.insert(name.into(), (record.wayfinder(), record.compression_method()));
             }
@@ -93,11 +91,12 @@ impl Archive {
     /// `name` has no extension.
     pub fn read(&self, name: &[u8]) -> Option<Vec<u8>> {
         let &(place, method) = self.entries.get(name)?;
-        let stored = self.archive.get_entry(place).ok()?.data();
+        let mut stored = Vec::new();
+        self.archive.get_entry(place).ok()?.reader().read_to_end(&mut stored).ok()?;
         match method {
-            CompressionMethod::STORE => Some(stored.to_vec()),
+            CompressionMethod::STORE => Some(stored),
             CompressionMethod::DEFLATE => {
-                decompress_to_vec_with_limit(stored, place.uncompressed_size_hint() as usize).ok()
+                decompress_to_vec_with_limit(&stored, place.uncompressed_size_hint() as usize).ok()
             }
             _ => None,
         }

@@ -8,6 +8,10 @@
 //!
 //! A function that takes a [`Thread`] must be called on that thread while it is running, not inside
 //! [`Thread::blocking`] or native code, and may collect garbage.
+//!
+//! Three more rules are the caller's to keep, though the functions are not marked `unsafe`: a [`Handle`] is not used
+//! after its scope or its [`Global`] ends, a [`Value`] has the type that its descriptor or field gives, and another
+//! thread's record is read only while the world is stopped.
 
 mod address_map;
 mod alarms;

@@ -5,6 +5,7 @@
 
 use std::mem::offset_of;
 use std::ops::ControlFlow;
+use std::ptr;
 
 use dewar_classfile::Kind;
 use dewar_heap::{ObjectRef, Root, Slot};
