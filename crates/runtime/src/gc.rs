@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use dewar_heap::{Collection, ObjectRef, Request, Root, Roots};
 use parking_lot::{Condvar, Mutex};
@@ -96,14 +96,26 @@ pub(crate) fn collect_for<T>(thread: &Thread, bytes: usize, allocate: impl Fn() 
 #[inline]
 pub(crate) fn stress(thread: &Thread) {
     static CHANCES: AtomicU64 = AtomicU64::new(0);
+    static SPENT: [AtomicU64; 2] = [const { AtomicU64::new(0) }; _];
     if vm().options.stress_gc {
         match CHANCES.fetch_add(1, Ordering::Relaxed) {
             chance if chance.is_multiple_of(STRESS_INTERVAL * 32) => {
-                collect(thread, Collection::Full, Cause::Allocation)
+                collect_in_budget(thread, Collection::Full, &SPENT[0])
             }
-            chance if chance.is_multiple_of(STRESS_INTERVAL) => collect(thread, Collection::Young, Cause::Allocation),
+            chance if chance.is_multiple_of(STRESS_INTERVAL) => collect_in_budget(thread, Collection::Young, &SPENT[1]),
             _ => {}
         }
+    }
+}
+
+/// A small program gets every collection. Past a second, each kind keeps to a quarter of the time, so a large one ends.
+#[cold]
+fn collect_in_budget(thread: &Thread, collection: Collection, spent_nanos: &AtomicU64) {
+    static FIRST: LazyLock<Instant> = LazyLock::new(Instant::now);
+    let started = FIRST.elapsed();
+    if Duration::from_nanos(spent_nanos.load(Ordering::Relaxed)) < Duration::from_secs(1) + started / 4 {
+        collect(thread, collection, Cause::Allocation);
+        spent_nanos.fetch_add((FIRST.elapsed() - started).as_nanos() as u64, Ordering::Relaxed);
     }
 }
 

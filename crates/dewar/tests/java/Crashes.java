@@ -42,6 +42,12 @@ public class Crashes {
             case "read" -> read(UNMAPPED);
             case "copy" -> copy(UNMAPPED);
             case "panic" -> breakBacktrace();
+            case "handled" -> {
+                callC("handle_faults", 0);
+                Check.fails(NullPointerException.class, () -> System.out.print(((int[]) null).length));
+                System.out.println("still null checks");
+                callC("write_to", 0);
+            }
             default -> callC(args[0], Check.opaque(0));
         }
     }

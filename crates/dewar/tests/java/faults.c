@@ -1,5 +1,12 @@
 /* The native half of Crashes.java. Each function is given 0. */
 
+#include <signal.h>
+#include <unistd.h>
+
+static void leave(int signal) { _exit(42); }
+
+void handle_faults(long unused) { signal(SIGSEGV, leave); }
+
 void write_to(long address) { *(volatile int *) address = 1; }
 
 void jump_to(long address) { ((void (*volatile)(void)) address)(); }

@@ -3,7 +3,7 @@
 use std::os::unix::process::CommandExt;
 use std::process::Command;
 
-use crate::harness::{BUILT, Finished, classes, dewar, run};
+use crate::harness::{BUILT, Finished, JDK, classes, dewar, run};
 
 const SECRET: &str = "only-the-program-may-know";
 const TIERS: [&str; 2] = ["-XX:-UseOptimizer", "-XX:-BackgroundCompilation"];
@@ -16,13 +16,18 @@ fn limited(resource: libc::__rlimit_resource_t, bytes: u64) -> Command {
     command
 }
 
-/// Checks what every report has in common.
-fn crash(tier: &str, way: &str) -> Finished {
+fn crashing(tier: &str, way: &str) -> Command {
     let mut command = limited(libc::RLIMIT_CORE, 0);
     command.env("SECRET", SECRET).arg(format!("-Dpassword={SECRET}")).args([tier, "-Xmx64m"]);
     command.args(["--add-exports=java.base/jdk.internal.misc=ALL-UNNAMED", "--enable-native-access=ALL-UNNAMED"]);
     command.arg(format!("-Dlibrary={}", BUILT.join("libnatives.so").display())).arg("-cp").arg(classes());
-    let finished = run(command.args(["Crashes", way, SECRET]));
+    command.args(["Crashes", way, SECRET]);
+    command
+}
+
+/// Checks what every report has in common.
+fn crash(tier: &str, way: &str) -> Finished {
+    let finished = run(&mut crashing(tier, way));
     finished.reports("dewar: fatal error: ").reports("  at void Crashes.main(java.lang.String[]) (bytecode ");
     finished.reports(&format!("\nFlags: {tier} -Xmx64m\n"));
     assert!(finished.code().is_none() && !finished.stderr.contains(SECRET), "{}", finished.stderr);
@@ -52,6 +57,13 @@ fn a_fault_in_c_names_its_function_and_its_java_callers() {
         finished.reports("at void Crashes.callC(");
     }
     crash(TIERS[0], "jump_to").reports("in no known code, at 0x0");
+}
+
+#[test]
+fn with_libjsig_a_later_handler_gets_only_its_own_faults() {
+    run(crashing(TIERS[0], "handled").env("LD_PRELOAD", JDK.join("lib/libjsig.so")))
+        .exits(42)
+        .prints(&["still null checks"]);
 }
 
 #[test]

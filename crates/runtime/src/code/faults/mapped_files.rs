@@ -22,7 +22,7 @@ pub(super) fn abandon_access(fault: &mut Fault<'_>) -> Option<()> {
     if space::OPTIMIZED.range.contains(&pc) {
         // SAFETY: the whole region is readable.
         let code = unsafe {
-            std::slice::from_raw_parts(pc as *const u8, LONGEST_INSTRUCTION.min(space::OPTIMIZED.range.end - pc))
+            std::slice::from_raw_parts(pc as *const u8, LONGEST_INSTRUCTION.min(space::OPTIMIZED.range.end() - pc))
         };
         fault.set(REG_RIP, pc + dewar_x64::first_length(code));
     } else {

@@ -1,15 +1,16 @@
 //! What becomes of a hardware fault.
 //!
 //! A null access in compiled code becomes a call to the runtime, and a failed access to a mapped file an
-//! `InternalError`. Any other fault goes to the handler that was there before Dewar's, or ends in a crash `report`.
+//! `InternalError`. Any other fault goes to the handler of the program that embeds the VM, or ends in a crash `report`.
 
 mod mapped_files;
 mod report;
 mod signal_stack;
 mod way_back;
 
-use std::sync::OnceLock;
-use std::{mem, ptr};
+use std::ffi::{CStr, c_void};
+use std::mem;
+use std::sync::{LazyLock, OnceLock};
 
 use dewar_host::abi::NULL_GUARD_BYTES;
 use libc::{REG_RIP, REG_RSP, SIGBUS, SIGFPE, SIGILL, SIGSEGV};
@@ -22,8 +23,8 @@ pub(crate) use signal_stack::SignalStack;
 
 const SIGNALS: [i32; 4] = [SIGSEGV, SIGBUS, SIGILL, SIGFPE];
 
-/// The actions that [`SIGNALS`] had.
-static PREVIOUS: OnceLock<[libc::sigaction; SIGNALS.len()]> = OnceLock::new();
+/// The handlers that [`SIGNALS`] had.
+static PREVIOUS: OnceLock<[usize; SIGNALS.len()]> = OnceLock::new();
 
 /// A thread at the moment of a fault. It goes on with these registers when the handler returns.
 struct Fault<'a> {
@@ -59,26 +60,51 @@ impl Fault<'_> {
     }
 }
 
-pub(super) fn install_handler() {
-    // SAFETY: a zeroed `sigaction` is valid, and the handler has the signature that `SA_SIGINFO` asks for.
-    unsafe {
-        let mut action: libc::sigaction = mem::zeroed();
-        PREVIOUS.get_or_init(|| {
-            SIGNALS.map(|signal| {
-                libc::sigaction(signal, ptr::null(), &mut action);
-                action
-            })
-        });
-        action = mem::zeroed();
-        action.sa_sigaction = on_fault as *const () as usize;
-        action.sa_flags = libc::SA_SIGINFO | libc::SA_RESTART | libc::SA_NODEFER | libc::SA_ONSTACK;
-        SIGNALS.iter().for_each(|&signal| _ = libc::sigaction(signal, &action, ptr::null_mut()));
-    }
+/// The JDK's `libjsig`, if the program has preloaded it. It leaves the handlers that are installed between `begin` and
+/// `end` in place for good, and keeps those that others install later for them to chain to.
+struct Jsig {
+    begin: extern "C" fn(),
+    end: extern "C" fn(),
+    action_of: extern "C" fn(i32) -> *const libc::sigaction,
 }
 
-fn previous_handler(signal: i32) -> Option<usize> {
-    let previous = PREVIOUS.get()?[SIGNALS.iter().position(|&known| known == signal)?].sa_sigaction;
-    (![libc::SIG_DFL, libc::SIG_IGN].contains(&previous)).then_some(previous)
+static JSIG: LazyLock<Option<Jsig>> = LazyLock::new(|| {
+    // SAFETY: these are the types of that library's functions, and null is `None`.
+    unsafe {
+        let find = |name: &CStr| libc::dlsym(libc::RTLD_DEFAULT, name.as_ptr());
+        let procedure = |name| mem::transmute::<*mut c_void, Option<extern "C" fn()>>(find(name));
+        Some(Jsig {
+            begin: procedure(c"JVM_begin_signal_setting")?,
+            end: procedure(c"JVM_end_signal_setting")?,
+            action_of: mem::transmute::<*mut c_void, Option<extern "C" fn(i32) -> _>>(find(c"JVM_get_signal_action"))?,
+        })
+    }
+});
+
+pub(super) fn install_handler() {
+    // SAFETY: a zeroed `sigaction` is valid, and the handler has the signature that `SA_SIGINFO` asks for.
+    let replace = |signal| unsafe {
+        let [mut action, mut previous]: [libc::sigaction; 2] = mem::zeroed();
+        action.sa_sigaction = on_fault as *const () as usize;
+        action.sa_flags = libc::SA_SIGINFO | libc::SA_RESTART | libc::SA_NODEFER | libc::SA_ONSTACK;
+        libc::sigaction(signal, &action, &mut previous);
+        previous.sa_sigaction
+    };
+    PREVIOUS.get_or_init(|| {
+        JSIG.as_ref().inspect(|jsig| (jsig.begin)());
+        let previous = SIGNALS.map(replace);
+        JSIG.as_ref().inspect(|jsig| (jsig.end)());
+        previous
+    });
+}
+
+fn next_handler(signal: i32) -> Option<usize> {
+    let next = match &*JSIG {
+        // SAFETY: the library gives null, or an action that it keeps.
+        Some(jsig) => unsafe { (jsig.action_of)(signal).as_ref() }?.sa_sigaction,
+        None => PREVIOUS.get()?[SIGNALS.iter().position(|&known| known == signal)?],
+    };
+    (![libc::SIG_DFL, libc::SIG_IGN].contains(&next)).then_some(next)
 }
 
 unsafe extern "C" fn on_fault(signal: i32, info: *mut libc::siginfo_t, context: *mut libc::ucontext_t) {
@@ -97,7 +123,7 @@ unsafe extern "C" fn on_fault(signal: i32, info: *mut libc::siginfo_t, context: 
     if signal == SIGBUS && code == libc::BUS_ADRERR && mapped_files::abandon_access(&mut fault).is_some() {
         return;
     }
-    match previous_handler(signal) {
+    match next_handler(signal) {
         // SAFETY: it was installed as a handler, and one that takes only the signal ignores the other arguments.
         Some(handler) => unsafe {
             mem::transmute::<usize, unsafe extern "C" fn(i32, _, _)>(handler)(signal, info, context)

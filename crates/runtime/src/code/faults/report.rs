@@ -17,7 +17,7 @@ use super::Fault;
 use super::way_back::{PRESERVED, Position, is_generated};
 use crate::code::optimized::Optimized;
 use crate::code::{Anchor, space};
-use crate::{Thread, vm};
+use crate::{ABORT_HOOK, Thread, vm};
 
 const MAX_FRAMES: usize = 64;
 /// The report may need a lock that the crash has left held.
@@ -26,13 +26,14 @@ const PATIENCE_SECONDS: u32 = 60;
 type Section = fn(&Crash<'_>) -> fmt::Result;
 
 /// Those that need least of the process come first.
-const SECTIONS: [(&str, Section); 6] = [
+const SECTIONS: [(&str, Section); 7] = [
     ("dewar: fatal error: ", cause),
     ("", registers),
     ("", code),
     ("\nJava frames:\n", java_frames),
     ("\nNative frames:\n", native_frames),
     ("\n", vm_and_flags),
+    ("", call_hooks),
 ];
 
 #[derive(Clone, Copy)]
@@ -270,4 +271,9 @@ fn vm_and_flags(_: &Crash<'_>) -> fmt::Result {
     writeln!(Unbuffered, "Dewar {} on the JDK in {}", env!("CARGO_PKG_VERSION"), options.jdk_home.display())?;
     writeln!(Unbuffered, "Processor: {:?}", options.compiler.cpu)?;
     writeln!(Unbuffered, "Flags: {}", options.reported_flags)
+}
+
+fn call_hooks(_: &Crash<'_>) -> fmt::Result {
+    ABORT_HOOK.get().inspect(|hook| hook());
+    Ok(())
 }

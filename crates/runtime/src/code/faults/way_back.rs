@@ -6,7 +6,7 @@ use std::ffi::{c_int, c_void};
 use dewar_host::baseline::METADATA;
 use libc::{REG_R12, REG_R13, REG_R14, REG_R15, REG_RBP, REG_RBX};
 
-use crate::cache;
+use crate::address_map::{CODE, WINDOW};
 use crate::code::{space, stubs};
 
 /// The registers that C preserves: each one's number in the tables, and in a signal's context.
@@ -21,7 +21,7 @@ unsafe extern "C" {
 }
 
 pub fn is_generated(pc: usize) -> bool {
-    space::ALL.contains(&pc) || cache::WINDOW.contains(&pc)
+    CODE.contains(&pc) || WINDOW.contains(&pc)
 }
 
 /// A place in generated code, with the registers that it has or will get back.
@@ -72,7 +72,7 @@ impl Position {
 
     /// Whether the call that it is stopped at left no anchor.
     pub fn calls_leaf(&self) -> bool {
-        let places = [&space::OPTIMIZED.range, &stubs().routines, &stubs().leaf_callers];
+        let places = [&space::OPTIMIZED.range.get(), &stubs().routines, &stubs().leaf_callers];
         places.iter().any(|place| place.contains(&self.pc)) || self.is_in_baseline_method()
     }
 }
