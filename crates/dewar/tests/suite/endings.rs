@@ -18,7 +18,7 @@ fn limited(resource: libc::__rlimit_resource_t, bytes: u64) -> Command {
 
 fn crashing(tier: &str, way: &str) -> Command {
     let mut command = limited(libc::RLIMIT_CORE, 0);
-    command.env("SECRET", SECRET).arg(format!("-Dpassword={SECRET}")).args([tier, "-Xmx64m"]);
+    command.env("SECRET", SECRET).arg(format!("-Dpassword={SECRET}")).args([tier, "-Xmx64m", "-XX:OnError=echo after"]);
     command.args(["--add-exports=java.base/jdk.internal.misc=ALL-UNNAMED", "--enable-native-access=ALL-UNNAMED"]);
     command.arg(format!("-Dlibrary={}", BUILT.join("libnatives.so").display())).arg("-cp").arg(classes());
     command.args(["Crashes", way, SECRET]);
@@ -29,7 +29,7 @@ fn crashing(tier: &str, way: &str) -> Command {
 fn crash(tier: &str, way: &str) -> Finished {
     let finished = run(&mut crashing(tier, way));
     finished.reports("dewar: fatal error: ").reports("  at void Crashes.main(java.lang.String[]) (bytecode ");
-    finished.reports(&format!("\nFlags: {tier} -Xmx64m\n"));
+    finished.reports(&format!("\nFlags: {tier} -Xmx64m\n")).mentions("\nafter\n");
     assert!(finished.code().is_none() && !finished.stderr.contains(SECRET), "{}", finished.stderr);
     finished
 }

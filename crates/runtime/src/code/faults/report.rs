@@ -274,6 +274,9 @@ fn vm_and_flags(_: &Crash<'_>) -> fmt::Result {
 }
 
 fn call_hooks(_: &Crash<'_>) -> fmt::Result {
+    // SAFETY: the call takes no pointers. A command may be a debugger, which takes as long as it likes.
+    unsafe { libc::alarm(0) };
+    vm().options.alarms.on_error.run();
     ABORT_HOOK.get().inspect(|hook| hook());
     Ok(())
 }
