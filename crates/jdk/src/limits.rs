@@ -1,8 +1,7 @@
 //! The share of the machine that this process may use.
 
 use std::fs::read_to_string;
-use std::num::NonZero;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 use dewar_heap::layout::{MAX_HEAP_BYTES, MIN_HEAP_BYTES};
@@ -16,11 +15,10 @@ const SMALL_HEAP: usize = 128 << 20;
 const FIXED_ADDRESS_SPACE: usize = 4300 << 20;
 
 pub fn processors() -> usize {
-    static AVAILABLE: LazyLock<usize> = LazyLock::new(|| std::thread::available_parallelism().map_or(1, NonZero::get));
-    let flags = &config().flags;
-    flags
-        .active_processor_count
-        .unwrap_or_else(|| if flags.use_container_support { *AVAILABLE } else { allowed_processors() })
+    static AVAILABLE: LazyLock<usize> = LazyLock::new(|| {
+        allowed_processors().min(Groups::own(config()).and_then(|groups| groups.processors()).unwrap_or(usize::MAX))
+    });
+    config().flags.active_processor_count.unwrap_or_else(|| *AVAILABLE)
 }
 
 /// Quicker than [`processors`], as it leaves out the control groups' quota.
@@ -47,8 +45,7 @@ pub fn page_size() -> usize {
 /// In bytes.
 pub fn max_heap(config: &Config) -> usize {
     config.max_heap.unwrap_or_else(|| {
-        let limit = || config.flags.use_container_support.then(container_memory)?;
-        let memory = config.max_ram.or_else(limit).unwrap_or_else(physical_memory);
+        let memory = config.max_ram.or_else(|| container_memory(config)).unwrap_or_else(physical_memory);
         let share = |percentage: f64| (memory as f64 * percentage / 100.0) as usize;
         let bytes = match (share(config.min_ram_percentage.unwrap_or(50.0)), config.max_ram_percentage) {
             (small @ ..SMALL_HEAP, None) => small,
@@ -85,8 +82,8 @@ pub fn fit_address_space(max_heap: usize) -> Result<(), String> {
 
 /// Whether a control group holds the process to less than the machine has.
 pub fn is_contained() -> bool {
-    let has_quota = || std::thread::available_parallelism().is_ok_and(|count| count.get() < allowed_processors());
-    config().flags.use_container_support && (container_memory().is_some() || has_quota())
+    let quota = Groups::own(config()).and_then(|groups| groups.processors());
+    quota.is_some_and(|quota| quota < allowed_processors()) || container_memory(config()).is_some()
 }
 
 /// What `ulimit -v` has set, in bytes.
@@ -103,22 +100,50 @@ fn physical_memory() -> usize {
 }
 
 /// The control groups' limit, if it is less than the machine has.
-fn container_memory() -> Option<usize> {
-    let limit = memory_limit(&read_to_string("/proc/self/cgroup").ok()?, Path::new("/sys/fs/cgroup"));
-    limit.filter(|&limit| limit < physical_memory())
+fn container_memory(config: &Config) -> Option<usize> {
+    Groups::own(config)?.memory().filter(|&limit| limit < physical_memory())
 }
 
-/// The tightest limit on the groups in `membership` and those above them.
-fn memory_limit(membership: &str, mount: &Path) -> Option<usize> {
-    let hierarchies = membership.lines().filter_map(|line| match line.split_once(':')?.1.split_once(":/")? {
-        ("", group) => Some(("", group, "memory.max")),
-        ("memory", group) => Some(("memory", group, "memory.limit_in_bytes")),
-        _ => None,
-    });
-    let files = hierarchies.flat_map(|(controller, group, file)| {
-        Path::new(group).ancestors().map(move |group| mount.join(controller).join(group).join(file))
-    });
-    files.filter_map(|file| read_to_string(file).ok()?.trim().parse().ok()).min()
+/// A process's control groups, of either version. Its limit is the tightest on them and on the groups above them.
+struct Groups<'a> {
+    membership: String,
+    mount: &'a Path,
+}
+
+impl Groups<'_> {
+    fn own(config: &Config) -> Option<Groups<'static>> {
+        let membership = config.flags.use_container_support.then(|| read_to_string("/proc/self/cgroup").ok())??;
+        Some(Groups { membership, mount: Path::new("/sys/fs/cgroup") })
+    }
+
+    /// Version 2 has one tree, for the controller "".
+    fn folders(&self, controller: &str) -> impl Iterator<Item = PathBuf> {
+        let lines = self.membership.lines().filter_map(|line| line.split_once(':')?.1.split_once(":/"));
+        let groups = lines.filter(move |(controllers, _)| controllers.split(',').any(|name| name == controller));
+        groups
+            .flat_map(|(_, group)| Path::new(group).ancestors())
+            .map(move |group| self.mount.join(controller).join(group))
+    }
+
+    fn memory(&self) -> Option<usize> {
+        let new = self.folders("").map(|folder| folder.join("memory.max"));
+        let old = self.folders("memory").map(|folder| folder.join("memory.limit_in_bytes"));
+        new.chain(old).filter_map(|file| read_to_string(file).ok()?.trim().parse().ok()).min()
+    }
+
+    /// Part of a processor counts as one, as on HotSpot.
+    fn processors(&self) -> Option<usize> {
+        let read = |folder: &Path, name| read_to_string(folder.join(name)).ok();
+        let new = self.folders("").filter_map(|folder| read(&folder, "cpu.max"));
+        let old = self.folders("cpu").filter_map(|folder| {
+            Some(format!("{} {}", read(&folder, "cpu.cfs_quota_us")?, read(&folder, "cpu.cfs_period_us")?))
+        });
+        let count = |text: String| {
+            let mut numbers = text.split_whitespace().map(|word| word.parse().ok().filter(|&time: &usize| time > 0));
+            Some(numbers.next()??.div_ceil(numbers.next()??))
+        };
+        new.chain(old).filter_map(count).min()
+    }
 }
 
 #[cfg(test)]
@@ -126,17 +151,29 @@ mod tests {
     use super::*;
 
     #[test]
-    fn the_tightest_enclosing_group_limits_memory() {
+    fn the_tightest_enclosing_group_sets_the_limit() {
         let mount = tempfile::tempdir().unwrap();
-        for (file, limit) in
-            [("a/b/memory.max", "max"), ("a/memory.max", "4096"), ("memory/memory.limit_in_bytes", "8192")]
-        {
+        for (file, limit) in [
+            ("a/b/memory.max", "max"),
+            ("a/b/cpu.max", "max 100000"),
+            ("a/memory.max", "4096"),
+            ("a/cpu.max", "150000 100000"),
+            ("memory/memory.limit_in_bytes", "8192"),
+            ("cpu/cpu.cfs_quota_us", "-1"),
+            ("cpu/cpu.cfs_period_us", "100000"),
+            ("cpu/a/cpu.cfs_quota_us", "20000"),
+            ("cpu/a/cpu.cfs_period_us", "100000"),
+        ] {
             let path = mount.path().join(file);
             std::fs::create_dir_all(path.parent().unwrap()).unwrap();
             std::fs::write(path, format!("{limit}\n")).unwrap();
         }
-        assert_eq!(memory_limit("0::/a/b\n", mount.path()), Some(4096));
-        assert_eq!(memory_limit("0::/\n", mount.path()), None);
-        assert_eq!(memory_limit("3:cpu:/a\n2:memory:/docker/unmounted\n", mount.path()), Some(8192));
+        let limits = |membership: &str| {
+            let groups = Groups { membership: membership.into(), mount: mount.path() };
+            (groups.memory(), groups.processors())
+        };
+        assert_eq!(limits("0::/a/b\n"), (Some(4096), Some(2)));
+        assert_eq!(limits("0::/\n1:cpu:/\n"), (None, None));
+        assert_eq!(limits("3:cpu,cpuacct:/a\n2:memory:/docker/unmounted\n"), (Some(8192), Some(1)));
     }
 }

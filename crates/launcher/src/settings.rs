@@ -180,14 +180,15 @@ pub fn number<T: FromStr>(value: &[u8]) -> Outcome<T> {
     text(value).parse().map_err(|_| Refusal::Expected("a number"))
 }
 
-/// A count of bytes, with an optional unit.
+/// A count of bytes, in decimal or after `0x`, with an optional unit.
 pub fn size(value: &[u8]) -> Outcome<usize> {
     let unit = value.last().and_then(|last| b"kmgt".iter().position(|unit| unit.eq_ignore_ascii_case(last)));
     let (digits, scale) = match unit {
         Some(index) => (&value[..value.len() - 1], KILOBYTE << (10 * index)),
         None => (value, 1),
     };
-    let bytes = number::<usize>(digits).ok().and_then(|count| count.checked_mul(scale));
+    let (digits, radix) = digits.strip_prefix(b"0x").map_or((digits, 10), |digits| (digits, 16));
+    let bytes = usize::from_str_radix(&text(digits), radix).ok().and_then(|count| count.checked_mul(scale));
     bytes.ok_or(Refusal::Expected("a size such as 512m or 2g"))
 }
 
@@ -202,8 +203,8 @@ mod tests {
 
     #[test]
     fn sizes_take_a_unit_in_either_case() {
-        let sizes = ["7", "2k", "3M", "4g", "1T"].map(|value| size(value.as_bytes()).unwrap());
-        assert_eq!(sizes, [7, 2 << 10, 3 << 20, 4 << 30, 1 << 40]);
+        let sizes = ["7", "2k", "3M", "4g", "1T", "0x1fk"].map(|value| size(value.as_bytes()).unwrap());
+        assert_eq!(sizes, [7, 2 << 10, 3 << 20, 4 << 30, 1 << 40, 31 << 10]);
     }
 
     #[test]

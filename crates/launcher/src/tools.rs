@@ -4,6 +4,7 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
+use crate::arguments::split_once;
 use crate::error::{Error, Result};
 use crate::settings::Settings;
 use crate::{Environment, options, wildcards};
@@ -70,6 +71,28 @@ pub fn is_launcher(name: &OsStr) -> bool {
     name == "java" || named(name).is_some()
 }
 
+/// The options that jshell would give the VM that runs its snippets.
+fn snippet_options(arguments: &[Vec<u8>]) -> Vec<Vec<u8>> {
+    const WITH_VALUE: [&[u8]; 3] = [b"--add-exports", b"--add-modules", b"--module-path"];
+    let mut options = vec![ALL_MODULES.into()];
+    let mut arguments = arguments.iter();
+    while let Some(argument) = arguments.next() {
+        let (name, value) =
+            split_once(argument, b'=').map_or((&argument[..], None), |(name, value)| (name, Some(value)));
+        if let Some(option) = argument.strip_prefix(b"-R") {
+            options.extend(if option.is_empty() { arguments.next().cloned() } else { Some(option.into()) });
+        } else if name == b"--enable-preview" {
+            options.push(name.into());
+        } else if WITH_VALUE.contains(&name)
+            && let Some(value) = value.or_else(|| arguments.next().map(Vec::as_slice))
+        {
+            let lacks_target = name == b"--add-exports" && !value.contains(&b'=');
+            options.push([name, b"=", value, if lacks_target { b"=ALL-UNNAMED" } else { b"" }].concat());
+        }
+    }
+    options
+}
+
 impl Tool {
     /// These copy the JDK's own files out of `java.home`, and refuse any that has changed.
     pub fn copies_the_jdk(&self) -> bool {
@@ -100,12 +123,13 @@ impl Tool {
                 _ => own.push(argument),
             }
         }
-        line.extend(["--module".into(), self.main.into()]);
         // By default jshell drives a second VM through the debugger's interface, which Dewar lacks.
         let names_engine = |argument: &Vec<u8>| argument.starts_with(b"--ex") || argument.starts_with(b"-ex");
         if self.name == "jshell" && !own.iter().any(names_engine) {
-            line.push("--execution=local".into());
+            line.extend(snippet_options(&own));
+            own.insert(0, "--execution=local".into());
         }
+        line.extend(["--module".into(), self.main.into()]);
         line.append(&mut own);
         let without_javas_variables =
             |name: &str| environment(name).filter(|_| !matches!(name, "CLASSPATH" | "JDK_JAVA_OPTIONS"));

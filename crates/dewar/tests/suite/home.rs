@@ -68,9 +68,15 @@ fn the_tools_and_what_they_fork_run_on_dewar() {
 #[test]
 fn jshell_evaluates_snippets() {
     let desk = Desk::new();
-    fs::write(desk.path("script"), "System.out.println(System.getProperty(\"java.vm.vendor\") + 6 * 7)\n/exit 3\n")
-        .unwrap();
-    desk.run("jshell -J-Djava.util.prefs.userRoot=. script").exits(3).prints(&["Dewar42"]);
+    let script = r#"
+        IO.println(System.getProperty("java.vm.vendor") + 6 * Integer.getInteger("factor"))
+        IO.println(StableValue.of(java.net.http.HttpClient.Version.HTTP_2).orElseThrow())
+        IO.println(jdk.internal.misc.VM.isBooted())
+        /exit 3"#;
+    fs::write(desk.path("script"), script.lines().map(str::trim).collect::<Vec<_>>().join("\n")).unwrap();
+    let options =
+        "-J-Djava.util.prefs.userRoot=. -R-Dfactor=7 --enable-preview --add-exports java.base/jdk.internal.misc";
+    desk.run(&format!("jshell {options} script")).exits(3).prints(&["Dewar42", "HTTP_2", "true"]);
 }
 
 #[test]

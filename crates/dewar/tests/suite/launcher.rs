@@ -83,6 +83,23 @@ fn a_jar_names_its_main_class_and_what_it_needs() {
 }
 
 #[test]
+fn a_manifest_leads_to_other_jars_and_to_versions_of_its_own_classes() {
+    let project = Project::new();
+    project.jar("my lib.jar", "").write("manifest", "Main-Class: Echo\r\nClass-Path: absent.jar my%20lib.jar\r\n");
+    let jar = |line: &str| run(tool("jar").current_dir(&project.0).args(line.split(' '))).success().len();
+    jar("cfm thin.jar manifest");
+    project.run("-jar thin.jar a").exits(0).prints(&["a"]);
+
+    project.write("classes/META-INF/versions/21/Echo.class", fs::read(classes().join("Echo.class")).unwrap());
+    project.write("classes/Echo.class", "old").write("classes/META-INF/versions/26/Echo.class", "future");
+    for (is_multi_release, status) in [(true, 0), (false, 1)] {
+        project.write("classes/META-INF/MANIFEST.MF", format!("Main-Class: Echo\nMulti-Release: {is_multi_release}\n"));
+        jar("cfM versions.jar -C classes .");
+        project.run("-jar versions.jar").exits(status);
+    }
+}
+
+#[test]
 fn a_wildcard_finds_jars() {
     let project = Project::new();
     project.jar("lib/app.jar", "").run("-cp lib/* Echo $java.class.path").exits(0).prints(&["lib/app.jar"]);

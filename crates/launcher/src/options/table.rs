@@ -78,7 +78,7 @@ pub const OPTIONS: &[Spec] = &[
     command(&["-help", "-h", "-?", "-X"], Alone, |s, _| s.finish(Request::Help(Stderr))),
     command(&["--version"], Alone, |s, _| s.version(Stdout)),
     command(&["-version"], Alone, |s, _| s.version(Stderr)),
-    command(&["--full-version"], Alone, |s, _| s.finish(Request::FullVersion(Stdout))),
+    command(&["--full-version", "-Xinternalversion"], Alone, |s, _| s.finish(Request::FullVersion(Stdout))),
     command(&["-fullversion"], Alone, |s, _| s.finish(Request::FullVersion(Stderr))),
     command(&["--jdk-home"], Alone, |s, _| s.finish(Request::JdkHome)),
     command(&["--make-home"], Value("a folder"), make_home),
@@ -88,6 +88,7 @@ pub const OPTIONS: &[Spec] = &[
     launcher(&["-XshowSettings"], Colon, show_settings),
     launcher(&["-Xdiag"], Alone, |s, _| s.property("sun.java.launcher.diag", "true")),
     vm(&["-verbose"], Colon, verbose),
+    vm(&["-verbosegc"], Alone, |s, _| verbose(s, b"gc")),
     vm(&["-Xlog"], Colon, log),
 
     // Modules.
@@ -111,9 +112,9 @@ pub const OPTIONS: &[Spec] = &[
     // The VM.
     vm(&["-D"], Joined, Settings::define),
     vm(&["-XX:"], Joined, vm_flags::apply),
-    vm(&["-Xmx"], Joined, Settings::max_heap),
-    vm(&["-Xms"], Joined, Settings::initial_heap),
-    vm(&["-Xss"], Joined, |s, v| s.stack_size(size(v)?)),
+    vm(&["-Xmx", "-mx"], Joined, Settings::max_heap),
+    vm(&["-Xms", "-ms"], Joined, Settings::initial_heap),
+    vm(&["-Xss", "-ss"], Joined, |s, v| s.stack_size(size(v)?)),
     vm(&["-ea", "-enableassertions"], Colon, |s, scope| s.assertions(scope, true)),
     vm(&["-da", "-disableassertions"], Colon, |s, scope| s.assertions(scope, false)),
     vm(&["-esa", "-enablesystemassertions"], Alone, |s, _| set(&mut s.config.assertions.system_default, true)),
@@ -122,8 +123,9 @@ pub const OPTIONS: &[Spec] = &[
     vm(&["--finalization=enabled"], Alone, |s, _| set(&mut s.config.flags.finalization, true)),
     vm(&["--finalization=disabled"], Alone, |s, _| set(&mut s.config.flags.finalization, false)),
     vm(&["-Xbootclasspath/a:"], Joined, append_boot_class_path),
-    vm(&["-Xverify"], Colon, verify),
+    vm(&["-Xverify", "-verify"], Colon, verify),
     vm(&["-noverify"], Alone, |s, _| verify(s, b"none")),
+    vm(&["-verifyremote"], Alone, |s, _| verify(s, b"remote")),
     vm(&["-Xint"], Alone, |s, _| tiers(s, false, false)),
     vm(&["-Xmixed"], Alone, |s, _| tiers(s, true, false)),
     vm(&["-Xcomp"], Alone, |s, _| tiers(s, true, true)),
@@ -132,8 +134,8 @@ pub const OPTIONS: &[Spec] = &[
     // These tune HotSpot, and cannot change what a program computes.
     launcher(&["-server", "-client"], Alone, |_, _| Ok(())),
     vm(&["-Xshare"], Colon, |s, mode| if mode == b"dump" { s.act(Action::Exit) } else { Ok(()) }),
-    vm(&["-Xnoclassgc", "-Xdebug", "-Xnoagent"], Alone, |_, _| Ok(())),
-    vm(&["-Xmn"], Joined, |_, v| size(v).map(drop)),
+    vm(&["-Xnoclassgc", "-noclassgc", "-Xdebug", "-Xnoagent"], Alone, |_, _| Ok(())),
+    vm(&["-Xmn", "-Xmaxjitcodesize"], Joined, |_, v| size(v).map(drop)),
     vm(&["--illegal-access=", "-Xminf", "-Xmaxf"], Joined, |_, _| Ok(())),
 
     command(&["--hotspot"], Alone, |_, _| Err(Expected("it to be the first option on the command line"))),

@@ -231,6 +231,13 @@ fn hotspots_tuning_and_logging_never_stop_a_start() {
 }
 
 #[test]
+fn old_spellings_mean_the_same() {
+    let old = config("-mx64m -ms16m -ss1m -verbosegc -verify -noclassgc Main");
+    let new = config("-Xmx64m -Xms16m -Xss1m -verbose:gc -Xverify:all Main");
+    assert_eq!(Config { vm_arguments: new.vm_arguments.clone(), ..old }, new);
+}
+
+#[test]
 fn unknown_flags_can_be_ignored_from_anywhere_on_the_line() {
     assert_eq!(config("-XX:+Foo -XX:+IgnoreUnrecognizedVMOptions Main").action, run(LaunchMode::Class, "Main"));
 }
