@@ -200,7 +200,7 @@ fn errors_name_the_option_and_the_cause() {
         ("-XX:CompileCommand=exclude,A Main", "a pattern such as"),
         ("-XX:CompileCommand=exclude,A::b*c Main", "* only at the ends"),
         ("-XX:CompileCommand=exclude,A::b(*) Main", "* only at the ends"),
-        ("-XX:CompileCommand=log,A::b Main", "expected one of compileonly, exclude, inline, dontinline, print"),
+        ("-XX:CompileCommand=exlude,A::b Main", "expected one of compileonly, exclude, inline, dontinline, print"),
         ("-XX:DisablePasses=dead,nope Main", "expected one of inline, intrinsics, speculate, phis"),
         ("--patch-module m=a --patch-module m=b Main", "more than once to --patch-module: m"),
         ("--source 25 -jar a.jar", "--source cannot be combined"),
