@@ -10,6 +10,7 @@ public class Continuations {
 
     public static void main(String[] args) throws Exception {
         valuesSurvive();
+        framesDifferAtTheSamePlace();
         resultsCrossThaws();
         exceptionsCrossThaws();
         resumesAtAnyDepth();
@@ -52,6 +53,23 @@ public class Continuations {
         Check.equal(Check.HOT / 10 * 3, drive(body, () -> {
             if (rounds[0]++ % 1000 == 0) System.gc();
         }));
+    }
+
+    static int lengths(String first, String second) {
+        pause();
+        return (first == null ? 0 : first.length()) + (second == null ? 0 : second.length());
+    }
+
+    /** Nothing collects between one yield and the next, and the second has a reference where the first had none. */
+    static void framesDifferAtTheSamePlace() {
+        int[] yields = {0};
+        drive(() -> {
+            for (int n = 0; n < 60; n++) {
+                Check.equal(n % 2 + n / 3 % 2 * 2, lengths(n % 2 == 0 ? null : "" + n % 7, n / 3 % 2 == 0 ? null : "x" + n % 7));
+            }
+        }, () -> {
+            if (++yields[0] % 5 == 0) System.gc();
+        });
     }
 
     static double half(int depth) {

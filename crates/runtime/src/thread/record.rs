@@ -278,6 +278,7 @@ impl Thread {
         for holds in [&self.other_locks, &self.carrier_locks] {
             holds.borrow_mut().iter_mut().for_each(|cell| visit(cell));
         }
+        self.survey.borrow().expire();
         self.visit_frame_roots(visitor);
     }
 }

@@ -19,8 +19,9 @@ use std::sync::atomic::Ordering;
 use dewar_classfile::Kind;
 use dewar_heap::{ObjectRef, Root, Slot};
 
+use super::survey::{Source, Survey};
 use super::{CONTINUATION, MONITOR, Mount};
-use crate::code::frames::{FrameKind, RawFrame};
+use crate::code::frames::RawFrame;
 use crate::code::optimized::Optimized;
 use crate::code::{Anchor, FrameMonitors, JavaFrame, space, stubs};
 use crate::{Class, Handle, Result, Thread, classes, java_classes, java_fields};
@@ -29,7 +30,7 @@ use crate::{Class, Handle, Result, Thread, classes, java_classes, java_fields};
 pub(super) const FIRST_THAW_WORDS: u32 = 32;
 const MOST_THAW_WORDS: usize = 1 << 10;
 /// A thaw has no way to report a stack overflow, so it must fit in the stack's reserve. A larger frame pins.
-const LARGEST_FRAME_WORDS: usize = 4 << 10;
+pub(super) const LARGEST_FRAME_WORDS: usize = 4 << 10;
 pub(super) const MOST_THAWED_BYTES: usize = 8 * (MOST_THAW_WORDS + LARGEST_FRAME_WORDS) + 32;
 
 java_classes! {
@@ -42,26 +43,26 @@ java_fields! {
 
 #[derive(Clone, Copy)]
 #[repr(C, align(8))]
-struct Header {
+pub(super) struct Header {
     /// From here to the frame's `rbp`, where the next header is.
-    words: u16,
+    pub words: u16,
     /// From here to the return address into the frame: 1, unless an anchor lies between.
-    pc_word: u16,
+    pub pc_word: u16,
     /// Those that keep the frame's code alive come first, and have no cell.
-    references: u16,
-    last: Link,
+    pub references: u16,
+    pub last: Link,
 }
 
 /// The byte offset of a cell from its frame's header, plus 1 if the cell holds an address. 0 for none.
 #[derive(Clone, Copy)]
 #[repr(transparent)]
-struct Link(u16);
+pub(super) struct Link(u16);
 
 impl Link {
-    const NONE: Self = Self(0);
+    pub const NONE: Self = Self(0);
 
     #[inline(always)]
-    fn new(root: Root, header: usize) -> Self {
+    pub fn new(root: Root, header: usize) -> Self {
         match root {
             Root::Narrow(slot) => Self((slot.address() - header) as u16),
             Root::Wide(cell) => Self((cell as usize - header + 1) as u16),
@@ -69,63 +70,13 @@ impl Link {
     }
 
     #[inline(always)]
-    fn root(self, header: usize) -> Option<Root> {
-        let cell = header + usize::from(self.0 & !1);
-        (self.0 != 0).then_some(if self.0 & 1 == 0 { Root::Narrow(Slot(cell)) } else { Root::Wide(cell as *mut u64) })
-    }
-}
-
-#[derive(Clone, Copy)]
-enum Source {
-    InFrame(Link),
-    Keeper(Slot),
-}
-
-/// What a freeze will copy. It holds the places of references, not their values, so a collection leaves it true.
-#[derive(Default)]
-pub(crate) struct Survey {
-    top: usize,
-    words: usize,
-    headers: Vec<Header>,
-    sources: Vec<Source>,
-}
-
-impl Survey {
-    /// Of the frames from `frame`, whose header will be at `top`, to the nearest mount. `None` if one cannot be copied.
-    #[inline]
-    pub(super) fn take(&mut self, top: usize, mut frame: RawFrame) -> Option<()> {
-        self.headers.clear();
-        self.sources.clear();
-        let mut header = top;
-        loop {
-            let kind = frame.kind();
-            match kind {
-                FrameKind::Continuation => break,
-                FrameKind::Entry => return None,
-                FrameKind::Baseline(..) | FrameKind::Optimized(..) => {}
-            }
-            let (words, before) = ((frame.base - header) / 8, self.sources.len());
-            if words > LARGEST_FRAME_WORDS {
-                return None;
-            }
-            kind.for_each_keeper(|cell| self.sources.push(Source::Keeper(cell)));
-            frame.for_each_root(&kind, |root| self.sources.push(Source::InFrame(Link::new(root, header))));
-            self.headers.push(Header {
-                words: words as u16,
-                pc_word: ((frame.pc_cell as usize - header) / 8) as u16,
-                references: (self.sources.len() - before) as u16,
-                last: Link::NONE,
-            });
-            (header, frame) = (frame.base, frame.caller());
-        }
-        (self.top, self.words) = (top, (header - top) / 8);
-        Some(())
+    fn offset(self) -> usize {
+        usize::from(self.0 & !1)
     }
 
-    pub(super) fn add_to_newest_frame(&mut self, cell: Slot) {
-        let newest = &mut self.headers[0];
-        self.sources.insert(newest.references.into(), Source::InFrame(Link::new(Root::Narrow(cell), self.top)));
-        newest.references += 1;
+    #[inline(always)]
+    fn is_address(self) -> bool {
+        self.0 & 1 == 1
     }
 }
 
@@ -275,7 +226,8 @@ pub(super) fn freeze(thread: &Thread, mount: &Mount, restart: Option<usize>) {
         push(ObjectRef::NULL);
         header.copy_from_nonoverlapping(survey.top as *const u64, survey.words);
         restart.inspect(|pc| *header.add(1) = *pc as u64);
-        let mut sources = survey.sources.iter();
+        // Reading the copy, so soon after its wide stores, would stall.
+        let (mut sources, to_original) = (survey.sources.iter(), survey.top.wrapping_sub(header as usize));
         for &(mut described) in &survey.headers {
             for source in sources.by_ref().take(described.references.into()) {
                 let link = match *source {
@@ -285,12 +237,10 @@ pub(super) fn freeze(thread: &Thread, mount: &Mount, restart: Option<usize>) {
                     }
                     Source::InFrame(link) => link,
                 };
-                let (object, cell) = match link.root(header as usize).expect("a cell is not at offset 0") {
-                    Root::Narrow(slot) => (slot.load(), slot.address() as *mut Link),
-                    Root::Wide(cell) => (ObjectRef::from_address(*cell as usize), cell.cast()),
-                };
-                push(object);
-                *cell = std::mem::replace(&mut described.last, link);
+                let cell = header.byte_add(link.offset());
+                let original = cell.wrapping_byte_add(to_original);
+                push(if link.is_address() { ObjectRef::from_address(*original as usize) } else { *original.cast() });
+                *cell.cast() = std::mem::replace(&mut described.last, link);
             }
             *header.cast() = described;
             header = header.add(described.words.into());
@@ -344,19 +294,22 @@ pub(super) fn thaw(mount: &Mount) -> Option<usize> {
 
         let (mut header, mut references) = (top, first_reference);
         while header < floor {
-            let described = *header.cast::<Header>();
+            let frozen = source.offset(header.offset_from(top));
+            let described = *frozen.cast::<Header>();
             references = references.add(described.references.into());
             let (mut link, mut reference) = (described.last, references);
-            while let Some(root) = link.root(header as usize) {
+            while link.0 != 0 {
                 reference = reference.sub(1);
-                link = match root {
-                    Root::Narrow(slot) => Link(ptr::replace(slot.address() as *mut ObjectRef, *reference).0 as u16),
-                    Root::Wide(cell) => Link(ptr::replace(cell, (*reference).address() as u64) as u16),
-                };
+                let cell = header.byte_add(link.offset());
+                if link.is_address() {
+                    *cell = (*reference).address() as u64
+                } else {
+                    *cell.cast() = *reference
+                }
+                link = *frozen.byte_add(link.offset()).cast();
             }
-            let frame = described.frame(header);
             // A frame that is marked already returns to a stub.
-            let pc = *frame.pc_cell;
+            let (frame, pc) = (described.frame(header), *frozen.add(described.pc_word.into()) as usize);
             if space::OPTIMIZED.range.contains(&pc) && Optimized::containing(pc).is_invalid.load(Ordering::Acquire) {
                 frame.mark_for_deoptimization();
             }
@@ -426,8 +379,7 @@ pub fn add_frozen_monitors(continuation: Handle, is_mounted: bool, monitors: &mu
                 let place = chunk.word(index);
                 let header = *place.cast::<Header>();
                 references = references.add(header.references.into());
-                let cell_of =
-                    |link: Link| (link.0 != 0).then(|| place.byte_add(usize::from(link.0 & !1)).cast::<Link>());
+                let cell_of = |link: Link| (link.0 != 0).then(|| place.byte_add(link.offset()).cast::<Link>());
                 let read = |wanted: Slot| {
                     let mut cells = std::iter::successors(cell_of(header.last), |cell| cell_of(**cell));
                     let position = cells.position(|cell| cell as usize == wanted.address());

@@ -6,6 +6,7 @@
 
 mod chunk;
 mod machine_code;
+mod survey;
 
 use std::cell::Cell;
 use std::mem::offset_of;
@@ -14,13 +15,11 @@ use std::ops::ControlFlow;
 use dewar_heap::{ObjectRef, Slot};
 use dewar_x64::Gpr;
 
-pub(crate) use self::chunk::Survey;
+pub(super) use self::chunk::add_frozen_monitors;
 pub(super) use self::machine_code::ContinuationStubs;
-pub(super) use chunk::add_frozen_monitors;
-
-use super::FrameMonitors;
+pub(crate) use self::survey::Survey;
 use super::frames::RawFrame;
-use super::{Anchor, JavaFrame, Transfer, stubs};
+use super::{Anchor, FrameMonitors, JavaFrame, Transfer, stubs};
 use crate::thread::Blocked;
 use crate::{Handle, Method, Record, Result, Thread, Thrown, java_classes, java_methods};
 
@@ -158,11 +157,12 @@ impl Thread {
         if is_virtual_thread {
             self.set_carrier_holds_aside();
         }
+        let outer_holds = if is_virtual_thread { 0 } else { self.hold_count() as u32 };
         let mount = Mount {
             outer: self.mount.get(),
             continuation: continuation.into(),
             outer_pins: self.pins.take(),
-            outer_holds: self.hold_count() as u32,
+            outer_holds,
             thaw_words: chunk::FIRST_THAW_WORDS.into(),
             is_virtual_thread,
         };
