@@ -1,4 +1,4 @@
-//! Dewar's optimizer as HotSpot's JVMCI compiler. The shim in `java/` loads this library and answers its questions.
+//! Dewar's optimizer as HotSpot's JVMCI compiler. The shim in `java/` calls this library and answers its questions.
 //!
 //! ```text
 //! java      calls into the shim
@@ -25,12 +25,23 @@ use std::sync::OnceLock;
 
 use dewar_host::MethodId;
 use dewar_optimizer::{Bailout, Request};
-use jni_sys::{JNIEnv, jclass, jint, jobject, jstring};
+use jni_sys::{JNI_OK, JNIEnv, jclass, jint, jobject, jstring};
 
 use crate::host::Compilation;
 use crate::java::Java;
 use crate::report::Reports;
 use crate::vm::Vm;
+
+/// HotSpot loads the library as an agent, though it uses no tool interface. `System.load` would need native access for
+/// the whole class path, which is the user's to grant.
+#[unsafe(no_mangle)]
+pub extern "C" fn Agent_OnLoad() -> jint {
+    JNI_OK
+}
+
+/// Lets the shim see at the start that the library is there.
+#[unsafe(no_mangle)]
+pub extern "C" fn Java_dewar_jvmci_Compiler_link() {}
 
 /// Gives null once the code is installed, and else the reason why there is none. An exception in the shim stays pending.
 ///

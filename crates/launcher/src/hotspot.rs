@@ -61,8 +61,13 @@ fn paths(jdk: &Jdk, executable: &Path) -> Result<[OsString; 2], String> {
     let key = sources.fold(Key::of(OPTION.as_bytes()), |key, text| key.with(text.as_bytes()));
     let shim = dewar_cache::unpacked(key, |folder| compile_shim(jdk, folder))
         .map_err(|error| format!("cannot compile the JVMCI shim: {error}"))?;
+    for (path, separator) in [(&library, '='), (&shim, ':')] {
+        if path.to_string_lossy().contains(separator) {
+            return Err(format!("HotSpot cannot be given a path with '{separator}' in it: {}", path.display()));
+        }
+    }
     let option = |name, path: PathBuf| [OsString::from(name), path.into()].into_iter().collect();
-    Ok([option("-Ddewar.library=", library), option("-Xbootclasspath/a:", shim)])
+    Ok([option("-agentpath:", library), option("-Xbootclasspath/a:", shim)])
 }
 
 fn compile_shim(jdk: &Jdk, folder: &Path) -> io::Result<()> {

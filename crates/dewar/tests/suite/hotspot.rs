@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::LazyLock;
 
-use crate::harness::{DEWAR, Finished, JDK, classes, clean, dewar_with_cache, run, tool};
+use crate::harness::{BUILT, DEWAR, Finished, JDK, classes, clean, dewar_with_cache, run, tool};
 use crate::programs::prepare;
 
 const SHIM_SOURCES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../jvmci/java");
@@ -101,7 +101,7 @@ fn yarrows_sum_is_compiled_dumped_and_executed() {
     let mut java = tool("java");
     java.current_dir(&folder).arg(format!("@{SHIM_SOURCES}/java-options"));
     java.arg(format!("-Xbootclasspath/a:{}:{SHIM_SOURCES}", shim.display()));
-    java.arg(format!("-Ddewar.library={}", LIBRARY.display()));
+    java.arg(format!("-agentpath:{}", LIBRARY.display()));
     java.args(["-Xcomp", "-XX:CompileCommand=compileonly,*SumTest.sum"]);
     java.args(
         ["PrintCFG", "PrintIR", "PrintIRToFile", "PrintAssembly", "PrintStatistics"]
@@ -145,6 +145,14 @@ fn what_is_not_supported_is_named_at_the_start() {
         run(&mut prepare(hotspot(flags), "SumTest")).exits(1).prints(&[]).reports(message);
     }
     run(dewar_with_cache("/dev/null".as_ref()).args(["-Xint", "--hotspot"])).exits(1).reports("the first option");
+}
+
+#[test]
+fn the_program_gets_no_native_access_from_the_compiler() {
+    let library = format!("-Dlibrary={}", BUILT.join("libnatives.so").display());
+    run(hotspot("--illegal-native-access=deny").arg(library).arg("-cp").arg(classes()).arg("Natives"))
+        .exits(1)
+        .reports("IllegalCallerException");
 }
 
 #[test]

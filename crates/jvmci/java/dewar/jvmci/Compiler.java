@@ -26,6 +26,9 @@ final class Compiler implements JVMCICompilerFactory, JVMCICompiler, HotSpotVMEv
     private long nanoseconds;
     private final Map<String, Integer> refusals = new TreeMap<>();
 
+    /** Does nothing if the library is there. */
+    private static native void link();
+
     /** Gives null once the code is installed, and else the reason why there is none. */
     private static native String compile(Queries queries, int method, int entryBci, int id);
 
@@ -35,14 +38,13 @@ final class Compiler implements JVMCICompilerFactory, JVMCICompiler, HotSpotVMEv
     }
 
     @Override
-    @SuppressWarnings("restricted")
     public JVMCICompiler createCompiler(JVMCIRuntime runtime) {
         String problem = Settings.problem((HotSpotJVMCIRuntime) runtime);
         if (problem == null) {
             try {
-                System.load(System.getProperty("dewar.library"));
+                link();
             } catch (UnsatisfiedLinkError error) {
-                problem = "cannot load its library: " + error.getMessage();
+                problem = "needs -agentpath:<the path of libdewar_jvmci.so>";
             }
         }
         if (problem != null) {

@@ -48,7 +48,7 @@ final class Settings {
         } else if (value("CompilerThreadStackSize") < 4096) {
             return "needs -XX:CompilerThreadStackSize=4096 or more";
         }
-        return GIVEN.containsKey("dewar.library") ? null : "needs -Ddewar.library=<the path of libdewar_jvmci.so>";
+        return null;
     }
 
     /** A field's offset, a static field's value, a constant, a function's address or a flag. `+` marks a boolean flag. */
