@@ -6,22 +6,25 @@
 //! assembler   the text becomes classes
 //! runner      hundreds of programs run in one process, driven by the classes in java/
 //! shrink      a failing tree gets smaller
+//! limits      huge methods, written with the same assembler, measure the compilers' costs
 //! ```
 #![forbid(unsafe_code)]
 
 mod assembler;
 mod grammar;
+mod limits;
 mod program;
 mod runner;
 mod shrink;
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 use std::ops::Range;
 use std::time::{Duration, Instant};
 
-pub use assembler::assemble;
+pub use limits::check_limits;
 pub use program::Program;
-pub use runner::{Batch, Fault, MODES, Mode, Runner, Transcript, write_jar};
+pub use runner::{Batch, Cache, Fault, MODES, Mode, Runner, Transcript};
 pub use shrink::shrink;
 
 pub struct Finding {
@@ -61,7 +64,7 @@ impl Reach {
 
 /// Runs the programs with these seeds as one batch in each mode, and gives the first that went wrong in each.
 pub fn compare(runner: &Runner, seeds: Range<u64>, modes: &mut [(&'static Mode, Reach)]) -> io::Result<Vec<Finding>> {
-    let batch = runner.batch(&seeds.clone().map(|seed| Program::new(seed).text()).collect::<Vec<_>>())?;
+    let batch = runner.batch(&texts(seeds.clone()))?;
     let mut findings = Vec::new();
     for (mode, reach) in modes {
         let start = Instant::now();
@@ -71,4 +74,25 @@ pub fn compare(runner: &Runner, seeds: Range<u64>, modes: &mut [(&'static Mode, 
         findings.extend(fault.map(|(index, fault)| Finding { seed: seeds.start + index as u64, mode, fault }));
     }
     Ok(findings)
+}
+
+/// For each pass of the optimizer, how many of these programs it changes.
+pub fn count_passes(runner: &Runner, seeds: Range<u64>) -> io::Result<BTreeMap<String, usize>> {
+    const FLAGS: &str = "-XX:CompileThresholdScaling=0.25 -XX:CompileCommand=PrintIR,Fuzzed*::*";
+    let batch = runner.batch(&texts(seeds))?;
+    let (transcript, _) = batch.run(&Mode { name: "passes", flags: FLAGS, checkers: "", cache: Cache::Off })?;
+    let mut counts = BTreeMap::new();
+    for (log, _) in transcript.programs() {
+        let stages: BTreeSet<(&str, bool)> = log
+            .iter()
+            .filter_map(|line| line.strip_prefix("--- ")?.split_once(": "))
+            .map(|(pass, summary)| (pass, summary != "no change"))
+            .collect();
+        stages.into_iter().for_each(|(pass, changes)| *counts.entry(pass.into()).or_default() += usize::from(changes));
+    }
+    Ok(counts)
+}
+
+fn texts(seeds: Range<u64>) -> Vec<String> {
+    seeds.map(|seed| Program::new(seed).text()).collect()
 }

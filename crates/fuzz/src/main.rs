@@ -6,12 +6,15 @@ use std::ops::Range;
 use std::path::Path;
 use std::process::ExitCode;
 
-use dewar_fuzz::{Finding, MODES, Mode, Program, Reach, Runner, compare, shrink};
+use dewar_fuzz::{Finding, MODES, Mode, Program, Reach, Runner, check_limits, compare, count_passes, shrink};
 
 const USAGE: &str = "usage: dewar-fuzz <dewar> [--modes=<a>,<b>] [--no-checkers] [--no-shrinking] [VM options] <what>
     <first>..<end>   Run the programs with these seeds, up to the first batch with a fault
-    <file>           Run a saved program, and print what each VM prints";
-const PROGRAMS_TO_A_BATCH: u64 = 500;
+    <file>           Run a saved program, and print what each VM prints
+    passes           Check that a few programs reach every pass of the optimizer
+    limits           Check that huge methods cost the compilers no more than their share";
+const SEEDS_FOR_PASSES: Range<u64> = 0..200;
+const PROGRAMS_TO_A_BATCH: u64 = 1000;
 
 type Outcome = Result<bool, Box<dyn Error>>;
 
@@ -44,6 +47,12 @@ fn run(arguments: &[String]) -> Outcome {
     }
     match what.split_once("..").map(|(first, end)| (first.parse(), end.parse())) {
         Some((Ok(first), Ok(end))) => search(&runner, &modes, first..end, shrinks),
+        _ if what == "limits" => Ok(check_limits(&runner)?),
+        _ if what == "passes" => {
+            let counts = count_passes(&runner, SEEDS_FOR_PASSES)?;
+            println!("Of the programs {SEEDS_FOR_PASSES:?}, each pass changes: {counts:?}");
+            Ok(!counts.is_empty() && counts.values().all(|&count| count > 0))
+        }
         _ => replay(&runner, &modes, what.as_ref()),
     }
 }

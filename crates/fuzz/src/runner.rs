@@ -11,33 +11,40 @@ use tempfile::TempDir;
 
 use crate::assembler::assemble;
 
+const MAIN: &str = "Program$Main";
 const SOURCES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/java");
 /// A process that prints nothing for this long has hung. Writing the cache takes up to 20 seconds.
 const PATIENCE: Duration = Duration::from_secs(60);
 /// Generated code is interpreted, which leaves HotSpot's own compilers out of the comparison.
 const HOTSPOT: &str = "-XX:+UseSerialGC -XX:TieredStopAtLevel=1 -XX:-UsePerfData -XX:CompileCommand=quiet \
     -XX:CompileCommand=exclude,Fuzzed*::*";
-const DEWAR: &str = "-XX:-BackgroundCompilation -XX:+PrintCompilation";
+const DEWAR: &str = "-XX:-BackgroundCompilation -XX:+PrintCompilation -XX:CompileThresholdScaling=0.25";
 
 /// One way to run Dewar.
 #[derive(Debug)]
 pub struct Mode {
     pub name: &'static str,
     pub flags: &'static str,
-    /// What `flags` leave out, so that faults can be found by their effects alone.
     pub checkers: &'static str,
-    /// With a cache, the first run fills it and the second uses it.
-    pub has_cache: bool,
+    pub cache: Cache,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Cache {
+    Off,
+    Empty,
+    /// With the code that a run of the same batch has saved.
+    Full,
 }
 
 #[rustfmt::skip]
 pub const MODES: &[Mode] = &[
-    Mode { name: "baseline", flags: "-XX:-UseOptimizer", checkers: "", has_cache: false },
-    Mode { name: "optimized", flags: "-XX:CompileThresholdScaling=0.25", checkers: "-XX:+VerifyIR", has_cache: false },
-    Mode { name: "osr", flags: "-XX:CompileThresholdScaling=0.1 -XX:+StressOSR", checkers: "-XX:+VerifyIR", has_cache: false },
-    Mode { name: "x87", flags: "-XX:CompileThresholdScaling=0.25 -XX:FloatUnit=x87", checkers: "", has_cache: false },
-    Mode { name: "stress", flags: "-XX:CompileThresholdScaling=0.25 -XX:+StressGC -XX:+StressDeopt", checkers: "-XX:+VerifyHeap", has_cache: false },
-    Mode { name: "cached", flags: "-XX:CompileThresholdScaling=0.25 -XX:+WaitForCache", checkers: "", has_cache: true },
+    Mode { name: "baseline", flags: "-XX:-UseOptimizer", checkers: "", cache: Cache::Off },
+    Mode { name: "optimized", flags: "-XX:+WaitForCache", checkers: "", cache: Cache::Empty },
+    Mode { name: "cached", flags: "-XX:+WaitForCache", checkers: "", cache: Cache::Full },
+    Mode { name: "osr", flags: "-XX:+StressOSR -XX:CompileThresholdScaling=0.1", checkers: "-XX:+VerifyIR", cache: Cache::Off },
+    Mode { name: "x87", flags: "-XX:FloatUnit=x87", checkers: "", cache: Cache::Off },
+    Mode { name: "stress", flags: "-XX:+StressGC -XX:+StressDeopt", checkers: "-XX:+VerifyIR -XX:+VerifyHeap", cache: Cache::Off },
 ];
 
 /// How a program went wrong.
@@ -84,7 +91,7 @@ impl Transcript {
     }
 
     /// The first of the programs that went wrong.
-    fn first_fault(&self, expected: &Transcript) -> Option<(usize, Fault)> {
+    fn first_fault(&self, expected: &Transcript, minds_panics: bool) -> Option<(usize, Fault)> {
         let excerpt = || self.stderr.lines().take(30).collect::<Vec<_>>().join("\n");
         let (mut found, mut count) = (self.programs(), 0);
         for (index, (_, wanted)) in expected.programs().enumerate() {
@@ -92,7 +99,9 @@ impl Transcript {
                 None if self.has_hung => Fault::Hung,
                 None => Fault::Crashed(excerpt()),
                 Some((_, result)) if result != wanted => Fault::Differs,
-                Some((log, _)) if log.iter().any(|line| line.contains("panicked")) => Fault::Panicked(excerpt()),
+                Some((log, _)) if minds_panics && log.iter().any(|line| line.contains("panicked")) => {
+                    Fault::Panicked(excerpt())
+                }
                 Some(_) => {
                     count += 1;
                     continue;
@@ -101,7 +110,7 @@ impl Transcript {
             return Some((index, fault));
         }
         // The cache's code is compiled after the last program.
-        (!self.has_succeeded || !self.stderr.is_empty()).then(|| (count - 1, Fault::Crashed(excerpt())))
+        (!self.has_succeeded || minds_panics && !self.stderr.is_empty()).then(|| (count - 1, Fault::Crashed(excerpt())))
     }
 }
 
@@ -110,6 +119,7 @@ pub struct Runner {
     jdk: PathBuf,
     /// Holds the Java half of the fuzzer, compiled.
     classes: TempDir,
+    /// Without them, only a wrong or missing result is a fault.
     pub uses_checkers: bool,
     /// More options for Dewar.
     pub flags: Vec<String>,
@@ -120,7 +130,9 @@ impl Runner {
         let jdk = PathBuf::from(output_of(Command::new(dewar).arg("--jdk-home"))?.trim_end());
         let (classes, sources) = (TempDir::new()?, fs::read_dir(SOURCES)?.map(|entry| Ok(entry?.path())));
         let mut javac = Command::new(jdk.join("bin/javac"));
-        javac.args(["-J-XX:TieredStopAtLevel=1", "-Xlint:all", "-Werror", "-d"]).arg(classes.path());
+        javac
+            .args(["-J-XX:TieredStopAtLevel=1", "-J-XX:+UseSerialGC", "-Xlint:all", "-Werror", "-d"])
+            .arg(classes.path());
         output_of(javac.args(sources.collect::<io::Result<Vec<_>>>()?))?;
         Ok(Runner { dewar: dewar.into(), jdk, classes, uses_checkers: true, flags: Vec::new() })
     }
@@ -132,7 +144,8 @@ impl Runner {
         let classes = texts.iter().zip(&names).flat_map(|(text, name)| assemble(&text.replace('~', name)));
         write_jar(&folder.path().join("programs.jar"), classes)?;
         let mut java = Command::new(self.jdk.join("bin/java"));
-        let expected = self.run(java.args(HOTSPOT.split_whitespace()), folder.path(), &names)?;
+        java.args(HOTSPOT.split_whitespace()).args(self.flags.iter().filter(|flag| flag.starts_with("-D")));
+        let expected = self.run(java.arg(MAIN).args(&names), folder.path())?;
         if !expected.has_succeeded {
             let program = &texts[expected.programs().count().min(texts.len() - 1)];
             return Err(io::Error::other(format!("HotSpot fails on this program: {program}\n{}", expected.stderr)));
@@ -140,13 +153,19 @@ impl Runner {
         Ok(Batch { runner: self, folder, names, expected })
     }
 
-    fn run(&self, command: &mut Command, folder: &Path, names: &[String]) -> io::Result<Transcript> {
+    /// Runs Dewar with these classes on the class path.
+    pub(crate) fn run_classes(&self, text: &str, arguments: &str) -> io::Result<Transcript> {
+        let folder = TempDir::new()?;
+        write_jar(&folder.path().join("programs.jar"), assemble(text))?;
+        self.run(Command::new(&self.dewar).args(arguments.split_whitespace()), folder.path())
+    }
+
+    fn run(&self, command: &mut Command, folder: &Path) -> io::Result<Transcript> {
         for variable in ["JAVA_TOOL_OPTIONS", "JDK_JAVA_OPTIONS", "_JAVA_OPTIONS"] {
             command.env_remove(variable);
         }
         let class_path = std::env::join_paths([self.classes.path(), &folder.join("programs.jar")]);
-        command.args(self.flags.iter().filter(|flag| flag.starts_with("-D")));
-        command.args(["-Xmx256m", "-cp"]).arg(class_path.map_err(io::Error::other)?).arg("Program$Main").args(names);
+        command.env("CLASSPATH", class_path.map_err(io::Error::other)?);
         let [stdout, stderr] = ["stdout", "stderr"].map(|name| folder.join(name));
         command.current_dir(folder).stdin(Stdio::null()).stdout(File::create(&stdout)?).stderr(File::create(&stderr)?);
         let mut child = command.spawn()?;
@@ -175,22 +194,17 @@ pub struct Batch<'a> {
 impl Batch<'_> {
     /// Gives the last run's transcript, and the first program that went wrong in it.
     pub fn run(&self, mode: &Mode) -> io::Result<(Transcript, Option<(usize, Fault)>)> {
-        let (runner, cache) = (self.runner, TempDir::new()?);
-        let run = || {
-            let checkers = if runner.uses_checkers { mode.checkers } else { "" };
-            let mut command = Command::new(&runner.dewar);
-            command.args([DEWAR, mode.flags, checkers].into_iter().flat_map(str::split_whitespace)).args(&runner.flags);
-            command
-                .args((!mode.has_cache).then_some("-XX:-UseCache"))
-                .env("DEWAR_CACHE_DIR", cache.path().join("cache"));
-            let transcript = runner.run(&mut command, self.folder.path(), &self.names)?;
-            let fault = transcript.first_fault(&self.expected);
-            Ok((transcript, fault))
-        };
-        match run()? {
-            (_, None) if mode.has_cache => run(),
-            outcome => Ok(outcome),
+        let (runner, cache) = (self.runner, self.folder.path().join("cache"));
+        if mode.cache == Cache::Full && !cache.exists() {
+            self.run(&Mode { cache: Cache::Empty, ..*mode })?;
         }
+        let checkers = if runner.uses_checkers { mode.checkers } else { "" };
+        let mut command = Command::new(&runner.dewar);
+        command.args([DEWAR, mode.flags, checkers].into_iter().flat_map(str::split_whitespace)).args(&runner.flags);
+        command.args((mode.cache == Cache::Off).then_some("-XX:-UseCache")).env("DEWAR_CACHE_DIR", cache);
+        let transcript = runner.run(command.arg(MAIN).args(&self.names), self.folder.path())?;
+        let fault = transcript.first_fault(&self.expected, runner.uses_checkers);
+        Ok((transcript, fault))
     }
 }
 
@@ -202,7 +216,7 @@ fn output_of(command: &mut Command) -> io::Result<String> {
     Ok(String::from_utf8_lossy(&output.stdout).into_owned())
 }
 
-pub fn write_jar(path: &Path, classes: impl IntoIterator<Item = (String, Vec<u8>)>) -> io::Result<()> {
+fn write_jar(path: &Path, classes: impl IntoIterator<Item = (String, Vec<u8>)>) -> io::Result<()> {
     let write = || -> Result<(), rawzip::Error> {
         let mut jar = rawzip::ZipArchiveWriter::new(BufWriter::new(File::create(path)?));
         for (name, bytes) in classes {

@@ -1,3 +1,7 @@
+import java.lang.invoke.MethodHandle;
+import java.lang.invoke.MethodHandles;
+import java.lang.invoke.MethodType;
+
 /**
  * Optimized code is left while the heap has no room for the objects that it removed, and its handlers still run. Runs
  * with an 8 MB heap. HotSpot passes only without escape analysis.
@@ -6,28 +10,30 @@ public class FullHeap {
     record Node(Node next) {}
 
     static final Object LOCK = new Object();
+    /** Not a constant, so that the caller stays optimized while the heap fills. */
+    static MethodHandle fill;
     static Node kept;
     static long finished;
 
-    /** Tells whether the heap has run out, and will again at once. */
-    static boolean fill(int nodes) {
-        for (int failures = 0; failures < 8; failures++) {
+    static boolean fill(boolean isWanted) {
+        for (Node before = new Node(null); isWanted && kept != before; ) {
+            before = kept;
             try {
-                for (int node = 0; node < nodes; node++) kept = new Node(kept);
-                return false;
+                while (true) kept = new Node(kept);
             } catch (OutOfMemoryError expected) {
                 continue;
             }
         }
-        return true;
+        return isWanted;
     }
 
-    static long leaveByException(int nodes) {
+    static long leaveByException(boolean rare) throws Throwable {
         long[] removed = new long[16];
         synchronized (LOCK) {
             try {
                 removed[3]++;
-                for (int node = 0; node < nodes; node++) kept = new Node(kept);
+                boolean _ = (boolean) fill.invokeExact(rare);
+                kept = new Node(new Node(new Node(kept)));
             } catch (OutOfMemoryError expected) {
                 return -removed[3];
             }
@@ -35,12 +41,12 @@ public class FullHeap {
         return removed[3];
     }
 
-    static long leaveByTrap(int nodes) {
+    static long leaveByTrap(boolean rare) throws Throwable {
         long[] removed = new long[16];
         synchronized (LOCK) {
             try {
                 removed[3]++;
-                if (fill(nodes)) return -removed[3];
+                if ((boolean) fill.invokeExact(rare)) return -removed[3];
             } finally {
                 finished += removed[3];
             }
@@ -48,14 +54,15 @@ public class FullHeap {
         return removed[3];
     }
 
-    public static void main(String[] args) {
+    public static void main(String[] args) throws Throwable {
+        fill = MethodHandles.lookup().findStatic(FullHeap.class, "fill", MethodType.methodType(boolean.class, boolean.class));
         for (int round = 0; round < 30_000; round++) {
-            Check.that(leaveByException(round % 3) + leaveByTrap(round % 3) == 2);
+            Check.that(leaveByException(false) + leaveByTrap(false) == 2);
             kept = null;
         }
-        long caught = leaveByException(Integer.MAX_VALUE);
+        long caught = leaveByException(true);
         kept = null;
-        long trapped = leaveByTrap(Integer.MAX_VALUE);
+        long trapped = leaveByTrap(true);
         kept = null;
         Check.that(caught == -1 && trapped == -1 && finished == 30_001);
         Check.that(!Thread.holdsLock(LOCK));
