@@ -4,7 +4,7 @@ use std::io;
 
 use crate::Runner;
 
-/// The larger method has this many times the parts, and nearly the 64 KB that a method may have.
+/// The larger method has this many times the parts, and up to the 64 KB that a method may have.
 const GROWTH: usize = 10;
 /// Twice what is linear, beyond what is too little to measure.
 const MAX_COST_GROWTH: u64 = 2 * GROWTH as u64;
@@ -30,11 +30,11 @@ impl Shape {
         Shape { refusal: Some(reason), ..self }
     }
 
-    fn text(&self, name: &str, parts: usize) -> String {
+    fn text(&self, parts: usize) -> String {
         let stretch =
             |text: &&str| (0..parts).map(|part| text.replace('#', &part.to_string()) + "\n").collect::<String>();
         format!(
-            ".class {name} java/lang/Object .implements java/util/function/IntUnaryOperator
+            ".class Shape java/lang/Object .implements java/util/function/IntUnaryOperator
             .method public <init> ()V $this aload $this invokespecial java/lang/Object.<init>()V return
             .method public applyAsInt (I)I $this $x iload $x istore +$y int 64 newarray int astore +$array
             {} iload $x iload $y iadd ireturn",
@@ -52,13 +52,13 @@ const SHAPES: &[Shape] = &[
     shape("elements", 4500, &["aload $array iload $x int 63 iand dup2 iaload iload $y iadd iastore iinc $x 1"]),
     shape("objects", 3500, &["int 2 newarray int dup dup int 1 iload $y iastore int 1 iaload istore $y pop iinc $y 1"]),
     shape("switches", 1500, &["( iload $x int 3 iand tableswitch 0 @a @b default @end @a: iinc $y 1 @b: iinc $x 3 @end: )"]),
-    shape("loops", 2500, &["( int 0 istore +$i @top: iload $y iload $i ixor iload $x iadd istore $y iinc $i 1 iload $i int 2 if_icmplt @top )"]),
-    shape("nested loops", 2000, &["( @top: iinc $y 1", "iload $y iload $x iand int 2147483647 if_icmpeq @top )"]),
-    shape("locals", 3000, &["iload $x int # imul istore +$v#", "iload $y iload $v# ixor istore $y"]),
-    shape("locals at calls", 3000, &["iload $x invokestatic Costs.call(I)I istore +$v#", "iload $y iload $v# iadd istore $y"]),
-    shape("locals at merges", 2000, &["iload $x istore +$v#", "( iload $x int 3 iand ifeq @end iinc $v# 1 @end: )", "iload $y iload $v# iadd istore $y"]),
-    shape("handlers", 3000, &["( @from: iload $y iload $x irem istore $y @to: goto @end @handler: pop iinc $y 9 @end: .catch any @from @to @handler )"]),
-    shape("nested handlers", 3000, &["( @from: iload $y invokestatic Costs.call(I)I istore $y", "@to: goto @end @handler: pop iinc $y 9 @end: .catch java/lang/Error @from @to @handler )"]),
+    shape("loops", 1000, &["( int 0 istore +$i @top: iload $y iload $i ixor iload $x iadd istore $y iinc $i 1 iload $i int 2 if_icmplt @top )"]),
+    shape("nested loops", 2000, &["( @top: iinc $y 1", "iload $y iload $x iand int 2147483647 if_icmpeq @top )"]).refused("too many loops"),
+    shape("locals", 3000, &["iload $x int # imul istore +$v#", "iload $y iload $v# ixor istore $y"]).refused("too many locals"),
+    shape("locals at calls", 3000, &["iload $x invokestatic Costs.call(I)I istore +$v#", "iload $y iload $v# iadd istore $y"]).refused("too many locals"),
+    shape("locals at merges", 2000, &["iload $x istore +$v#", "( iload $x int 3 iand ifeq @end iinc $v# 1 @end: )", "iload $y iload $v# iadd istore $y"]).refused("too many locals"),
+    shape("handlers", 3000, &["( @from: iload $y iload $x irem istore $y @to: goto @end @handler: pop iinc $y 9 @end: .catch any @from @to @handler )"]).refused("too many handlers"),
+    shape("nested handlers", 3000, &["( @from: iload $y invokestatic Costs.call(I)I istore $y", "@to: goto @end @handler: pop iinc $y 9 @end: .catch java/lang/Error @from @to @handler )"]).refused("too many handlers"),
     shape("monitors", 4000, &["aload $this monitorenter iload $y invokestatic Costs.call(I)I istore $y aload $this monitorexit"]),
 ];
 
@@ -82,8 +82,7 @@ pub fn check_limits(runner: &Runner) -> io::Result<bool> {
     println!("shape              parts  baseline µs  optimizer µs  kilobytes");
     for shape in SHAPES {
         let measure = |parts: usize, flags: &str| -> io::Result<_> {
-            let transcript =
-                runner.run_classes(&shape.text("Shape", parts), &format!("{FLAGS} {flags} Costs Shape"))?;
+            let transcript = runner.run_classes(&shape.text(parts), &format!("{FLAGS} {flags} Costs Shape"))?;
             let (log, line) =
                 transcript.programs().next().ok_or_else(|| io::Error::other(transcript.stderr.clone()))?;
             let words: Vec<&str> = line.split(' ').collect();
@@ -111,5 +110,17 @@ pub fn check_limits(runner: &Runner) -> io::Result<bool> {
             is_within = false;
         }
     }
-    Ok(is_within)
+    Ok(is_within & survives_a_panic(runner)?)
+}
+
+/// The baseline tier runs this unverified code, which reads an `int` as a `float`, but the IR verifier panics on it.
+fn survives_a_panic(runner: &Runner) -> io::Result<bool> {
+    const PART: &str =
+        "( fload $x f2i istore $y iload $x int 22 if_icmplt @end int 0 invokestatic Costs.call(I)I pop @end: )";
+    let flags = format!("{FLAGS} -Xverify:none -XX:+VerifyIR -XX:CompileCommand=compileonly,Costs::call Costs Shape");
+    let transcript = runner.run_classes(&shape("", 0, &[PART]).text(50), &flags)?;
+    let later = transcript.stdout.split_once("COMPILE SKIPPED: the optimizer panicked").unwrap_or_default().1;
+    let survives = later.contains("Costs::call (") && later.contains("with inlining") && later.contains("\n= ");
+    println!("After a panic the optimizer {}.", if survives { "goes on" } else { "does not go on" });
+    Ok(survives)
 }

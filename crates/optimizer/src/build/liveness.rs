@@ -8,8 +8,8 @@ use super::outline::Outline;
 use super::{Step, Stop};
 use crate::ir::Block;
 
-/// Bounds the table, at 16 MB.
-const MAX_WORDS: usize = 2 << 20;
+/// Bounds the bytes of code times the locals, to which the sizes of this table, of merges and of frame states grow.
+const MAX_WORDS: usize = (8 << 20) / 64;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct LocalSet(SmallVec<[u64; 2]>);

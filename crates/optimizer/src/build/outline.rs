@@ -15,6 +15,9 @@ use crate::analysis::{BlockOrder, Dominators, Loops, update_frequencies};
 use crate::ir::{Block, Graph};
 
 const MAX_BLOCKS: usize = 10_000;
+/// Each handler and each loop may cover every block.
+const MAX_HANDLERS: usize = 500;
+const MAX_LOOPS: usize = 1000;
 /// How many of the loops around an on-stack entry get a copy of their own.
 const MAX_PEELED_LOOPS: u8 = 3;
 
@@ -73,6 +76,9 @@ impl Span {
 
 impl Outline {
     pub fn new(host: &dyn Host, method: MethodId, code: &Code, entry_bci: u16) -> Step<Outline> {
+        if code.handlers().nth(MAX_HANDLERS).is_some() {
+            return Err(Stop::Bail("too many handlers"));
+        }
         let mut finder = Finder {
             code,
             leaders: leaders(code, entry_bci)?,
@@ -89,7 +95,11 @@ impl Outline {
         let Finder { cfg, spans, .. } = finder;
         let order = BlockOrder::new(&cfg);
         let mut outline = Outline { cfg, order, spans, liveness: Liveness::default() };
-        let has_cycle = outline.find_headers();
+        let cycles = outline.find_headers();
+        if cycles > MAX_LOOPS {
+            return Err(Stop::Bail("too many loops"));
+        }
+        let has_cycle = cycles > 0;
         if has_cycle {
             outline.describe_loops(host, method, code)?;
         }
@@ -115,12 +125,12 @@ impl Outline {
         self.cfg[from].succs.partition_point(|edge| self.spans[edge.to].start < bci)
     }
 
-    fn find_headers(&mut self) -> bool {
-        let mut found = false;
+    fn find_headers(&mut self) -> usize {
+        let mut found = 0;
         for &block in &self.order.blocks {
             if self.cfg[block].preds.iter().any(|&pred| self.order.is_retreating(pred, block)) {
                 self.spans[block].header = Some(Header { trips: profile::USUAL_TRIPS, stored: None });
-                found = true;
+                found += 1;
             }
         }
         found
