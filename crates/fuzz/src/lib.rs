@@ -62,18 +62,23 @@ impl Reach {
     }
 }
 
-/// Runs the programs with these seeds as one batch in each mode, and gives the first that went wrong in each.
-pub fn compare(runner: &Runner, seeds: Range<u64>, modes: &mut [(&'static Mode, Reach)]) -> io::Result<Vec<Finding>> {
+/// Runs the programs with these seeds as one batch in each mode, until one goes wrong.
+pub fn compare(
+    runner: &Runner,
+    seeds: Range<u64>,
+    modes: &mut [(&'static Mode, Reach)],
+) -> io::Result<Option<Finding>> {
     let batch = runner.batch(&texts(seeds.clone()))?;
-    let mut findings = Vec::new();
     for (mode, reach) in modes {
         let start = Instant::now();
         let (transcript, fault) = batch.run(mode)?;
         reach.add(&transcript);
         reach.time += start.elapsed();
-        findings.extend(fault.map(|(index, fault)| Finding { seed: seeds.start + index as u64, mode, fault }));
+        if let Some((index, fault)) = fault {
+            return Ok(Some(Finding { seed: seeds.start + index as u64, mode, fault }));
+        }
     }
-    Ok(findings)
+    Ok(None)
 }
 
 /// For each pass of the optimizer, how many of these programs it changes.

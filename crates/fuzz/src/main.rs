@@ -9,7 +9,7 @@ use std::process::ExitCode;
 use dewar_fuzz::{Finding, MODES, Mode, Program, Reach, Runner, check_limits, compare, count_passes, shrink};
 
 const USAGE: &str = "usage: dewar-fuzz <dewar> [--modes=<a>,<b>] [--no-checkers] [--no-shrinking] [VM options] <what>
-    <first>..<end>   Run the programs with these seeds, up to the first batch with a fault
+    <first>..<end>   Run the programs with these seeds, up to the first fault
     <file>           Run a saved program, and print what each VM prints
     passes           Check that a few programs reach every pass of the optimizer
     limits           Check that huge methods cost the compilers no more than their share";
@@ -61,12 +61,9 @@ fn search(runner: &Runner, modes: &[&'static Mode], seeds: Range<u64>, shrinks: 
     let mut modes: Vec<_> = modes.iter().map(|&mode| (mode, Reach::default())).collect();
     for first in seeds.clone().step_by(PROGRAMS_TO_A_BATCH as usize) {
         let batch = first..seeds.end.min(first + PROGRAMS_TO_A_BATCH);
-        let findings = compare(runner, batch.clone(), &mut modes)?;
-        for Finding { seed, mode, fault } in &findings {
+        if let Some(Finding { seed, mode, fault }) = compare(runner, batch.clone(), &mut modes)? {
             println!("seed {seed} of the batch {batch:?}, mode {}: {fault}", mode.name);
-        }
-        if let Some(Finding { seed, mode, .. }) = findings.first() {
-            let program = if shrinks { shrink(runner, mode, Program::new(*seed))? } else { Program::new(*seed) };
+            let program = if shrinks { shrink(runner, mode, Program::new(seed))? } else { Program::new(seed) };
             let (file, text) = (format!("fuzzed-{seed}.txt"), program.text());
             let lines: Vec<&str> =
                 text.lines().map(str::trim_end).filter(|line| !matches!(line.trim(), "" | "nop")).collect();
