@@ -40,7 +40,11 @@ fn target_folder() -> PathBuf {
 
 /// Returns the folder that holds the executable and its libraries.
 fn build_release() -> Result<PathBuf> {
-    let status = Command::new(env!("CARGO")).args(["build", "--release"]).current_dir(project()).status()?;
+    // The project's own tools take as long again to link.
+    let status = Command::new(env!("CARGO"))
+        .args(["build", "--release", "--lib", "--bin=dewar"])
+        .current_dir(project())
+        .status()?;
     ensure!(status.success(), "the release build failed");
     Ok(target_folder().join("release"))
 }

@@ -30,9 +30,11 @@ public class NativeEdges {
     static synchronized native Object whileLocked(Runnable action);
     synchronized native void deleteReceiver();
     static synchronized native void absent();
+    static native void runWhileThrowing(Runnable action);
     static native int rebound();
     static native void rebind(int version);
     static native boolean holdCritical(int[] numbers);
+    static native boolean keepsReading(Integer box, int value);
 
     static void checkSubnormal() {
         Check.equal(1L << 51, Double.doubleToRawLongBits(Double.MIN_NORMAL / Check.opaque(2)));
@@ -52,6 +54,10 @@ public class NativeEdges {
         Check.equal(null, whileLocked(() -> Check.that(Thread.holdsLock(NativeEdges.class))));
         Check.fails(AssertionError.class, () -> whileLocked(() -> Check.that(false)));
         Check.fails(UnsatisfiedLinkError.class, NativeEdges::absent);
+        int[] steps = {0};
+        Check.fails(ArithmeticException.class, () -> runWhileThrowing(() -> steps[0] = truth(1) ? 1 : -1));
+        // On HotSpot, the call is cut short at some point.
+        Check.that(steps[0] == 1 || !System.getProperty("java.vm.vendor").equals("Dewar"));
         NativeEdges receiver = new NativeEdges();
         receiver.deleteReceiver();
         Check.that(!Thread.holdsLock(NativeEdges.class) && !Thread.holdsLock(receiver));
@@ -81,7 +87,7 @@ public class NativeEdges {
             Check.that(all[index] == pick(index, all[0], all[1], all[2], all[3], all[4], all[5], all[6]));
             Check.that(truth(0x7702) && !truth(0x7700) && character(-1) == 0xFFFF);
             int[] numbers = {round};
-            Check.that(holdCritical(numbers) && numbers[0] == round + 1);
+            Check.that(holdCritical(numbers) && numbers[0] == round + 1 && keepsReading(1000 + round, 1000 + round));
         }
     }
 }

@@ -101,6 +101,13 @@ NATIVE(jobject, whileLocked, jobject action) {
     return NULL;
 }
 
+/* JNI forbids this, and careless libraries do it. */
+NATIVE(void, runWhileThrowing, jobject action) {
+    jmethodID method = JNI(GetMethodID, JNI(GetObjectClass, action), "run", "()V");
+    JNI(ThrowNew, JNI(FindClass, "java/lang/ArithmeticException"), NULL);
+    JNI(CallVoidMethod, action, method);
+}
+
 NATIVE(void, deleteReceiver) { JNI(DeleteLocalRef, self); }
 
 static jint JNICALL one(JNIEnv *env, jclass class) { return 1; }
@@ -119,4 +126,12 @@ NATIVE(jboolean, holdCritical, jintArray numbers) {
     JNI(ReleasePrimitiveArrayCritical, numbers, inner, 0);
     JNI(ReleasePrimitiveArrayCritical, numbers, (void *)outer, 0);
     return inner == outer;
+}
+
+NATIVE(jboolean, keepsReading, jobject box, jint value) {
+    jfieldID field = JNI(GetFieldID, JNI(GetObjectClass, box), "value", "I");
+    for (int step = 0; step < 200; step++) {
+        if (JNI(GetIntField, box, field) != value) return JNI_FALSE;
+    }
+    return JNI_TRUE;
 }

@@ -86,7 +86,7 @@ impl Arguments for VaList {
 fn call<T: JavaType>(thread: &Thread, method: &Method, receiver: Value, mut source: impl Arguments) -> Result<T> {
     // SAFETY: JNI requires the arguments to match the method's descriptor.
     let next = |kind| unsafe { Value::from_bits(kind, source.next_bits(kind)) };
-    method.call_with(thread, receiver, next).map(|(kind, result)| T::of(kind, result))
+    thread.with_exception_aside(|| method.call_with(thread, receiver, next)).map(|(kind, result)| T::of(kind, result))
 }
 
 c_functions! {

@@ -97,8 +97,10 @@ c_functions! {
         let name = match name.to_bytes() {
             [b'L', name @ .., b';'] | name => name,
         };
-        let class = context_loader(thread)?.load_class(thread, name)?;
-        class.initialize(thread).map(|()| class)
+        thread.with_exception_aside(|| {
+            let class = context_loader(thread)?.load_class(thread, name)?;
+            class.initialize(thread).map(|()| class)
+        })
     }
 
     pub fn get_superclass(_, class: &'static Class) -> Option<&'static Class> {

@@ -1,13 +1,15 @@
 //! JNI's functions on objects, their fields and their monitors.
 
+use std::num::NonZero;
 use std::sync::atomic::{Ordering, fence};
 
 use dewar_classfile::Kind;
+use dewar_heap::Slot;
 use dewar_runtime::{Class, Field, Handle, Thread, Value, java_classes};
 use jni_sys::{JNI_ERR, JNI_OK};
 
 use super::types::JavaType;
-use super::{Env, Unused, c_functions};
+use super::{Env, ToC, Unused, c_functions};
 
 java_classes! {
     BASE_VIRTUAL_THREAD = "java/lang/BaseVirtualThread";
@@ -65,7 +67,8 @@ c_functions! {
         Ok(object.is_some_and(|object| object.is_instance_of(BASE_VIRTUAL_THREAD.get())))
     }
 
-    pub fn get_field<T: JavaType>(thread, object: Handle, field: &'static Field) -> T {
+    #[inline(never)]
+    fn get_field_in_vm<T: JavaType>(thread, object: Handle, field: &'static Field) -> T {
         // SAFETY: C passes an object that has the field.
         Ok(unsafe { load(thread, field, object.raw().address()) })
     }
@@ -94,6 +97,20 @@ c_functions! {
 
     fn unlock(thread, object: Handle) -> bool {
         thread.unlock(object).map(|()| true)
+    }
+}
+
+/// Reads a primitive without entering the VM, unless a collection may be under way.
+pub unsafe extern "C" fn get_field<T: JavaType>(env: Env, object: usize, field: *const Field) -> <T as ToC>::C {
+    // SAFETY: C passes an object that has the field. Memory that an object has left stays mapped, and loading a
+    // primitive makes no handle.
+    unsafe {
+        let read = || {
+            let field = field.as_ref().filter(|field| !T::KIND.is_reference() && field.kind() == T::KIND)?;
+            let base = Slot(NonZero::new(object)?.get()).load().non_null()?.address();
+            Some(load::<T>(env.thread(), field, base))
+        };
+        Thread::peek(read).map_or_else(|| get_field_in_vm::<T>(env, object, field), |value| value.to_c(env.thread()))
     }
 }
 

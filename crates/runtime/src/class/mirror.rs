@@ -112,7 +112,8 @@ impl Handle {
     /// If this is some other object.
     #[inline]
     pub fn mirrored_class(self) -> &'static Class {
-        // SAFETY: `get` checks that this is a mirror, and every mirror holds its record's address.
-        unsafe { Class::from_address(CLASS_RECORD.get(self) as u32) }
+        assert!(self.class() == classes::CLASS.get());
+        // SAFETY: it is a live mirror.
+        unsafe { Class::from_mirror(self.raw()) }
     }
 }

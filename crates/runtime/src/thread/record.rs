@@ -208,6 +208,14 @@ impl Thread {
         exception
     }
 
+    /// For running Java code on behalf of C, which may have left an exception pending. That one is pending again
+    /// afterwards, unless `body` throws.
+    #[inline]
+    pub fn with_exception_aside<R>(&self, body: impl FnOnce() -> crate::Result<R>) -> crate::Result<R> {
+        let pending = self.has_exception().then(|| self.take_exception()).flatten();
+        body().inspect(|_| _ = pending.inspect(|exception| self.set_exception(exception.raw())))
+    }
+
     pub(crate) fn set_exception(&self, exception: ObjectRef) {
         self.exception.set(exception);
     }

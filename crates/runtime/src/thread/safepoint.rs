@@ -6,7 +6,7 @@
 //! On its way back it says that it is running, and then looks for a request to stop. A fence must come between the two.
 //! Where the kernel allows, the thread that stops the world runs that fence on every processor instead.
 
-use std::sync::atomic::{AtomicBool, Ordering::*, compiler_fence};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::*, compiler_fence};
 use std::time::Duration;
 
 use parking_lot::{Condvar, Mutex};
@@ -16,6 +16,8 @@ use super::record::CURRENT;
 use crate::{Thread, fatal};
 
 static STOP_WANTED: AtomicBool = AtomicBool::new(false);
+/// Counts the starts and ends of stops, so it is odd during one.
+static STOP_EDGES: AtomicUsize = AtomicUsize::new(0);
 /// Held for the length of a stop.
 static STOPPER: Mutex<()> = Mutex::new(());
 static RESUMED: (Mutex<()>, Condvar) = (Mutex::new(()), Condvar::new());
@@ -93,6 +95,16 @@ impl Thread {
         }
     }
 
+    /// Lets a thread in native code read the heap. `read` may meet an object that is being moved, so it must follow no
+    /// pointer that it finds there; its result is then dropped.
+    #[inline]
+    pub fn peek<R>(read: impl FnOnce() -> Option<R>) -> Option<R> {
+        let edges = STOP_EDGES.load(Acquire);
+        let result = edges.is_multiple_of(2).then(read)?;
+        std::sync::atomic::fence(Acquire);
+        result.filter(|_| STOP_EDGES.load(Relaxed) == edges)
+    }
+
     /// Runs `body`, which may take long and must not touch the heap, while counting as stopped. It must not return
     /// holding a lock that a running thread may want.
     #[inline]
@@ -162,6 +174,7 @@ impl Thread {
     /// Returns the threads that it has stopped. The caller holds [`STOPPER`].
     fn stop_others(&self) -> Vec<&'static Thread> {
         STOP_WANTED.store(true, SeqCst);
+        STOP_EDGES.fetch_add(1, SeqCst);
         let mut others = all_threads();
         others.retain(|thread| !std::ptr::eq(*thread, self));
         others.iter().for_each(|thread| thread.poll.store(usize::MAX, SeqCst));
@@ -189,6 +202,7 @@ impl Thread {
         let result = body(&World { threads: all_threads() });
 
         others.iter().for_each(|thread| thread.reset_poll());
+        STOP_EDGES.fetch_add(1, SeqCst);
         let _guard = RESUMED.0.lock();
         STOP_WANTED.store(false, SeqCst);
         RESUMED.1.notify_all();

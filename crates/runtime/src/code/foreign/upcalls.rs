@@ -17,7 +17,7 @@ use parking_lot::Mutex;
 use super::{CPlace, CSignature, Stub, shared_stub};
 use crate::code::calls::MachineCall;
 use crate::code::{ADAPTER_STUBS, space};
-use crate::{Global, Handle, Thread, fatal};
+use crate::{Global, Handle, Thread, Thrown, fatal};
 
 /// Holds the address of the [`Upcall`] on the way from a thunk to its stub.
 const UPCALL: Gpr = R10;
@@ -122,16 +122,12 @@ extern "C" fn run(upcall: &Upcall, call: &mut MachineCall) {
     call.integers[0] = target.raw().0.into();
     // The code of `invokeBasic` needs nothing of a method's record but the entry cell.
     call.method = &raw const ADAPTER_STUBS.invoke_basic as usize;
-    // An exception that C left pending through JNI stays so.
-    thread.scope(|| {
-        let pending = thread.take_exception();
-        // SAFETY: the stub laid out the arguments by the method handle's type.
-        if !unsafe { call.run(thread) } {
-            // The JDK's wrapper catches everything, so its own handler failed.
-            let exception = thread.take_exception().expect("the call threw");
-            fatal(format_args!("an upcall threw {}, which cannot pass through native code", exception.class()));
-        }
-        pending.inspect(|exception| thread.set_exception(exception.raw()));
-    });
+    // SAFETY: the stub laid out the arguments by the method handle's type.
+    let run = || unsafe { call.run(thread) }.then_some(()).ok_or(Thrown);
+    if thread.scope(|| thread.with_exception_aside(run)).is_err() {
+        // The JDK's wrapper catches everything, so its own handler failed.
+        let exception = thread.take_exception().expect("the call threw");
+        fatal(format_args!("an upcall threw {}, which cannot pass through native code", exception.class()));
+    }
     thread.enter_native();
 }
