@@ -42,10 +42,10 @@ pub(crate) fn note_growth(bytes: usize) {
 }
 
 pub(crate) fn collect_if_due(thread: &Thread) {
+    let budget = BUDGET.load(Relaxed);
     // Of threads that race, one collects.
-    if !thread.is_quiet.get()
-        && GROWTH.fetch_update(Relaxed, Relaxed, |growth| (growth > BUDGET.load(Relaxed)).then_some(0)).is_ok()
-    {
+    let takes_turn = || BUDGET.compare_exchange(budget, budget + LEAST_BUDGET, Relaxed, Relaxed).is_ok();
+    if GROWTH.load(Relaxed) > budget && !thread.is_quiet.get() && takes_turn() {
         gc::collect(thread, Collection::Full, Cause::Metadata);
     }
 }
@@ -97,9 +97,13 @@ pub(crate) fn unload(_: &World) {
     // A full collection takes longer the more there is, so it must be the rarer.
     let budget = LEAST_BUDGET.max(live_bytes + vm().heap.statistics().used / 4);
     BUDGET.store(budget, Relaxed);
-    GROWTH.store(0, Relaxed);
+    let grown = GROWTH.swap(0, Relaxed);
     if has_dead {
         low::trim(budget);
         code::trim(budget / 4);
+    }
+    if has_dead && grown > LEAST_BUDGET / 2 {
+        // SAFETY: it only returns free pages. Each thread that defined a class has left some in its own arena.
+        unsafe { libc::malloc_trim(0) };
     }
 }

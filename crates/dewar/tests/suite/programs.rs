@@ -224,6 +224,7 @@ programs! {
     frames: Frames passes [],
     full_heap: FullHeap passes [],
     handles: Handles passes [stress_gc stress_deopt],
+    hierarchies: Hierarchies passes [stress_gc],
     initialization: Initialization passes [background stress_gc],
     inner_loops: InnerLoops passes [stress_gc],
     input_output: InputOutput passes [stress_gc],

@@ -14,7 +14,7 @@ struct Unsaved {
     bytes: Vec<u8>,
 }
 
-static UNSAVED: Mutex<Unwritten<Unsaved>> = Mutex::new(Unwritten::new());
+static UNSAVED: Mutex<Unwritten<Unsaved>> = Mutex::new(Unwritten::new(1 << 13));
 
 /// It takes in names and relations, not classes' contents, so editing a class leaves its lambdas' entries valid.
 pub struct Recipe {

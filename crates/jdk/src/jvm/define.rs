@@ -150,9 +150,11 @@ fn define_for_lookup(
 
 /// The form of a binary name in class files; `None` if no class can have it.
 fn internal_name(binary_name: Handle) -> Option<Vec<u8>> {
-    let name = binary_name.to_mutf8();
-    let is_possible = !name.contains(&b'/') && (name.starts_with(b"[") || !name.contains(&b';')) && !name.is_empty();
-    is_possible.then(|| binary_name.to_internal_name())
+    binary_name.with_mutf8(0..binary_name.string_length(), |name| {
+        let is_possible =
+            !name.contains(&b'/') && (name.starts_with(b"[") || !name.contains(&b';')) && !name.is_empty();
+        is_possible.then(|| name.iter().map(|&byte| if byte == b'.' { b'/' } else { byte }).collect())
+    })
 }
 
 fn for_name(thread: &Thread, name: Handle, initialize: bool, loader: Option<Handle>) -> Result<&'static Class> {

@@ -39,7 +39,7 @@ java_fields! {
 
 static STARTED: LazyLock<SystemTime> = LazyLock::new(SystemTime::now);
 /// Classes' bytes, and the keys of the bytes at places in jars.
-static UNSAVED: Mutex<Unwritten<Vec<u8>>> = Mutex::new(Unwritten::new());
+static UNSAVED: Mutex<Unwritten<Vec<u8>>> = Mutex::new(Unwritten::new(1 << 17));
 
 /// A jar that changes after this call may be the program's own work, and is not copied to the cache.
 pub fn note_start() {

@@ -39,6 +39,14 @@ impl Builder<'_> {
         if kind.has_receiver() {
             self.null_check(args[0])?;
         }
+        let is_private = || self.host.method(callee.method).flags.is_private();
+        if kind == InvokeKind::Interface
+            && !callee.is_virtual
+            && !self.host.class(self.scope.info.holder).is_boot
+            && is_private()
+        {
+            self.require_interface(args[0], file.member_ref(index).class)?;
+        }
 
         let mut paths = Vec::new();
         let mut call = Call { args: &args, result, paths: &mut paths, linker: None };
@@ -54,6 +62,16 @@ impl Builder<'_> {
             return self.flow.push(Kind::Reference, boxed);
         }
         self.finish_paths(paths, result.kind())
+    }
+
+    /// The verifier does not check interfaces, and a call of a private method has no dispatch that would.
+    fn require_interface(&mut self, receiver: Value, index: u16) -> Step<()> {
+        let named = self.resolved(self.host.resolved_class(self.scope.method, index))?;
+        if self.is_instance(receiver, named) != Some(true) {
+            let test = self.has_class(receiver, Cond::Subtype, named);
+            self.guard(test, TrapReason::ClassCast)?;
+        }
+        Ok(())
     }
 
     /// `named` is the class in the call's constant, which may be below the method's own.

@@ -9,20 +9,18 @@ pub struct Unwritten<T> {
     entries: Vec<(Key, T)>,
     /// Also those that have been written, which this run cannot find in the cache.
     keys: FxHashSet<u128>,
+    most: usize,
 }
 
-/// A run adds no more than this, so that a program that never stops generating classes does not fill its memory with
-/// them.
-const MOST_ENTRIES: usize = 1 << 17;
-
 impl<T> Unwritten<T> {
-    #[expect(clippy::new_without_default, reason = "it is only for statics")]
-    pub const fn new() -> Self {
-        Self { entries: Vec::new(), keys: FxHashSet::with_hasher(FxBuildHasher) }
+    /// A run adds at most `most` entries, so that a program that never stops making classes does not fill its memory
+    /// with them. The next run adds more.
+    pub const fn new(most: usize) -> Self {
+        Self { entries: Vec::new(), keys: FxHashSet::with_hasher(FxBuildHasher), most }
     }
 
     pub fn add(&mut self, key: Key, entry: T) {
-        if self.keys.len() < MOST_ENTRIES && self.keys.insert(key.0) {
+        if self.keys.len() < self.most && self.keys.insert(key.0) {
             self.entries.push((key, entry));
         }
     }

@@ -67,6 +67,7 @@ pub(crate) enum SelectionFailure {
 impl SelectionFailure {
     pub fn throw<T>(self, thread: &Thread, receiver: &Class, declared: &Method) -> Result<T> {
         let holder = declared.holder();
+        let required = declared.narrowed().map_or(holder, |narrowed| narrowed.interface);
         match self {
             Self::WrongKind => {
                 let expected =
@@ -75,7 +76,7 @@ impl SelectionFailure {
             }
             Self::NotImplemented => thread.throw(
                 &exceptions::INCOMPATIBLE_CLASS_CHANGE,
-                format_args!("Class {receiver} does not implement the requested interface {holder}"),
+                format_args!("Class {receiver} does not implement the requested interface {required}"),
             ),
             Self::Abstract => thread.throw(
                 &exceptions::ABSTRACT_METHOD,
@@ -102,7 +103,9 @@ impl Class {
     }
 
     pub(crate) fn select(&self, declared: &'static Method) -> Result<&'static Method, SelectionFailure> {
-        let selected = if !self.is_subtype_of(declared.holder()) {
+        let (required, declared) =
+            declared.narrowed().map_or((declared.holder(), declared), |copy| (copy.interface, copy.declared));
+        let selected = if !self.is_subtype_of(required) {
             return Err(SelectionFailure::NotImplemented);
         } else if !declared.can_be_overridden() {
             declared

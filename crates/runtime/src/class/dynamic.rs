@@ -8,6 +8,7 @@ use dewar_host::abi::{ArgumentAssigner, ArgumentLocation, INTEGER_ARGUMENTS};
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 
+use super::member::Role;
 use crate::code::{ADAPTER_STUBS, LINK_TO_NATIVE};
 use crate::fields::{MEMBER_NAME_METHOD, RESOLVED_METHOD_TARGET};
 use crate::low::{Low, LowSlice};
@@ -175,7 +176,7 @@ impl Class {
     pub(crate) fn link_polymorphic(&'static self, thread: &Thread, index: u16) -> Result<LinkedCall> {
         static NO_APPENDIX: LazyLock<u32> = LazyLock::new(|| Owner::PERMANENT.allocate_bytes(8) as u32);
         let method = self.resolve_method(thread, index)?;
-        if method.is_adapter {
+        if method.role == Role::Adapter {
             return Ok(LinkedCall { method: Low::new(method), appendix: *NO_APPENDIX });
         }
         let named = self.pool_file().member_ref(index);

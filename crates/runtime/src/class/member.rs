@@ -28,8 +28,16 @@ pub struct Method {
     pub(super) flags: AccessFlags,
     pub(super) hints: MethodHints,
     pub(super) has_vtable_slot: bool,
+    pub(super) role: Role,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Role {
+    Declared,
     /// Made for a call of `invokeBasic` or `linkTo*`.
-    pub(super) is_adapter: bool,
+    Adapter,
+    /// Made for calls through one interface. It is only ever dispatched on.
+    Narrowed,
 }
 
 const _: () = {
@@ -61,6 +69,11 @@ fn hints_of(file: &ClassFile<'_>, member: &Member) -> MethodHints {
     file.annotation_types(member).map(hint).collect()
 }
 
+/// Where in an interface table the search for a method starts.
+fn interface_selector(distinct: u32) -> u32 {
+    distinct.wrapping_mul(0x9e37_79b9) >> 16 << 3
+}
+
 impl Method {
     /// The JDK's annotations count only in a class that `is_privileged`.
     pub(super) fn new(
@@ -78,9 +91,7 @@ impl Method {
         let (dispatch, selector) = match vtable_slot {
             Some(slot) => (stubs().dispatch_virtual, (size_of::<Class>() as u32) + 4 * slot),
             None if !file.flags().is_interface() || member.flags.is_private() => (stubs().dispatch_directly, 0),
-            None => {
-                (stubs().dispatch_interface, (holder.address() + index as u32).wrapping_mul(0x9e37_79b9) >> 16 << 3)
-            }
+            None => (stubs().dispatch_interface, interface_selector(holder.address() + index as u32)),
         };
         Self {
             entry: AtomicUsize::new(stubs().first_call),
@@ -93,7 +104,7 @@ impl Method {
             flags: member.flags,
             hints,
             has_vtable_slot: vtable_slot.is_some(),
-            is_adapter: false,
+            role: Role::Declared,
         }
     }
 
@@ -118,9 +129,21 @@ impl Method {
             linkage: AtomicLow::none(),
             selector,
             extra: AtomicU32::new(low::address_of(low::allocate(descriptor))),
-            is_adapter: true,
+            role: Role::Adapter,
             ..*self
         })
+    }
+
+    pub(super) fn narrowed_copy(&self, interface: &Class) -> Self {
+        Self {
+            entry: AtomicUsize::new(stubs().first_call),
+            dispatch: stubs().dispatch_interface,
+            linkage: AtomicLow::none(),
+            selector: interface_selector(interface.address().wrapping_add(self.address())),
+            extra: AtomicU32::new(0),
+            role: Role::Narrowed,
+            ..*self
+        }
     }
 
     /// A copy through which to call code that its own entry cell does not lead to.
@@ -164,7 +187,7 @@ impl Method {
 
     #[inline]
     pub fn descriptor(&self) -> MethodDescriptor<'static> {
-        if self.is_adapter {
+        if self.role == Role::Adapter {
             // SAFETY: `adapter` put it there.
             return MethodDescriptor(unsafe { low::at::<&[u8]>(self.extra.load(Ordering::Relaxed)) });
         }
@@ -212,7 +235,9 @@ impl Method {
     /// Whether a virtual or interface call of it must look at the receiver's class.
     #[inline]
     pub fn can_be_overridden(&self) -> bool {
-        if self.holder().is_interface() {
+        if self.role == Role::Narrowed {
+            true
+        } else if self.holder().is_interface() {
             !self.flags.intersects(AccessFlags::STATIC | AccessFlags::PRIVATE)
         } else {
             self.has_vtable_slot && !self.flags.is_final() && !self.holder().flags().is_final()

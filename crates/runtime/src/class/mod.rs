@@ -17,6 +17,7 @@ mod loader;
 mod member;
 mod mirror;
 mod module;
+mod narrowed;
 mod pool;
 mod record;
 mod redefine;
@@ -39,4 +40,5 @@ pub(crate) fn forget_unloaded() {
     constraints::forget_unloaded();
     mirror::forget_unloaded();
     module::forget_unloaded();
+    narrowed::forget_unloaded();
 }

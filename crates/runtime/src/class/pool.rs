@@ -127,10 +127,12 @@ impl Class {
                 let message = format_args!("Found {found} {class}, but {expected} was expected");
                 return thread.throw(&exceptions::INCOMPATIBLE_CLASS_CHANGE, message);
             }
-            resolve::method(thread, Some(self.original()), class, named.name, named.descriptor).map(Method::address)
+            let method = resolve::method(thread, Some(self.original()), class, named.name, named.descriptor)?;
+            // The boot loader's code is trusted to have receivers of the right types.
+            Ok(if self.loader().is_boot() { method } else { method.through(class) }.address())
         })?;
         // SAFETY: a method constant resolves to a method.
-        Ok(unsafe { Method::from_address(address) })
+        Ok(unsafe { Method::from_address(address) }.declared())
     }
 
     /// The method that an invoke instruction calls, or dispatches on.
@@ -156,7 +158,7 @@ impl Class {
             return Some(method).filter(|method| method.is_static() == (kind == InvokeKind::Static));
         }
         let class = self.resolved_class(self.pool_file().member_ref(index).class)?;
-        resolve::invoked(Some(self.original()), class, method, kind).ok()
+        resolve::invoked(Some(self.original()), class, method.declared(), kind).ok()
     }
 
     /// The kind of value that an `ldc` of this constant gives.

@@ -7,6 +7,7 @@ use std::sync::atomic::{AtomicU8, AtomicU32, Ordering};
 use dewar_classfile::{AccessFlags, ClassFile, Kind, mutf8};
 use dewar_heap::{ObjectRef, Shape};
 use dewar_host::abi::class as abi;
+use rustc_hash::FxHashSet;
 
 use super::InterfaceTable;
 use super::layout::Layout;
@@ -127,18 +128,19 @@ impl Class {
         } else {
             display[depth as usize] = address;
         }
+        // Each list has no repeats, so only the second and later ones need looking up.
+        let (mut known, mut indexed) = (FxHashSet::default(), 0);
         for supertype in supertypes {
-            // Its own list has no duplicates, and if it is here already, so is all of that.
-            let (earlier, earlier_filter) = (secondary.len(), secondary_filter);
-            let is_among = |list: &[Low<Class>], class: &Class| {
-                earlier_filter & class.filter_bit != 0 && list[..earlier].iter().any(|known| known.get() == class)
-            };
-            if !is_among(&secondary, supertype) {
-                for inherited in supertype.secondary.get() {
-                    secondary.extend((!is_among(&secondary, inherited.get())).then_some(*inherited));
-                }
-                secondary_filter |= supertype.secondary_filter;
+            let may_repeat =
+                secondary.len() > usize::from(is_secondary) && secondary_filter & supertype.secondary_filter != 0;
+            if may_repeat {
+                known.extend(secondary[indexed..].iter().map(|class| class.address()));
+                indexed = secondary.len();
             }
+            secondary.extend(
+                supertype.secondary.iter().copied().filter(|class| !(may_repeat && known.contains(&class.address()))),
+            );
+            secondary_filter |= supertype.secondary_filter;
         }
         Self {
             shape: Shape::instance(8, &[]),

@@ -54,10 +54,14 @@ pub(super) fn find_in_ancestry(class: &Class, name: &[u8], descriptor: &[u8]) ->
 /// The superinterfaces' instance methods of this signature that no other one overrides.
 pub(super) fn most_specific(class: &Class, name: &[u8], descriptor: &[u8]) -> SmallVec<[&'static Method; 4]> {
     let declared = class.all_interfaces().filter_map(|interface| interface.declared_method(name, descriptor));
-    let all: SmallVec<[_; 4]> = declared.filter(|method| method.can_be_overridden()).collect();
-    let is_overridden =
-        |method: &Method| all.iter().any(|other| *other != method && other.holder().is_subtype_of(method.holder()));
-    all.iter().copied().filter(|method| !is_overridden(method)).collect()
+    let mut best = SmallVec::<[&Method; 4]>::new();
+    for method in declared.filter(|method| method.can_be_overridden()) {
+        if !best.iter().any(|other| other.holder().is_subtype_of(method.holder())) {
+            best.retain(|other| !method.holder().is_subtype_of(other.holder()));
+            best.push(method);
+        }
+    }
+    best
 }
 
 /// Method lookup in a class or an interface. A signature-polymorphic method is found under its declared descriptor only.

@@ -78,6 +78,12 @@ pub(super) fn field_use(method: &Method, bci: u16) -> Option<(u16, bool, bool)> 
     }
 }
 
+/// The optimizer checks the receiver itself where it needs no selecting, so as to call the method directly.
+pub(super) fn resolved_invoke(class: &'static Class, index: u16, kind: InvokeKind) -> Option<&'static Method> {
+    let callee = class.resolved_invoke(index, kind)?;
+    Some(if callee.declared().can_be_overridden() { callee } else { callee.declared() })
+}
+
 /// Whether the JDK links this invoke, for this site alone.
 pub(super) fn is_linked_by_site(caller: &Method, kind: InvokeKind, index: u16) -> bool {
     let is_polymorphic = || {
@@ -373,7 +379,7 @@ impl Host for Compilation<'_> {
             return Some(Callee { method: self.method_id(call.method.get()), is_virtual: false, appendix });
         }
         self.catch_up(caller, index);
-        let callee = caller.version().resolved_invoke(index, kind)?;
+        let callee = resolved_invoke(caller.version(), index, kind)?;
         let is_virtual = matches!(kind, InvokeKind::Virtual | InvokeKind::Interface) && callee.can_be_overridden();
         Some(Callee { method: self.method_id(callee), is_virtual, appendix: None })
     }

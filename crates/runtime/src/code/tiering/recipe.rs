@@ -9,7 +9,7 @@ use dewar_classfile::{InvokeKind, Kind};
 use dewar_host::{Assumption, ClassId, CompiledCode, FieldId, Host, KnownClass, MethodId, ObjectId, Symbol, Value};
 use serde::{Deserialize, Serialize};
 
-use super::host::{Compilation, class, field, method};
+use super::host::{Compilation, class, field, method, resolved_invoke};
 use crate::{Class, Method, Record};
 
 /// A question for the host. Its subjects are in a [`Step`].
@@ -159,7 +159,7 @@ pub(super) fn ask(host: &Compilation<'_>, question: Question, [first, second]: [
     let found_method = |id| Answer::thing(Thing::Method(id));
     let found_field = |id| Answer::thing(Thing::Field(id));
     let found_record = |record: &Class| found_class(ClassId(record.address()));
-    let invoked = |index, kind| Some(found_method(host.method_id(class(of_class).resolved_invoke(index, kind)?)));
+    let invoked = |index, kind| Some(found_method(host.method_id(resolved_invoke(class(of_class), index, kind)?)));
     Some(match question {
         Question::MethodHolder => found_record(method(of_method).holder()),
         Question::MethodVersion => found_record(method(of_method).version()),
