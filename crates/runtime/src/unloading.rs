@@ -50,8 +50,8 @@ pub(crate) fn collect_if_due(thread: &Thread) {
     }
 }
 
-/// HotSpot's name for a space that is nearly full, if one is.
-fn full_space(is_mortal: bool) -> Option<&'static str> {
+/// HotSpot's name for a space that a class of `length` bytes would leave nearly full.
+fn full_space(is_mortal: bool, length: usize) -> Option<&'static str> {
     let is_short = |used: usize, size: usize| used > size - size / RESERVE_SHARE;
     let heap = vm().heap.statistics();
     let is_short_of_statics = match is_mortal {
@@ -59,18 +59,22 @@ fn full_space(is_mortal: bool) -> Option<&'static str> {
         false => is_short(heap.pinned_used - heap.mortal_used, MORTAL_START - PINNED_START),
     };
     let (code_used, code_size) = code::baseline_usage();
-    let is_short_of_metadata = is_short_of_statics || is_short(low::used_bytes(), crate::address_map::ARENA.len());
+    let is_short_of_metadata =
+        is_short_of_statics || is_short(low::used_bytes() + length, crate::address_map::ARENA.len());
     is_short_of_metadata.then_some("Metaspace").or(is_short(code_used, code_size).then_some("CodeCache"))
 }
 
-/// Collects if that is due, and throws `OutOfMemoryError` if there is no room for another class even then.
-pub(crate) fn make_room_for_class(thread: &Thread, is_mortal: bool) -> Result<()> {
+/// Collects if that is due, and throws `OutOfMemoryError` if there is no room for a class of `length` bytes even then.
+pub(crate) fn make_room_for_class(thread: &Thread, is_mortal: bool, length: usize) -> Result<()> {
     if is_mortal {
         collect_if_due(thread);
     }
-    if full_space(is_mortal).is_some() && !thread.is_quiet.get() {
+    if full_space(is_mortal, length).is_some() && !thread.is_quiet.get() {
         gc::collect(thread, Collection::FullClearingSoft, Cause::Metadata);
-        return full_space(is_mortal).map_or(Ok(()), |space| thread.throw(&exceptions::OUT_OF_MEMORY, space));
+        if let Some(space) = full_space(is_mortal, length) {
+            thread.raise_out_of_memory_alarm(space);
+            return thread.throw(&exceptions::OUT_OF_MEMORY, space);
+        }
     }
     Ok(())
 }

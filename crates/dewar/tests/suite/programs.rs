@@ -271,6 +271,18 @@ programs! {
 }
 
 #[test]
+fn a_full_class_space_is_an_error_that_can_be_caught() {
+    passes(&mode::baseline, "FullMetaspace");
+}
+
+#[test]
+fn unloaded_classes_are_logged() {
+    let mut command = dewar();
+    command.arg("-verbose:class");
+    run(&mut prepare(command, "Soak")).exits(0).mentions("[class,unload] unloading class Plugin\n");
+}
+
+#[test]
 fn running_out_of_memory_can_end_the_process() {
     let mut command = dewar();
     command.arg("-XX:+ExitOnOutOfMemoryError");

@@ -2,6 +2,7 @@
 
 mod allocation;
 mod mock;
+mod mortal;
 mod random_mutator;
 mod references;
 mod roots;

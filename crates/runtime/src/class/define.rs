@@ -51,7 +51,7 @@ impl Loader {
         let in_image = |name| vm().image.find(vm().image.module_of_package(package_name(name))?, name);
         let own =
             how.name.filter(|_| self.is_built_in() && !how.is_hidden).and_then(in_image).filter(|own| *own == bytes);
-        let owner = self.owner_for(thread, &how)?;
+        let owner = self.owner_for(thread, &how, bytes.len())?;
         self.define_in(thread, owner, own.unwrap_or_else(|| LowSlice::copy_of(owner, bytes).get()), how)
     }
 
@@ -62,7 +62,7 @@ impl Loader {
         bytes: Cow<'static, [u8]>,
         how: Definition<'_>,
     ) -> Result<&'static Class> {
-        let owner = self.owner_for(thread, &how)?;
+        let owner = self.owner_for(thread, &how, bytes.len())?;
         let bytes = match bytes {
             Cow::Borrowed(bytes) => bytes,
             Cow::Owned(bytes) => LowSlice::copy_of(owner, &bytes).get(),
@@ -71,10 +71,10 @@ impl Loader {
     }
 
     /// Collects if it is time to unload classes, but never for a class of the JDK's that Rust asks for.
-    fn owner_for(&self, thread: &Thread, how: &Definition<'_>) -> Result<Owner> {
+    fn owner_for(&self, thread: &Thread, how: &Definition<'_>, length: usize) -> Result<Owner> {
         self.owner().keep_in_scope(thread);
         if how.is_hidden || !self.is_boot() {
-            unloading::make_room_for_class(thread, how.is_weak || !self.is_built_in())?;
+            unloading::make_room_for_class(thread, how.is_weak || !self.is_built_in(), length)?;
         }
         Ok(if how.is_weak { Owner::new(thread) } else { self.owner() })
     }
