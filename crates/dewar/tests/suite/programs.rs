@@ -64,7 +64,7 @@ pub fn prepare(mut command: Command, class: &str) -> Command {
     match class {
         "OutOfMemory" => command.arg("-Xmx32m"),
         "Continuations" => command.arg("--add-exports=java.base/jdk.internal.vm=ALL-UNNAMED"),
-        "FullHeap" => command.args(["-Xmx8m", "-XX:-DoEscapeAnalysis"]),
+        "FullHeap" | "HeapEdge" => command.args(["-Xmx8m", "-XX:-DoEscapeAnalysis"]),
         "FinalFields" => command.arg("--add-opens=java.base/java.util=ALL-UNNAMED"),
         "VirtualThreads" => command.arg("--enable-native-access=ALL-UNNAMED"),
         "Collector" | "Management" => command.arg("-Xmx64m"),
@@ -224,6 +224,7 @@ programs! {
     frames: Frames passes [],
     full_heap: FullHeap passes [],
     handles: Handles passes [stress_gc stress_deopt],
+    heap_edge: HeapEdge passes [],
     hierarchies: Hierarchies passes [stress_gc],
     initialization: Initialization passes [background stress_gc],
     inner_loops: InnerLoops passes [stress_gc],
