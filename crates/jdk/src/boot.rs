@@ -24,6 +24,7 @@ const DEFAULT_STACK_SIZE: usize = 2 << 20;
 java_classes! {
     SHUTDOWN = "java/lang/Shutdown";
     THREAD_GROUP = "java/lang/ThreadGroup";
+    CONTINUATION = "jdk/internal/vm/Continuation";
     UNSAFE_CONSTANTS = "jdk/internal/misc/UnsafeConstants";
 }
 
@@ -115,6 +116,8 @@ fn start_class_library(thread: &Thread) -> Result<()> {
     PHASE_1.call(thread, &[])?;
 
     thread.prepare_resource_errors()?;
+    // Reference queues need it, and may first be used when the heap is too full to initialize it.
+    initialize(&[&CONTINUATION])?;
     initialize(&[
         &classes::METHOD_HANDLE,
         &classes::RESOLVED_METHOD_NAME,

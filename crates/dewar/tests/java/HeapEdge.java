@@ -54,7 +54,6 @@ public class HeapEdge {
     public static void main(String[] args) throws Throwable {
         // The JDK's own classes must not be initialized in a full heap, or they would be unusable from then on.
         Check.that(!comesOfFullHeap(new OutOfMemoryError().getCause()) && new File("/").list() != null);
-        Class.forName("jdk.internal.vm.Continuation");
         MethodHandles.lookup().findVirtual(String.class, "isEmpty", MethodType.methodType(boolean.class));
         Thread.ofPlatform().start(() -> Thread.currentThread().getStackTrace()).join();
         Check.Action[] actions = {

@@ -7,7 +7,7 @@ import jpype
 jpype.startJVM("-Xmx256m", "--enable-native-access=ALL-UNNAMED")
 java = jpype.JPackage("java")
 
-words = java.util.ArrayList("the quick brown föx 😀".split())
+words = java.util.ArrayList(["the", "quick", "brown", "föx", "😀"])
 words.sort(java.util.Comparator @ (lambda first, second: len(first) - len(second)))
 print(list(words), java.util.stream.IntStream.range(0, 50_000).map(lambda number: number % 7).sum())
 print(list(memoryview(jpype.JArray(jpype.JDouble)([0.5, 1.5]))), java.math.BigInteger.TWO.pow(100))
