@@ -27,8 +27,6 @@ pub struct Heap {
     pending: AtomicU32,
     /// Set when collecting has become futile, to fail the allocation that follows.
     refuse_once: AtomicBool,
-    /// Each collection prepares for the next one. This is set once the first has been prepared for.
-    collection_foreseen: AtomicBool,
     verifying: bool,
     state: Mutex<State>,
 }
@@ -57,7 +55,6 @@ impl Heap {
             weak_handles: HandleTable::new(WEAK_HANDLES_START..HANDLES_END),
             pending: AtomicU32::new(0),
             refuse_once: AtomicBool::new(false),
-            collection_foreseen: AtomicBool::new(false),
             verifying: options.verify,
             state: Mutex::new(State { spaces, policy, history }),
         })
@@ -89,12 +86,8 @@ impl Heap {
         }
         let eden_capacity = self.eden.capacity();
         if !Policy::is_large(size, eden_capacity) {
-            let filled = self.eden.addresses();
             // SAFETY: eden is mapped for as long as the heap lives.
-            unsafe { self.eden_frontier.advance(filled.end, EDEN_START + eden_capacity) };
-            if filled.len() > eden_capacity / 8 * 5 && !self.collection_foreseen.load(Ordering::Relaxed) {
-                self.foresee_first_collection();
-            }
+            unsafe { self.eden_frontier.advance(self.eden.addresses().end, EDEN_START + eden_capacity) };
             return self.eden.allocate(tlab, size);
         }
         let mut state = self.state.lock();
@@ -104,13 +97,6 @@ impl Heap {
         state.history.totals.total_allocated += size as u64;
         drop(state);
         Some(zeroed(allocation))
-    }
-
-    #[cold]
-    fn foresee_first_collection(&self) {
-        self.collection_foreseen.store(true, Ordering::Relaxed);
-        let State { spaces, policy, .. } = &mut *self.state.lock();
-        spaces.prepare_for(policy.forecast(self.eden.capacity(), 0, spaces.old.used()));
     }
 
     /// Like [`Heap::allocate`], for an object that the program already has as far as it can tell. It may take the heap

@@ -13,7 +13,7 @@ use crate::{ObjectRef, Tlab};
 pub const MAX_EDEN_BYTES: usize = 640 << 20;
 const SURVIVOR_ADDRESS_BYTES: usize = (HEAP_END - YOUNG_START - MAX_EDEN_BYTES) / 2;
 pub const EDEN_START: usize = YOUNG_START + SURVIVOR_ADDRESS_BYTES;
-const EDEN_END: usize = EDEN_START + MAX_EDEN_BYTES;
+pub const EDEN_END: usize = EDEN_START + MAX_EDEN_BYTES;
 
 /// Small enough that what was just zeroed is still in the first-level cache when it is initialized.
 pub const TLAB_BYTES: usize = 32 << 10;

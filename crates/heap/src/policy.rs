@@ -143,7 +143,7 @@ impl Policy {
         let margin = eden_capacity / 16;
         Forecast {
             survivors: (2 * survivors + margin).min(nursery::survivor_bytes(eden_capacity)),
-            old_used: (old_used + self.last_promoted.max(survivors) + margin).min(self.old_limit),
+            old_used: (old_used + self.last_promoted.max(survivors) / 2 + margin).min(self.old_limit),
         }
     }
 

@@ -6,7 +6,7 @@ use crate::layout::*;
 use crate::live_map::LiveMap;
 use crate::memory::{self, HUGE_PAGE_SIZE, Mapping};
 use crate::mortal::MortalSpace;
-use crate::nursery::Survivors;
+use crate::nursery::{EDEN_END, EDEN_START, Survivors};
 use crate::policy::Forecast;
 use crate::tenured::TenuredSpace;
 use crate::{HeapError, Root, Roots, Slot};
@@ -33,8 +33,11 @@ impl Spaces {
         let tables = Mapping::at(PINNED_START..CARD_TABLE + (HEAP_END >> CARD_SHIFT))?;
         let old = Mapping::at(OLD_START..OLD_START + max_bytes.next_multiple_of(HUGE_PAGE_SIZE) + HUGE_PAGE_SIZE)?;
         let young = Mapping::at(YOUNG_START..HEAP_END)?;
-        memory::prefer_huge_pages(old.addresses());
-        memory::prefer_huge_pages(young.addresses());
+        // A short run copies little, so the spaces that collections fill begin with small pages.
+        for space in [old.addresses(), YOUNG_START..EDEN_START, EDEN_END..HEAP_END] {
+            memory::prefer_huge_pages(space.start + HUGE_PAGE_SIZE..space.end);
+        }
+        memory::prefer_huge_pages(EDEN_START..EDEN_END);
         // A megabyte more is for the cells of the old objects on one run of cards.
         let most_cells = (max_bytes.min(HEAP_END - YOUNG_START) + (1 << 20)) / REFERENCE_SIZE;
         Ok(Self {

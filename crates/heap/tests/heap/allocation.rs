@@ -88,7 +88,7 @@ fn threads_get_disjoint_objects() {
 #[test]
 fn the_pinned_space_has_an_end() {
     let vm = Vm::checked(8 * MB);
-    assert!(vm.heap.allocate_pinned(100 * MB).is_some());
-    assert!(vm.heap.allocate_pinned(100 * MB).is_none());
-    assert_eq!(vm.heap.statistics().pinned_used, 100 * MB);
+    assert!(vm.heap.allocate_pinned(30 * MB).is_some());
+    assert!(vm.heap.allocate_pinned(30 * MB).is_none());
+    assert_eq!(vm.heap.statistics().pinned_used, 30 * MB);
 }
