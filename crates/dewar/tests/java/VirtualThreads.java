@@ -252,8 +252,10 @@ public class VirtualThreads {
             }
         };
         List<Thread> threads = start(Thread.ofPlatform(), 2, increment);
+        // HotSpot can hang once every carrier is pinned, so it keeps one free.
+        int spacing = System.getProperty("java.vm.name").contains("Dewar") ? 4 : 8;
         threads.addAll(start(16, number -> {
-            if (number % 4 != 3) increment.run(number);
+            if (number % spacing != 3) increment.run(number);
             else pinned(() -> {
                 increment.run(number);
                 return null;
