@@ -1,11 +1,12 @@
 //! `jdk.internal.vm.ThreadSnapshot`, from which the JDK writes the dumps that include virtual threads.
 
+use dewar_runtime::fields::THREAD_PARK_BLOCKER;
 use dewar_runtime::fields::{THREAD_HOLDER, THREAD_NAME, THREAD_STATUS};
 use dewar_runtime::{
     Handle, MethodHints, Result, Thread, ThreadStatus, World, java_classes, java_fields, java_methods,
 };
 
-use super::snapshot::{PARK_BLOCKER, Stack};
+use super::snapshot::Stack;
 use crate::jvm::traces;
 use crate::natives::{NativeClass, natives};
 
@@ -79,7 +80,7 @@ fn inspect(thread: &Thread, world: &World, object: Handle, snapshot: Handle) -> 
     };
     let kind = if status == ThreadStatus::Blocked as i32 { ENTERING } else { WAITING };
     BLOCKER_KIND.set(snapshot, awaited.map_or(PARKED, |_| kind));
-    BLOCKER.set(snapshot, awaited.or_else(|| PARK_BLOCKER.get(thread, object)));
+    BLOCKER.set(snapshot, awaited.or_else(|| THREAD_PARK_BLOCKER.get(thread, object)));
     NAME.set(snapshot, THREAD_NAME.get(thread, object));
     STATUS.set(snapshot, status);
     Some(stack)

@@ -2,7 +2,7 @@
 
 use std::ops::ControlFlow;
 
-use dewar_runtime::fields::{THREAD_HOLDER, THREAD_STATUS};
+use dewar_runtime::fields::{THREAD_HOLDER, THREAD_PARK_BLOCKER, THREAD_STATUS};
 use dewar_runtime::monitoring::ThreadReport;
 use dewar_runtime::{
     Handle, JavaFrame, Thread, ThreadStatus, classes, for_each_live_object, frozen_monitors, java_classes, java_fields,
@@ -17,7 +17,6 @@ java_classes! {
 java_fields! {
     SYNCHRONIZER_OWNER: Handle = SYNCHRONIZER, "exclusiveOwnerThread";
     pub THREAD_ID: i64 = classes::THREAD, "tid";
-    pub PARK_BLOCKER: Handle = classes::THREAD, "parkBlocker";
 }
 
 #[derive(Clone, Copy, Default)]
@@ -165,7 +164,7 @@ impl Snapshot {
             figures: subject.report(),
         };
         if snapshot.is_parked() {
-            snapshot.awaited = PARK_BLOCKER.get(thread, current);
+            snapshot.awaited = THREAD_PARK_BLOCKER.get(thread, current);
             let synchronizer = snapshot.awaited.filter(|blocker| blocker.is_instance_of(SYNCHRONIZER.get()));
             snapshot.awaited_owner = synchronizer.and_then(|synchronizer| SYNCHRONIZER_OWNER.get(thread, synchronizer));
         }

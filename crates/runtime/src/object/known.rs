@@ -239,6 +239,7 @@ pub mod fields {
         pub STRING_CODER: i8 = STRING, "coder";
         pub THREAD_EETOP: i64 = THREAD, "eetop";
         pub THREAD_INTERRUPTED: bool = THREAD, "interrupted";
+        pub THREAD_PARK_BLOCKER: Handle = THREAD, "parkBlocker";
         pub THREAD_HOLDER: Handle = THREAD, "holder";
         pub THREAD_NAME: Handle = THREAD, "name";
         pub THREAD_STATUS: i32 = THREAD_FIELD_HOLDER, "threadStatus";

@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicU32, Ordering::*};
 use std::time::{Duration, Instant};
 
-use crate::fields::{THREAD_HOLDER, THREAD_INTERRUPTED, THREAD_STATUS};
+use crate::fields::{THREAD_HOLDER, THREAD_INTERRUPTED, THREAD_PARK_BLOCKER, THREAD_STATUS};
 use crate::{Handle, Result, Thread, exceptions};
 
 /// The values of `threadStatus`, which are JVMTI's state bits.
@@ -63,6 +63,10 @@ impl Signal {
     /// Takes the permit if it is there.
     pub fn clear(&self) -> bool {
         self.state.swap(Self::EMPTY, SeqCst) == Self::GIVEN
+    }
+
+    fn skip_next_spin(&self) {
+        self.waits_until_spin.fetch_max(1, Relaxed);
     }
 
     /// Spins until the permit is there, if that has lately paid off.
@@ -150,9 +154,19 @@ impl Thread {
         }
     }
 
+    fn is_parking_for_lock(&self) -> bool {
+        let blocker = self.scope(|| Some(THREAD_PARK_BLOCKER.get(self, self.java_thread()?)?.class()));
+        let mut classes = std::iter::successors(blocker, |class| class.superclass());
+        classes.any(|class| class.name() == b"java/util/concurrent/locks/AbstractOwnableSynchronizer")
+    }
+
     /// `Unsafe.park`
     pub fn park(&self, timeout: Option<Duration>) {
         if !self.permit.clear() && !self.is_interrupted() {
+            // A waiter that answers at once makes a busy lock bounce between processors.
+            if self.is_parking_for_lock() {
+                self.permit.skip_next_spin();
+            }
             let status = if timeout.is_some() { ThreadStatus::TimedParked } else { ThreadStatus::Parked };
             self.blocking_as(status, || self.permit.take(timeout));
         }
