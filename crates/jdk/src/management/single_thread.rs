@@ -1,7 +1,6 @@
 //! `jdk.internal.vm.ThreadSnapshot`, from which the JDK writes the dumps that include virtual threads.
 
-use dewar_runtime::fields::THREAD_PARK_BLOCKER;
-use dewar_runtime::fields::{THREAD_HOLDER, THREAD_NAME, THREAD_STATUS};
+use dewar_runtime::fields::{THREAD_HOLDER, THREAD_NAME, THREAD_PARK_BLOCKER, THREAD_STATUS};
 use dewar_runtime::{
     Handle, MethodHints, Result, Thread, ThreadStatus, World, java_classes, java_fields, java_methods,
 };
