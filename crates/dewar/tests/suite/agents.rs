@@ -42,7 +42,8 @@ fn classes_are_transformed_and_redefined_in_every_tier() {
 #[test]
 #[ignore = "confirms what the program expects"]
 fn hotspot_agrees() {
-    run(with_program(tool("java").arg(option(&JAR)), "")).prints(&["ok"]);
+    // With its compilers on, HotSpot at times reaches the old method through reflection.
+    run(with_program(tool("java").arg(option(&JAR)), "-Xint")).prints(&["ok"]);
 }
 
 #[test]
