@@ -6,11 +6,9 @@ use std::panic::{self, AssertUnwindSafe};
 use std::time::{Duration, Instant};
 use std::{env, io, mem, process, ptr};
 
+use crate::folder::BACKGROUND_TIME_LIMIT;
 use crate::{Cache, Writer};
 
-const TIME_LIMIT: Duration = Duration::from_secs(20);
-/// How long to wait for the lock, so as to outlast a background writer.
-pub const PATIENCE: Duration = TIME_LIMIT.saturating_add(Duration::from_secs(5));
 /// Leaves time to publish, even on a busy machine.
 const WORKING_TIME: Duration = Duration::from_secs(12);
 /// What the writer may allocate beyond the memory that it inherits.
@@ -100,7 +98,7 @@ fn reset_signals() {
         // A limit on file size should fail the write, which then cleans up.
         libc::signal(libc::SIGXFSZ, libc::SIG_IGN);
         libc::sigprocmask(libc::SIG_SETMASK, &mem::zeroed(), ptr::null_mut());
-        libc::alarm(TIME_LIMIT.as_secs() as u32);
+        libc::alarm(BACKGROUND_TIME_LIMIT.as_secs() as u32);
     }
 }
 
@@ -121,9 +119,11 @@ fn limit_resources() {
     let _ = fs::write("/proc/self/oom_score_adj", "1000");
 }
 
+/// What counts towards `RLIMIT_DATA` so far.
 fn private_bytes() -> Option<u64> {
+    const PAGE: u64 = 4096;
     let pages: u64 = fs::read_to_string("/proc/self/statm").ok()?.split(' ').nth(5)?.parse().ok()?;
-    Some(pages * 4096)
+    Some(pages * PAGE)
 }
 
 /// Each step may be refused, which leaves the writer less polite but still right.

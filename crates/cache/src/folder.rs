@@ -13,6 +13,10 @@ use std::{env, fmt, io, thread};
 
 use crate::Key;
 
+/// The longest that a background writer lives, and so holds the lock.
+pub const BACKGROUND_TIME_LIMIT: Duration = Duration::from_secs(20);
+/// How long to wait for the lock, so as to outlast a background writer.
+pub const PATIENCE: Duration = BACKGROUND_TIME_LIMIT.saturating_add(Duration::from_secs(5));
 /// A file's modification time is the time of its last use, to within this much.
 const USE_PRECISION: Duration = Duration::from_secs(10 * 60);
 /// With less free than this, a write would fail after all its work, or take space that others need.
@@ -48,8 +52,7 @@ pub struct Listed {
 
 impl Folder {
     pub fn find(chosen: Option<PathBuf>, shared: bool) -> Result<Folder, String> {
-        // SAFETY: the call has no preconditions.
-        let user = unsafe { libc::geteuid() };
+        let user = current_user();
         let path = match chosen.or_else(|| variable("DEWAR_CACHE_DIR")) {
             Some(path) => std::path::absolute(&path).map_err(|error| format!("{}: {error}", path.display()))?,
             None => default_path(user).ok_or("this user has no home folder; set DEWAR_CACHE_DIR")?,
@@ -85,6 +88,7 @@ impl Folder {
         }
     }
 
+    /// Whether the folder can be written to or, if it has never existed, made.
     pub fn can_write(&self) -> bool {
         let levels = if self.has_existed.load(Ordering::Relaxed) { 1 } else { usize::MAX };
         let nearest = self.path.ancestors().take(levels).find_map(|path| Some((path, fs::metadata(path).ok()?)));
@@ -197,6 +201,11 @@ impl Folder {
         let is_same = (locked.dev(), locked.ino()) == (current.dev(), current.ino());
         if is_same { Ok(()) } else { Err(io::Error::other("the folder was replaced")) }
     }
+}
+
+pub fn current_user() -> u32 {
+    // SAFETY: the call has no preconditions.
+    unsafe { libc::geteuid() }
 }
 
 pub fn file_system(file: &File) -> Option<libc::statfs> {

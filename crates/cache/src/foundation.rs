@@ -10,8 +10,9 @@ use std::time::UNIX_EPOCH;
 
 use crate::Key;
 use crate::file_keys::{change_time, hash, stamp};
-use crate::snapshot::Published;
+use crate::published::Published;
 
+/// What an index remembers of the file.
 #[derive(Clone, Copy)]
 pub struct Record {
     pub stamp: Key,

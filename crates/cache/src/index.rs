@@ -1,4 +1,4 @@
-//! The file that says where each entry is. It is made of 16-byte rows, each a pair of little-endian words:
+//! The file that says where each entry is. It is made of 16-byte rows:
 //!
 //! ```text
 //! head    checksum of the rest of the head | bytes of program names
@@ -20,40 +20,19 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use crate::Key;
 use crate::foundation::Record;
-use crate::pack::ALIGNMENT;
+use crate::pack::{ALIGNMENT, Slot};
+use crate::row::{ROW, Row, row, words};
 
-const ROW: usize = 16;
 /// The rows before the list of packs.
 const FIXED_ROWS: usize = 4;
 const OFFSET_BITS: u32 = 20;
 pub const MAX_PACKS: usize = 1 << (32 - OFFSET_BITS);
 pub const MAX_OFFSET: usize = ALIGNMENT << OFFSET_BITS;
 
-pub type Row = [u8; ROW];
-
-pub fn row(first: u64, second: u64) -> Row {
-    (u128::from(first) | u128::from(second) << 64).to_le_bytes()
-}
-
-pub fn words(row: &Row) -> (u64, u64) {
-    let both = u128::from_le_bytes(*row);
-    (both as u64, (both >> 64) as u64)
-}
-
 #[derive(Clone, Copy)]
 pub struct PackInfo {
     pub id: u64,
     pub len: u64,
-}
-
-#[derive(Clone, Copy)]
-pub struct Slot {
-    pub tag: u64,
-    /// A position in the list of packs.
-    pub pack: usize,
-    /// Never zero, since a header comes first.
-    pub offset: usize,
-    pub len: usize,
 }
 
 impl Slot {

@@ -1,3 +1,5 @@
+//! The names of entries.
+
 use std::fmt;
 
 use xxhash_rust::xxh3::xxh3_128;

@@ -3,6 +3,13 @@
 //! Each identity (a build of Dewar and a JDK) has one hash `index` over immutable `pack` files in a `folder`. Readers
 //! take no lock, and check each entry as they fetch it, so the worst that damage causes is a miss. One `writer` at a
 //! time adds packs and republishes the index, often from a `background` process.
+//!
+//! Each module uses only those before it:
+//! - `key`, `row`, `published`, `build_id`: the small parts.
+//! - `folder`, `file_keys`, `foundation`: the cache's folder, and telling whether other files have changed.
+//! - `pack`, `index`: the two formats.
+//! - `snapshot`, `eviction`, `writer`, `background`: reading and writing a [`Cache`].
+//! - `unpacked`, `maintenance`: what needs no open cache.
 
 mod background;
 mod build_id;
@@ -14,6 +21,8 @@ mod index;
 mod key;
 mod maintenance;
 mod pack;
+mod published;
+mod row;
 mod snapshot;
 mod unpacked;
 mod writer;
@@ -29,7 +38,8 @@ use foundation::Foundation;
 pub use key::Key;
 pub use maintenance::{Section, Status, clear, status};
 use pack::Window;
-use snapshot::{Miss, Snapshots};
+use published::Published;
+use snapshot::{Miss, Snapshot};
 pub use unpacked::unpacked;
 pub use writer::Writer;
 
@@ -56,7 +66,7 @@ pub struct Cache {
     identity: Key,
     foundation: Foundation,
     window: Window,
-    snapshots: Snapshots,
+    snapshots: Published<Snapshot>,
     has_seen_damage: AtomicBool,
     max_bytes: u64,
     log: bool,
@@ -81,7 +91,7 @@ impl Cache {
             identity: options.identity.with(build_id::of_this_code().ok_or("the executable has no build id")?),
             foundation: Foundation::new(options.foundation)?,
             window: Window::new(options.window),
-            snapshots: Snapshots::default(),
+            snapshots: Published::default(),
             has_seen_damage: AtomicBool::new(false),
             max_bytes: options.max_bytes,
             log: options.log,

@@ -5,8 +5,7 @@ use std::io;
 use std::path::PathBuf;
 use std::time::SystemTime;
 
-use crate::background::PATIENCE;
-use crate::folder::{FileKind, Folder, Listed};
+use crate::folder::{FileKind, Folder, Listed, PATIENCE};
 use crate::index::Index;
 
 pub struct Status {

@@ -13,13 +13,24 @@ use std::{io, slice};
 
 use xxhash_rust::xxh3::xxh3_64;
 
-use crate::index::{Row, Slot, row, words};
+use crate::row::{ROW, row, words};
 
 pub const ALIGNMENT: usize = 64;
-const HEADER: usize = size_of::<Row>();
+const HEADER: usize = ROW;
 pub const HUGE_PAGE: usize = 2 << 20;
 /// The kernel maps this much around a page that faults.
 const FAULT_AROUND: usize = 64 << 10;
+
+/// Where the entry with a tag is.
+#[derive(Clone, Copy)]
+pub struct Slot {
+    pub tag: u64,
+    /// A position in the list of packs.
+    pub pack: usize,
+    /// Never zero, since a header comes first.
+    pub offset: usize,
+    pub len: usize,
+}
 
 fn checksum(tag: u64, rest: u64, bytes: &[u8]) -> u64 {
     xxh3_64(bytes) ^ tag ^ rest

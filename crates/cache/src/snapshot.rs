@@ -3,54 +3,14 @@
 //! Nothing here blocks, so a process may fork while another thread is in the middle of it.
 
 use std::io;
-use std::marker::PhantomData;
 use std::os::unix::fs::MetadataExt;
-use std::sync::atomic::{AtomicPtr, Ordering};
+use std::sync::atomic::Ordering;
 
 use crate::folder::{FileKind, FileName};
-use crate::index::{Index, PackInfo, Slot};
-use crate::{Cache, Key, pack};
-
-/// A place for a value that can be replaced while it is being read. All its values last as long as it does.
-pub struct Published<T>(AtomicPtr<Version<T>>, PhantomData<Box<T>>);
-
-struct Version<T> {
-    value: T,
-    previous: AtomicPtr<Version<T>>,
-}
-
-impl<T> Default for Published<T> {
-    fn default() -> Self {
-        Published(AtomicPtr::default(), PhantomData)
-    }
-}
-
-impl<T: Send> Published<T> {
-    pub fn newest(&self) -> Option<&T> {
-        // SAFETY: the pointer is null or came from `publish`, and only `drop` frees it.
-        unsafe { self.0.load(Ordering::Acquire).as_ref() }.map(|version| &version.value)
-    }
-
-    pub fn publish(&self, value: T) -> &T {
-        let pointer = Box::into_raw(Box::new(Version { value, previous: AtomicPtr::default() }));
-        // SAFETY: only `drop` frees it.
-        let version = unsafe { &*pointer };
-        version.previous.store(self.0.swap(pointer, Ordering::AcqRel), Ordering::Relaxed);
-        &version.value
-    }
-}
-
-impl<T> Drop for Published<T> {
-    fn drop(&mut self) {
-        let mut next = *self.0.get_mut();
-        while !next.is_null() {
-            // SAFETY: `publish` boxed each version and linked it once, and nothing borrows from `self` any more.
-            next = unsafe { Box::from_raw(next) }.previous.into_inner();
-        }
-    }
-}
-
-pub type Snapshots = Published<Snapshot>;
+use crate::index::{Index, PackInfo};
+use crate::pack::{self, Slot};
+use crate::published::Published;
+use crate::{Cache, Key};
 
 pub struct Snapshot {
     pub index: Index,
@@ -62,6 +22,7 @@ pub struct Snapshot {
 
 pub enum Miss {
     Absent,
+    /// The first attempt to map the entry's pack has failed.
     PackJustLost,
 }
 
@@ -70,11 +31,12 @@ impl Snapshot {
         let slot = self.index.find(key.tag()).ok_or(Miss::Absent)?;
         let (info, mapped) = self.packs.get(slot.pack).ok_or(Miss::Absent)?;
         let bytes = match mapped.newest() {
-            Some(bytes) => bytes,
-            None => *mapped.publish(cache.map_pack(info.id).ok_or_else(|| {
-                mapped.publish(&[]);
-                Miss::PackJustLost
-            })?),
+            Some(&bytes) => bytes,
+            None => {
+                let bytes = cache.map_pack(info.id);
+                mapped.publish(bytes.unwrap_or_default());
+                bytes.ok_or(Miss::PackJustLost)?
+            }
         };
         let entry = pack::read(bytes, slot);
         if entry.is_none() && !bytes.is_empty() {

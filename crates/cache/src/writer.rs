@@ -9,12 +9,12 @@ use std::{iter, mem};
 
 use rustc_hash::FxHashMap;
 
-use crate::background::PATIENCE;
-use crate::folder::FileKind;
+use crate::folder::{FileKind, PATIENCE};
 use crate::foundation::Record;
-use crate::index::{self, PackInfo, Slot};
+use crate::index::{self, PackInfo};
+use crate::pack::{self, Slot};
 use crate::snapshot::Snapshot;
-use crate::{Cache, Key, eviction, pack};
+use crate::{Cache, Key, eviction};
 
 /// A pack takes no further entry once it is this long.
 const FULL_PACK: usize = 16 << 20;
@@ -25,6 +25,7 @@ const SMALL_PACK: u64 = pack::HUGE_PAGE as u64;
 const MAX_SMALL_PACKS_USED: usize = 3;
 /// They are also merged when there are more than this many, whoever uses them.
 const MAX_SMALL_PACKS: usize = 256;
+/// How many programs' names an index lists.
 const MAX_PROGRAMS: usize = 100;
 const BRIEF_TIME: Duration = Duration::from_millis(200);
 
