@@ -237,7 +237,7 @@ impl FileName {
             "draft" => FileKind::Draft,
             _ => FileKind::Pack(u64::from_str_radix(suffix.strip_suffix(".pack")?, 16).ok()?),
         };
-        let name = FileName { identity: Key(u128::from_str_radix(identity, 16).ok()?), kind };
+        let name = FileName { identity: Key::parse(identity)?, kind };
         (name.to_string() == text).then_some(name)
     }
 }

@@ -33,6 +33,11 @@ impl Key {
         Key(u128::from_le_bytes(bytes))
     }
 
+    /// The key that is printed as exactly `text`.
+    pub(crate) fn parse(text: &str) -> Option<Key> {
+        u128::from_str_radix(text, 16).ok().map(Key).filter(|key| format!("{key:?}") == text)
+    }
+
     /// The half that the index holds. It is well spread even if the key is no hash, and with `rest` it fixes the key.
     pub(crate) fn tag(self) -> u64 {
         const GOLDEN_RATIO: u64 = 0x9e37_79b9_7f4a_7c15;

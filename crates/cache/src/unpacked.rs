@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::{env, io, process};
 
 use crate::Key;
-use crate::folder::Folder;
+use crate::folder::{Folder, current_user};
 
 const PREFIX: &str = "unpacked-";
 const CHECKSUM: &str = "checksum";
@@ -15,33 +15,37 @@ const CHECKSUM: &str = "checksum";
 /// The folder for `key`, which `fill` fills if it is missing or damaged. If the cache cannot hold it, it goes into a
 /// temporary folder of the user's own.
 pub fn unpacked(key: Key, fill: impl Fn(&Path) -> io::Result<()>) -> io::Result<PathBuf> {
-    let name = format!("{PREFIX}{:032x}", u128::from_le_bytes(key.to_bytes()));
+    let name = format!("{PREFIX}{key:?}");
     let usable = |place| {
         let folder = Folder::find(place, false).map_err(io::Error::other)?;
         let is_usable = folder.can_write() || is_whole(&folder.path().join(&name));
         if is_usable { Ok(folder) } else { Err(io::Error::other(format!("cannot write {}", folder.path().display()))) }
     };
-    // SAFETY: the call has no preconditions.
-    let temporary = || env::temp_dir().join(format!("dewar-{}", unsafe { libc::geteuid() }));
+    let temporary = || env::temp_dir().join(format!("dewar-{}", current_user()));
     let parent = usable(None).or_else(|_| usable(Some(temporary())))?.path().to_owned();
-    DirBuilder::new().recursive(true).mode(0o700).create(&parent)?;
+    make_private_folder(&parent)?;
     // Another user may have made it in the meantime.
     let path = usable(Some(parent))?.path().join(&name);
     if is_whole(&path) {
         return Ok(path);
     }
     let draft = path.with_extension(process::id().to_string());
-    let filled = DirBuilder::new().recursive(true).mode(0o700).create(&draft).and_then(|()| fill(&draft));
-    let published =
-        filled.and_then(|()| fs::write(draft.join(CHECKSUM), checksum(&draft)?.to_bytes())).and_then(|()| {
-            if path.exists() && !is_whole(&path) {
-                fs::remove_dir_all(&path)?;
-            }
-            // Another process may have been quicker.
-            fs::rename(&draft, &path).or_else(|error| if is_whole(&path) { Ok(()) } else { Err(error) })
-        });
+    let published = make_private_folder(&draft).and_then(|()| fill(&draft)).and_then(|()| publish(&draft, &path));
     let _ = fs::remove_dir_all(&draft);
     published.map(|()| path)
+}
+
+fn make_private_folder(path: &Path) -> io::Result<()> {
+    DirBuilder::new().recursive(true).mode(0o700).create(path)
+}
+
+fn publish(draft: &Path, path: &Path) -> io::Result<()> {
+    fs::write(draft.join(CHECKSUM), checksum(draft)?.to_bytes())?;
+    if path.exists() && !is_whole(path) {
+        fs::remove_dir_all(path)?;
+    }
+    // Another process may have been quicker.
+    fs::rename(draft, path).or_else(|error| if is_whole(path) { Ok(()) } else { Err(error) })
 }
 
 fn is_whole(folder: &Path) -> bool {
@@ -58,7 +62,11 @@ fn checksum(folder: &Path) -> io::Result<Key> {
     })
 }
 
+/// Removes the unpacked folders and their drafts. The cache's folder may hold its user's files too.
 pub(crate) fn remove_all(cache: &Path) -> io::Result<()> {
-    let is_ours = |entry: &fs::DirEntry| entry.file_name().as_bytes().starts_with(PREFIX.as_bytes());
-    fs::read_dir(cache)?.flatten().filter(is_ours).try_for_each(|entry| fs::remove_dir_all(entry.path()))
+    let is_ours = |path: &PathBuf| {
+        let key = path.file_stem().and_then(|stem| stem.to_str()?.strip_prefix(PREFIX));
+        key.and_then(Key::parse).is_some() && path.extension().is_none_or(|id| id.as_bytes().iter().all(u8::is_ascii_digit))
+    };
+    fs::read_dir(cache)?.flatten().map(|entry| entry.path()).filter(is_ours).try_for_each(fs::remove_dir_all)
 }

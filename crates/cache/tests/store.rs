@@ -442,3 +442,14 @@ fn the_background_writer_is_alone_idle_and_holds_nothing() {
     cache.write("Main", |_| {}).unwrap();
     assert_eq!(cache.get(Key(1)), Some(&b"true true false /"[..]));
 }
+
+#[test]
+fn clearing_spares_folders_that_only_look_unpacked() {
+    let cache = tempfile::tempdir().unwrap();
+    let ours = format!("unpacked-{:?}", Key(7));
+    let names = [format!("{ours}.123"), format!("{ours}.saved"), "unpacked-photos".into(), "unpacked-1".into(), ours];
+    let folders = names.map(|name| cache.path().join(name));
+    folders.iter().for_each(|folder| fs::create_dir(folder).unwrap());
+    dewar_cache::clear(Some(cache.path().into())).unwrap();
+    assert_eq!(folders.map(|folder| folder.exists()), [false, true, true, true, false]);
+}
