@@ -1,6 +1,7 @@
 //! Attributes of classes, members and record components (JVMS 4.7), read on demand.
 
-use crate::reader::{Reader, Truncated, item, optional, rows};
+use crate::annotations::read_annotation;
+use crate::reader::{Indices, Reader, Truncated, item, optional, rows};
 use crate::{AccessFlags, ClassFile, Member};
 
 /// A table of attributes, iterated as the index of each one's name and its body.
@@ -61,32 +62,6 @@ pub(crate) fn first_version(name: &[u8]) -> u16 {
         _ => 0,
     }
 }
-
-/// A list of constant pool indices.
-#[derive(Clone, Debug)]
-pub struct Indices<'a>(std::slice::Iter<'a, [u8; 2]>);
-
-impl<'a> Indices<'a> {
-    /// The list whose count starts `bytes`.
-    pub(crate) fn counted(bytes: &'a [u8]) -> Self {
-        Indices(rows(bytes).iter())
-    }
-}
-
-impl Iterator for Indices<'_> {
-    type Item = u16;
-
-    #[inline]
-    fn next(&mut self) -> Option<u16> {
-        self.0.next().map(|&pair| u16::from_be_bytes(pair))
-    }
-
-    fn size_hint(&self) -> (usize, Option<usize>) {
-        self.0.size_hint()
-    }
-}
-
-impl ExactSizeIterator for Indices<'_> {}
 
 /// An entry of the `InnerClasses` attribute.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -197,7 +172,7 @@ impl<'a> ClassFile<'a> {
     #[inline]
     fn types_of_annotations(&self, body: &'a [u8]) -> impl Iterator<Item = &'a [u8]> + use<'a, '_> {
         let mut reader = Reader::new(body);
-        (0..reader.u16().unwrap_or(0)).map_while(move |_| read_annotation(&mut reader).ok().map(|ty| self.utf8(ty)))
+        (0..reader.u16().unwrap_or(0)).map_while(move |_| read_annotation(&mut reader, &mut |_, _| {}).ok().map(|ty| self.utf8(ty)))
     }
 
     pub fn source_file(&self) -> Option<&'a [u8]> {
@@ -249,24 +224,3 @@ impl<'a> ClassFile<'a> {
     }
 }
 
-/// Takes one annotation from `reader` and gives the index of its type.
-fn read_annotation(reader: &mut Reader<'_>) -> Result<u16, Truncated> {
-    let annotation_type = reader.u16()?;
-    // Values nest as deep as the file likes, so the open lists are not kept on the call stack. Each has a count of
-    // values left, and says whether a name comes before each.
-    let mut open: smallvec::SmallVec<[(u16, bool); 8]> = smallvec::smallvec![(reader.u16()?, true)];
-    while let Some((left, named)) = open.pop() {
-        let Some(left) = left.checked_sub(1) else { continue };
-        open.push((left, named));
-        if named {
-            reader.u16()?;
-        }
-        match (reader.u8()?, reader.u16()?) {
-            (b'[', count) => open.push((count, false)),
-            (b'@', _) => open.push((reader.u16()?, true)),
-            (b'e', _) => _ = reader.u16()?,
-            _ => {}
-        }
-    }
-    Ok(annotation_type)
-}

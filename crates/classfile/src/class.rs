@@ -3,8 +3,7 @@
 use std::ops::Range;
 
 use crate::AccessFlags;
-use crate::attributes::Indices;
-use crate::reader::optional;
+use crate::reader::{Indices, optional};
 
 /// A class file's bytes, with tables that find its parts in constant time.
 #[derive(Clone, Debug)]

@@ -1,8 +1,7 @@
 //! The constant pool (JVMS 4.4).
 
 use crate::ClassFile;
-use crate::attributes::Indices;
-use crate::reader::{Reader, Truncated, item};
+use crate::reader::{Indices, Reader, Truncated, item};
 
 pub(crate) mod tag {
     pub const UTF8: u8 = 1;

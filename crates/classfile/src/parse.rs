@@ -2,9 +2,8 @@
 
 use crate::class::Header;
 use crate::constants::tag;
-use crate::mutf8::to_string_lossy;
 use crate::reader::{Reader, Truncated};
-use crate::{AccessFlags, Attributes, ClassFile, Code, Member, name_hash};
+use crate::{AccessFlags, Attributes, ClassFile, Code, Member, ParseError, name_hash};
 
 /// The class file version of Java 25.
 pub const MAX_MAJOR_VERSION: u16 = 69;
@@ -16,26 +15,6 @@ pub struct ParseOptions {
     /// Skips the checks of names, descriptors, flags and duplicates, for the JDK's own classes.
     pub trusted: bool,
     pub enable_preview: bool,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-pub enum ParseError {
-    /// A `ClassFormatError`.
-    #[error("{0}")]
-    Format(String),
-    /// An `UnsupportedClassVersionError`.
-    #[error("{0}")]
-    UnsupportedVersion(String),
-    /// A `NoClassDefFoundError`: the file describes a module.
-    #[error("{0}")]
-    NotAClass(String),
-}
-
-impl From<Truncated> for ParseError {
-    #[cold]
-    fn from(_: Truncated) -> Self {
-        ParseError::Format("Truncated class file".into())
-    }
 }
 
 impl<'a> ClassFile<'a> {
@@ -63,24 +42,6 @@ impl<'a> ClassFile<'a> {
             crate::format::check(&parser.class)?;
         }
         Ok(parser.class)
-    }
-
-    /// The class's name for a message, even if the file is too broken to have one.
-    pub(crate) fn display_name(&self) -> String {
-        match self.name() {
-            [] => "<Unknown>".into(),
-            name => to_string_lossy(name),
-        }
-    }
-
-    #[cold]
-    pub(crate) fn not_a_class(&self) -> ParseError {
-        ParseError::NotAClass(format!("{} is not a class because access_flag ACC_MODULE is set", self.display_name()))
-    }
-
-    #[cold]
-    pub(crate) fn format_error(&self, problem: impl std::fmt::Display) -> ParseError {
-        ParseError::Format(format!("{problem} in class file {}", self.display_name()))
     }
 }
 

@@ -75,3 +75,30 @@ pub(crate) fn rows<const N: usize>(bytes: &[u8]) -> &[[u8; N]] {
 pub(crate) fn optional(index: u16) -> Option<u16> {
     (index != 0).then_some(index)
 }
+
+/// A list of constant pool indices.
+#[derive(Clone, Debug)]
+pub struct Indices<'a>(std::slice::Iter<'a, [u8; 2]>);
+
+impl<'a> Indices<'a> {
+    /// The list whose count starts `bytes`.
+    pub(crate) fn counted(bytes: &'a [u8]) -> Self {
+        Indices(rows(bytes).iter())
+    }
+}
+
+impl Iterator for Indices<'_> {
+    type Item = u16;
+
+    #[inline]
+    fn next(&mut self) -> Option<u16> {
+        self.0.next().map(|&pair| u16::from_be_bytes(pair))
+    }
+
+    fn size_hint(&self) -> (usize, Option<usize>) {
+        self.0.size_hint()
+    }
+}
+
+impl ExactSizeIterator for Indices<'_> {}
+
