@@ -12,7 +12,6 @@ pub enum FloatUnit {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct CpuFeatures {
     pub sse4_1: bool,
-    pub sse4_2: bool,
     pub popcnt: bool,
     pub lzcnt: bool,
     pub bmi1: bool,
@@ -42,7 +41,6 @@ impl CpuFeatures {
     const fn all(on: bool) -> CpuFeatures {
         CpuFeatures {
             sse4_1: on,
-            sse4_2: on,
             popcnt: on,
             lzcnt: on,
             bmi1: on,
@@ -59,7 +57,6 @@ impl CpuFeatures {
     pub fn detect() -> CpuFeatures {
         CpuFeatures {
             sse4_1: is_x86_feature_detected!("sse4.1"),
-            sse4_2: is_x86_feature_detected!("sse4.2"),
             popcnt: is_x86_feature_detected!("popcnt"),
             lzcnt: is_x86_feature_detected!("lzcnt"),
             bmi1: is_x86_feature_detected!("bmi1"),

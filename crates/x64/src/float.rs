@@ -89,11 +89,6 @@ impl Assembler {
         self.sse(precision.scalar(0x0f11), src, dst.into());
     }
 
-    /// Loads 16 bytes at any alignment.
-    pub fn load128(&mut self, dst: Xmm, src: Mem) {
-        self.sse(Opcode::new(0x0f10), dst, src.into());
-    }
-
     /// Stores 16 bytes at any alignment.
     pub fn store128(&mut self, dst: Mem, src: Xmm) {
         self.sse(Opcode::new(0x0f11), src, dst.into());
@@ -165,6 +160,16 @@ impl Assembler {
     pub fn fma(&mut self, precision: Precision, sum: Xmm, first: Xmm, second: impl Into<XmmOrMem>) {
         let vex = Vex { prefix: 0x66, code: 0x0f38b9, wide: precision == Precision::Double };
         self.emit_vex(vex, sum as u8, first as u8, second.into(), Bytes::NONE);
+    }
+
+    /// `ldmxcsr`
+    pub fn load_mxcsr(&mut self, src: Mem) {
+        self.emit(Opcode::new(0x0fae), 2, GprOrMem::Mem(src), Bytes::NONE);
+    }
+
+    /// `stmxcsr`
+    pub fn store_mxcsr(&mut self, dst: Mem) {
+        self.emit(Opcode::new(0x0fae), 3, GprOrMem::Mem(dst), Bytes::NONE);
     }
 
     fn sse(&mut self, opcode: Opcode, register: Xmm, rm: XmmOrMem) {

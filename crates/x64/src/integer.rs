@@ -38,14 +38,13 @@ pub enum ShiftOp {
     Sar = 7,
 }
 
+/// By opcode.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum BitCountOp {
-    Popcnt,
-    Lzcnt,
+    Popcnt = 0x0fb8,
+    Lzcnt = 0x0fbd,
     /// Needs BMI1.
-    Tzcnt,
-    Bsf,
-    Bsr,
+    Tzcnt = 0x0fbc,
 }
 
 /// Copies a bit to the carry flag, then leaves, sets, resets or complements it.
@@ -55,14 +54,6 @@ pub enum BitTestOp {
     Bts,
     Btr,
     Btc,
-}
-
-/// BMI1's operations on the lowest set bit.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum LowestBitOp {
-    Blsr = 1,
-    Blsmsk,
-    Blsi,
 }
 
 impl Assembler {
@@ -252,39 +243,14 @@ impl Assembler {
         self.emit_vex(bmi(0, 0x0f38f2, size), dst as u8, inverted as u8, src.into(), Bytes::NONE);
     }
 
-    pub fn lowest_bit(&mut self, op: LowestBitOp, size: Size, dst: Gpr, src: impl Into<GprOrMem>) {
-        self.emit_vex(bmi(0, 0x0f38f3, size), op as u8, dst as u8, src.into(), Bytes::NONE);
-    }
-
-    /// BMI2: scatters the low bits of `src` to the set bits of `mask`.
-    pub fn pdep(&mut self, size: Size, dst: Gpr, src: Gpr, mask: impl Into<GprOrMem>) {
-        self.emit_vex(bmi(0xf2, 0x0f38f5, size), dst as u8, src as u8, mask.into(), Bytes::NONE);
-    }
-
-    /// BMI2: gathers the bits of `src` that `mask` selects.
-    pub fn pext(&mut self, size: Size, dst: Gpr, src: Gpr, mask: impl Into<GprOrMem>) {
-        self.emit_vex(bmi(0xf3, 0x0f38f5, size), dst as u8, src as u8, mask.into(), Bytes::NONE);
-    }
-
     /// For a `Dword` or `Qword`.
     pub fn bit_count(&mut self, op: BitCountOp, size: Size, dst: Gpr, src: impl Into<GprOrMem>) {
         debug_assert!(size >= Size::Dword);
-        let (prefix, code) = match op {
-            BitCountOp::Popcnt => (0xf3, 0x0fb8),
-            BitCountOp::Tzcnt => (0xf3, 0x0fbc),
-            BitCountOp::Lzcnt => (0xf3, 0x0fbd),
-            BitCountOp::Bsf => (0, 0x0fbc),
-            BitCountOp::Bsr => (0, 0x0fbd),
-        };
-        self.emit(Opcode::new(code).prefix(prefix).sized(size), dst as u8, src.into(), Bytes::NONE);
+        self.emit(Opcode::new(op as u32).prefix(0xf3).sized(size), dst as u8, src.into(), Bytes::NONE);
     }
 
     pub fn bit_test_imm(&mut self, op: BitTestOp, size: Size, operand: impl Into<GprOrMem>, bit: u8) {
         self.emit(Opcode::new(0x0fba).sized(size), op as u8, operand.into(), Bytes::one(bit));
-    }
-
-    pub fn bit_test(&mut self, op: BitTestOp, size: Size, operand: impl Into<GprOrMem>, bit: Gpr) {
-        self.wide_only(0x0f83 | (op as u32) << 3, size, bit, operand.into());
     }
 
     /// For a `Dword` or `Qword`.
@@ -327,12 +293,6 @@ impl Assembler {
 
     pub fn prefetchw(&mut self, address: Mem) {
         self.emit(Opcode::new(0x0f0d), 1, GprOrMem::Mem(address), Bytes::NONE);
-    }
-
-    /// Stores `rax` to `rcx` elements at `rdi`.
-    pub fn rep_stos(&mut self, size: Size) {
-        self.put(0xf3, 1);
-        self.emit_short(Opcode::byte_or_wider(0xaa, size), 0, Bytes::NONE);
     }
 
     /// Copies `rcx` elements from `rsi` to `rdi`.

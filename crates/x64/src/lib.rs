@@ -31,7 +31,7 @@ pub use assembler::{Assembler, Label};
 pub use control::ShortJump;
 pub use features::{CpuFeatures, FloatUnit};
 pub use float::{BitwiseOp, FloatOp, FloatTest, Precision, Rounding};
-pub use integer::{AluOp, BitCountOp, BitTestOp, LowestBitOp, ShiftOp, UnaryOp};
+pub use integer::{AluOp, BitCountOp, BitTestOp, ShiftOp, UnaryOp};
 pub use operand::{Cond, Gpr, GprOrMem, Mem, Scale, Size, Xmm, XmmOrMem};
 pub use packed::{Packed, Predicate, VectorUnit};
 #[cfg(feature = "text")]

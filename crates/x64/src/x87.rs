@@ -88,16 +88,6 @@ impl Assembler {
         self.x87_memory(0xd9, 7, dst);
     }
 
-    /// `ldmxcsr`
-    pub fn load_mxcsr(&mut self, src: Mem) {
-        self.x87_memory(0x0fae, 2, src);
-    }
-
-    /// `stmxcsr`
-    pub fn store_mxcsr(&mut self, dst: Mem) {
-        self.x87_memory(0x0fae, 3, dst);
-    }
-
     fn x87_memory(&mut self, code: u32, extension: u8, operand: Mem) {
         self.emit(Opcode::new(code), extension, GprOrMem::Mem(operand), Bytes::NONE);
     }

@@ -188,11 +188,10 @@ fn integer_instructions_without_byte_forms() {
             for value in [-3, 1000] {
                 check("imul", &[dst, src, imm(value)], |asm| asm.imul_imm(size, register, other, value));
             }
-            for op in [BitCountOp::Popcnt, BitCountOp::Lzcnt, BitCountOp::Tzcnt, BitCountOp::Bsf, BitCountOp::Bsr] {
+            for op in [BitCountOp::Popcnt, BitCountOp::Lzcnt, BitCountOp::Tzcnt] {
                 check(&name(op), &[dst, src], |asm| asm.bit_count(op, size, register, other));
             }
             for op in [BitTestOp::Bt, BitTestOp::Bts, BitTestOp::Btr, BitTestOp::Btc] {
-                check(&name(op), &[src, dst], |asm| asm.bit_test(op, size, other, register));
                 check(&name(op), &[src, imm(31)], |asm| asm.bit_test_imm(op, size, other, 31));
             }
             let cond = register as usize;
@@ -214,13 +213,8 @@ fn bit_manipulation_extensions() {
             for op in [ShiftOp::Shl, ShiftOp::Shr, ShiftOp::Sar] {
                 check(&format!("{op:?}x"), &[dst, src, extra], |asm| asm.shiftx(op, size, register, other, third));
             }
-            for op in [LowestBitOp::Blsr, LowestBitOp::Blsmsk, LowestBitOp::Blsi] {
-                check(&name(op), &[dst, src], |asm| asm.lowest_bit(op, size, register, other));
-            }
             check("rorx", &[dst, src, imm(7)], |asm| asm.rorx(size, register, other, 7));
             check("andn", &[dst, extra, src], |asm| asm.andn(size, register, third, other));
-            check("pdep", &[dst, extra, src], |asm| asm.pdep(size, register, third, other));
-            check("pext", &[dst, extra, src], |asm| asm.pext(size, register, third, other));
         }
     }
 }
@@ -293,7 +287,6 @@ fn floating_point() {
             if let XmmOrMem::Mem(mem) = other {
                 check(&format!("mov{suffix}"), &[dst, src], |asm| asm.float_mov(precision, register, mem));
                 check(&format!("mov{suffix}"), &[src, dst], |asm| asm.float_store(precision, mem, register));
-                check("movups", &[dst, xmm(16, mem)], |asm| asm.load128(register, mem));
                 check("movups", &[xmm(16, mem), dst], |asm| asm.store128(mem, register));
             } else {
                 check("movaps", &[dst, src], |asm| asm.float_mov(precision, register, other));
@@ -342,7 +335,6 @@ fn instructions_without_operands() {
         asm.sign_extend_rax(Qword);
         asm.store_load_fence();
         asm.prefetchw(Mem::base(Gpr::R8, 64));
-        asm.rep_stos(Qword);
         asm.rep_movs(Byte);
         asm.pause();
         asm.leave();
@@ -350,7 +342,7 @@ fn instructions_without_operands() {
         asm.int3();
         asm.ud2();
     });
-    let expected = "cdq; cqo; lock add dword ptr [rsp-0x40], 0; prefetchw [r8+0x40]; rep stosq [rdi]; rep movsb [rdi], [rsi]; pause; leave; ret; int3; ud2";
+    let expected = "cdq; cqo; lock add dword ptr [rsp-0x40], 0; prefetchw [r8+0x40]; rep movsb [rdi], [rsi]; pause; leave; ret; int3; ud2";
     assert_eq!(lines.iter().map(|line| &line[6..]).collect::<Vec<_>>().join("; "), expected);
 }
 
@@ -375,6 +367,8 @@ fn x87_memory_operands() {
             check(&format!("{prefix}ld"), &[Operand::Mem(mem, bytes)], |asm| asm.x87_load(format, mem));
             check(&format!("{prefix}stp"), &[Operand::Mem(mem, bytes)], |asm| asm.x87_store(format, mem));
         }
+        check("ldmxcsr", &[Operand::Mem(mem, 4)], |asm| asm.load_mxcsr(mem));
+        check("stmxcsr", &[Operand::Mem(mem, 4)], |asm| asm.store_mxcsr(mem));
         check("fldcw", &[Operand::Mem(mem, 2)], |asm| asm.load_control_word(mem));
         check("fnstcw", &[Operand::Mem(mem, 2)], |asm| asm.store_control_word(mem));
     }
