@@ -38,9 +38,11 @@ impl Compiler {
         let size = size_of_kind(kind);
         let mut right = self.pop(kind);
         let mut left = self.pop(kind);
-        if op != Some(AluOp::Sub) && (left.immediate().is_some() || matches!(right.place, Place::Gpr(_))) {
-            let stays = matches!(left.place, Place::Gpr(_));
-            (left, right) = if stays { (left, right) } else { (right, left) };
+        // The left operand is overwritten, so it had best be in a register already, and only the right can be immediate.
+        let is_in_register = |value: Value| matches!(value.place, Place::Gpr(_));
+        let commutes = op != Some(AluOp::Sub);
+        if commutes && !is_in_register(left) && (left.immediate().is_some() || is_in_register(right)) {
+            std::mem::swap(&mut left, &mut right);
         }
         let dst = self.in_gpr(left);
         match (op, right.immediate()) {

@@ -11,6 +11,9 @@ use crate::routines::{OBJECT, OPERAND, Routine};
 use crate::slow::SlowPath;
 use crate::stack::{Place, Value};
 
+/// A constant index below this becomes part of a displacement, which it cannot overflow.
+const NEAR_INDICES: i32 = 1 << 24;
+
 impl Compiler {
     pub(crate) fn array_length(&mut self) {
         let array = self.pop_dereferenced();
@@ -53,12 +56,12 @@ impl Compiler {
         Value::in_gpr(Kind::Int, register)
     }
 
-    /// Pops an index and an array, and checks them. Returns the element, and the register through which it is
-    /// addressed.
+    /// Pops an index and an array, and checks them. Returns the register through which the element is addressed, and
+    /// the element.
     fn pop_element(&mut self, kind: Kind) -> (Gpr, Mem) {
         let index = self.pop(Kind::Int);
         let base = object::array_base(kind);
-        let near_index = index.immediate().filter(|constant| (0..0x100_0000).contains(constant));
+        let near_index = index.immediate().filter(|constant| (0..NEAR_INDICES).contains(constant));
         if let Some(constant) = near_index.filter(|&constant| (constant as u32) < self.stack.top().known_length) {
             let array = self.pop(Kind::Reference);
             let array = self.in_gpr(array);

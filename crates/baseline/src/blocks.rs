@@ -8,7 +8,7 @@ use std::collections::BinaryHeap;
 use std::ops::Range;
 
 use dewar_classfile::opcodes::*;
-use dewar_classfile::{Code, Handler, Instruction, Kind, Member, decode, instruction_length};
+use dewar_classfile::{ClassFile, Code, Handler, Instruction, Kind, Member, decode, instruction_length};
 use dewar_host::baseline::FrameLayout;
 use dewar_x64::{Gpr, Label};
 
@@ -20,6 +20,9 @@ pub(crate) type Shape = Range<u32>;
 
 /// The shape at a handler. It is always the first.
 const THROWN: Shape = 0..1;
+
+/// Up to this version a class may have been verified by inference, which passes over dead code.
+const LAST_INFERRED_VERSION: u16 = 50;
 
 struct Block {
     label: Label,
@@ -69,7 +72,7 @@ impl Blocks {
 
 impl Compiler {
     /// Finds the blocks, the locals that ever hold references, and the frame's layout.
-    pub(crate) fn scan(&mut self, method: &Member, code: &Code<'_>, is_old: bool) -> Result<(), CompileError> {
+    pub(crate) fn scan(&mut self, class: &ClassFile<'_>, method: &Member, code: &Code<'_>) -> Result<(), CompileError> {
         let bytecode = code.bytecode;
         if bytecode.len() > u16::MAX.into() {
             return Err(CompileError::Invalid { bci: 0, reason: "too much code" });
@@ -104,7 +107,7 @@ impl Compiler {
             }
             let landing = self.asm.new_label();
             self.mark(bci).landing = Some(landing);
-            if is_old {
+            if class.major_version() <= LAST_INFERRED_VERSION {
                 self.blocks.unreached_handlers.push(handler);
             } else {
                 self.reach_with(bci, THROWN);

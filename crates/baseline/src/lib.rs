@@ -6,6 +6,11 @@
 //! something needs it in its home (`stack`). Most code runs once, so outside loops the slow paths sit in line, where
 //! they are shortest (`slow`), and long sequences are calls to shared [`routines`].
 //!
+//! One [`Compiler`] holds all the state, and each module adds its part to it:
+//! - `translate` drives the pass, over the `blocks` that the scan found.
+//! - `frame`, `arithmetic`, `arrays`, `fields`, `objects`, `calls`, `branches` and `subroutines` emit the bytecodes.
+//! - `stack`, `registers`, `links`, `slow`, `routines` and `tables` serve them all.
+//!
 //! # Registers
 //! ```text
 //! rax rcx rdx rsi rdi r8 r9, xmm0-xmm7   operand stack values
@@ -85,6 +90,7 @@ pub struct Compiler {
     arguments: calls::Arguments,
     slow_paths: slow::SlowPaths,
     tables: tables::Tables,
+    /// An earlier result, kept for its memory.
     spare: BaselineCode,
     /// The bytecode being compiled.
     bci: u16,
@@ -107,6 +113,7 @@ impl Compiler {
         self
     }
 
+    /// Unverified code may give an error or meaningless code, but not a panic.
     pub fn compile(
         &mut self,
         class: &ClassFile<'_>,
@@ -115,7 +122,7 @@ impl Compiler {
     ) -> Result<BaselineCode, CompileError> {
         let code = class.code(method).ok_or(CompileError::NoCode)?;
         self.reset(variant);
-        self.scan(method, &code, class.major_version() <= 50)?;
+        self.scan(class, method, &code)?;
         self.prologue(class, method);
         self.translate(class, code.bytecode)?;
         self.emit_subroutine_dispatch();

@@ -15,7 +15,7 @@ pub(crate) const FLOAT_SCRATCH: Xmm = Xmm::Xmm15;
 const PREFERRED: [Gpr; 4] = [Gpr::Rdi, Gpr::Rsi, Gpr::Rdx, Gpr::Rcx];
 
 /// Sets of registers have a bit for each `Gpr`, then one for each `Xmm`.
-const GPR_POOL: u32 = 0b11_1100_0111;
+const GPR_POOL: u32 = 0b11_1100_0111; // r9 r8, rdi rsi, rdx rcx rax
 const XMM_POOL: u32 = 0xff << 16;
 
 #[inline(always)]

@@ -19,6 +19,7 @@ pub(crate) struct Subroutines {
     stores: Vec<(u16, u16)>,
     /// The `jsr`s whose subroutine has not yet returned, with their return addresses.
     waiting: Vec<(u16, usize)>,
+    /// The subroutines that have returned, with the stack that they leave.
     returning: Vec<(u16, Shape)>,
     return_points: Vec<(usize, Label)>,
     dispatch: Option<Label>,
