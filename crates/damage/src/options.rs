@@ -1,6 +1,7 @@
 //! The command line, `@argfiles` and the environment variables that hold options.
 //!
-//! An input is a list of pieces between zero bytes: an argument file, `JDK_JAVA_OPTIONS`, and the arguments.
+//! An input is a list of pieces between zero bytes: an argument file, `JDK_JAVA_OPTIONS`, and the arguments. In
+//! each, `%` stands for that file's path, which is also put after every `@`.
 
 use std::ffi::OsString;
 use std::hint::black_box;
@@ -17,7 +18,7 @@ pub const OPTIONS: Target = Target { seeds, run };
 fn seeds(_: &Path) -> Vec<Vec<u8>> {
     let quoted = include_str!("../../../docs/options.md").split('`').filter(|text| text.starts_with('-'));
     let places = |option: &str| {
-        let option = option.replace("<size>", "64m").replace("<n>", "2");
+        let option = option.replace("<size>", "64m").replace("<n>", "2").replace("<file>", "%");
         let typed = option.replace(' ', "\0");
         [format!("\0\0{typed}\0Main"), format!("\0'-Da=b c' {option}\0Main"), format!("{option} \"a\\\r\n b\" #\0\0@")]
     };
@@ -25,12 +26,16 @@ fn seeds(_: &Path) -> Vec<Vec<u8>> {
 }
 
 fn run(input: &[u8]) -> bool {
-    let mut pieces = input.split(|&byte| byte == 0);
     let mut file = tempfile::NamedTempFile::new().unwrap();
-    file.write_all(pieces.next().unwrap_or_default()).unwrap();
-    // Every `@` leads to that file, so no other is ever read.
-    let mention = [b"@", file.path().as_os_str().as_bytes()].concat();
-    let mut pieces = pieces.map(|piece| piece.split(|&byte| byte == b'@').collect::<Vec<_>>().join(&mention[..]));
+    let path = file.path().as_os_str().as_bytes();
+    let expand = |byte: &u8| match byte {
+        b'%' => path.to_vec(),
+        b'@' => [b"@", path].concat(),
+        _ => vec![*byte],
+    };
+    let input: Vec<u8> = input.iter().flat_map(expand).collect();
+    let mut pieces = input.split(|&byte| byte == 0).map(Vec::from);
+    file.write_all(&pieces.next().unwrap_or_default()).unwrap();
     let variable = pieces.next().map(OsString::from_vec);
     let environment = |name: &str| variable.clone().filter(|_| name == "JDK_JAVA_OPTIONS");
     let parsed = dewar_launcher::options::parse(pieces.collect(), &environment, &mut |line| _ = black_box(line));

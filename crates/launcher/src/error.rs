@@ -67,7 +67,7 @@ pub struct Suggestion(Option<&'static str>);
 
 impl Suggestion {
     /// `typed` may end in `=` and a value.
-    pub fn among(known: impl Iterator<Item = &'static str>, typed: &str) -> Suggestion {
+    pub(crate) fn among(known: impl Iterator<Item = &'static str>, typed: &str) -> Suggestion {
         let typed = typed.split('=').next().unwrap_or_default().to_lowercase();
         let limit = (typed.len() / 4).min(3);
         let candidates = known.filter(|name| name.len().abs_diff(typed.len()) <= limit);
@@ -84,12 +84,10 @@ impl fmt::Display for Suggestion {
 
 /// What is wrong with one option. The parser adds the option as it was typed.
 #[derive(Debug, PartialEq)]
-pub enum Refusal {
+pub(crate) enum Refusal {
     Expected(&'static str),
     OneOf(Vec<&'static str>),
     NotBuilt(&'static str),
-    /// What is wrong with the file that it names.
-    InFile(String),
 }
 
 impl Refusal {
@@ -99,12 +97,11 @@ impl Refusal {
             Refusal::OneOf(names) => {
                 Error::Invalid { option: text(option), expected: format!("one of {}", names.join(", ")) }
             }
-            Refusal::InFile(problem) => Error::InFile { option: text(option), problem },
             Refusal::NotBuilt(feature) => Error::NotBuilt { option: text(option), feature },
         }
     }
 }
 
-pub fn text(bytes: &[u8]) -> String {
+pub(crate) fn text(bytes: &[u8]) -> String {
     String::from_utf8_lossy(bytes).into_owned()
 }

@@ -7,7 +7,6 @@ use std::os::unix::ffi::OsStrExt;
 use dewar_jdk::config::{Action, CommandError, Flags, FloatUnit, Report, ShellCommands, optional_passes};
 
 use crate::error::{Refusal, text};
-use crate::options::files;
 use crate::settings::{Outcome, Settings, number, set, size};
 
 use Flag::{NotBuilt, Switch, Value, Warned};
@@ -70,8 +69,6 @@ const FLAGS: &[(&str, Flag)] = &[
     ("CrashOnOutOfMemoryError", Switch(|s| &mut s.config.alarms.crash_on_out_of_memory)),
     ("OnOutOfMemoryError", Value(|s, v| add_commands(&mut s.config.alarms.on_out_of_memory, v))),
     ("OnError", Value(|s, v| add_commands(&mut s.config.alarms.on_error, v))),
-    ("Flags", Value(files::read_flags)),
-    ("VMOptionsFile", Value(files::read_options)),
     ("UseContainerSupport", Switch(|s| &mut s.config.flags.use_container_support)),
     ("ShowCodeDetailsInExceptionMessages", Switch(|s| &mut s.config.flags.explain_null_pointers)),
     ("MaxJavaStackTraceDepth", Value(|s, v| set(&mut s.config.flags.max_stack_trace_depth, limit(number(v)?)))),

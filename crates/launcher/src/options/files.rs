@@ -1,30 +1,44 @@
 //! The files that `-XX:VMOptionsFile` and `-XX:Flags` name.
 
-use super::table::Role;
-use super::{apply, find};
-use crate::arguments::{Arguments, read_file, read_text, split_variable};
-use crate::error::{Error, Refusal, Result, text};
-use crate::settings::{Outcome, Settings};
+use std::ffi::OsString;
 
-pub const OPTIONS_FILE: &[u8] = b"-XX:VMOptionsFile=";
+use crate::arguments::{read_file, read_text, split_variable};
+use crate::error::Result;
 
 /// Short options that stand for flags.
 const SPELLINGS: [(&[u8], &[u8]); 3] =
     [(b"-Xmx", b"MaxHeapSize"), (b"-Xms", b"InitialHeapSize"), (b"-Xss", b"ThreadStackSize")];
 
-/// The file holds VM options, written as in `JAVA_TOOL_OPTIONS`. They take the place of the option that names it.
-pub fn read_options(settings: &mut Settings, path: &[u8]) -> Outcome {
-    let options = read_text(path).and_then(|text| split_variable("-XX:VMOptionsFile", &text));
-    apply_all(settings, options, &[OPTIONS_FILE])
+/// A file may name only one of a later kind, so none can come to name itself.
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+pub enum OptionFile {
+    /// VM options, written as in `JAVA_TOOL_OPTIONS`. They take the place of the option that names the file.
+    Options,
+    /// Flags without their `-XX:`. Any other mention of a flag overrides the file, even an earlier one.
+    Flags,
 }
 
-/// The file holds flags without their `-XX:`. Any other mention of a flag overrides it, even an earlier one.
-pub fn read_flags(settings: &mut Settings, path: &[u8]) -> Outcome {
-    let earlier = &settings.config.vm_arguments;
-    let is_new = |flag: &Vec<u8>| !earlier.iter().any(|other| flag_name(other.as_encoded_bytes()) == flag_name(flag));
-    let flags =
-        read_file(path).map(|flags| flags.iter().map(|flag| [b"-XX:", &flag[..]].concat()).filter(is_new).collect());
-    apply_all(settings, flags, &[OPTIONS_FILE, b"-XX:Flags="])
+impl OptionFile {
+    pub const FLAG_NAMES: [&str; 2] = ["VMOptionsFile", "Flags"];
+
+    /// The kind and path of the file that `option` names, if it names one.
+    pub fn named_by(option: &[u8]) -> Option<(OptionFile, &[u8])> {
+        let flag = option.strip_prefix(b"-XX:")?;
+        let mut kinds = [OptionFile::Options, OptionFile::Flags].into_iter().zip(Self::FLAG_NAMES);
+        kinds.find_map(|(kind, name)| Some((kind, flag.strip_prefix(name.as_bytes())?.strip_prefix(b"=")?)))
+    }
+
+    /// The options to apply, after those that came `earlier`.
+    pub fn read(self, path: &[u8], earlier: &[OsString]) -> Result<Vec<Vec<u8>>> {
+        match self {
+            OptionFile::Options => split_variable("-XX:VMOptionsFile", &read_text(path)?),
+            OptionFile::Flags => {
+                let is_new =
+                    |flag: &Vec<u8>| !earlier.iter().any(|other| flag_name(other.as_encoded_bytes()) == flag_name(flag));
+                Ok(read_file(path)?.iter().map(|flag| [b"-XX:", &flag[..]].concat()).filter(is_new).collect())
+            }
+        }
+    }
 }
 
 fn flag_name(option: &[u8]) -> Option<&[u8]> {
@@ -33,17 +47,4 @@ fn flag_name(option: &[u8]) -> Option<&[u8]> {
         Some(flag) => flag.split(|&byte| byte == b'=').next(),
         None => SPELLINGS.iter().find(|(short, _)| option.starts_with(short)).map(|(_, name)| *name),
     }
-}
-
-/// `nesting` are the options by which the file could come to name itself.
-fn apply_all(settings: &mut Settings, options: Result<Vec<Vec<u8>>>, nesting: &[&[u8]]) -> Outcome {
-    let apply_one = |option: &Vec<u8>| match find(option)? {
-        (spec, value @ Some(_)) if spec.role == Role::Vm && !nesting.iter().any(|name| option.starts_with(name)) => {
-            apply(settings, spec, option, value, &mut Arguments::new(Vec::new()))
-        }
-        _ => Err(Error::NotInFile(text(option))),
-    };
-    options
-        .and_then(|options| options.iter().try_for_each(apply_one))
-        .map_err(|error| Refusal::InFile(error.to_string()))
 }

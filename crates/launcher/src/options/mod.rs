@@ -1,6 +1,6 @@
 //! Reads the options from the environment and the command line, and applies each through the table.
 
-pub(crate) mod files;
+mod files;
 mod table;
 #[cfg(test)]
 mod tests;
@@ -15,6 +15,7 @@ use crate::arguments::{Arguments, split_variable};
 use crate::error::{Error, Result, Suggestion, text};
 use crate::settings::{Outcome, Settings};
 use crate::{Environment, vm_flags};
+use files::OptionFile;
 use table::{Form, OPTIONS, Role, Spec};
 
 const SOURCE_LAUNCHER: &[u8] = b"jdk.compiler/com.sun.tools.javac.launcher.SourceLauncher";
@@ -41,9 +42,7 @@ pub fn parse_embedded(
     read_defaults(&mut settings, environment, report)?;
     for &option in options {
         match find(option) {
-            Ok((spec, Some(value))) if spec.role == Role::Vm => {
-                apply(&mut settings, spec, option, Some(value), &mut Arguments::new(Vec::new()))?
-            }
+            Ok((spec, Some(value))) if spec.role == Role::Vm => apply(&mut settings, spec, option, value)?,
             _ if ignore_unrecognized => {}
             Ok(_) => return Err(Error::LauncherOption(text(option))),
             Err(error) => return Err(error),
@@ -87,7 +86,8 @@ fn read_options(settings: &mut Settings, arguments: &mut Arguments, variable: Op
             return Err(Error::NotInVariable { argument: text(&argument), variable });
         }
         match option {
-            Some((spec, attached)) => apply(settings, spec, &argument, attached, arguments)?,
+            Some((spec, Some(value))) => apply(settings, spec, &argument, value)?,
+            Some((spec, None)) => apply_with_next(settings, spec, &argument, arguments)?,
             None => choose_program(settings, &argument).map_err(|refusal| refusal.of(&argument))?,
         }
     }
@@ -110,28 +110,39 @@ fn find(argument: &[u8]) -> Result<(&'static Spec, Option<&[u8]>)> {
 }
 
 /// Whether the argument after `option` is a class path.
-pub fn is_class_path(option: &[u8]) -> bool {
+pub(crate) fn is_class_path(option: &[u8]) -> bool {
     table::CLASS_PATH.iter().any(|name| name.as_bytes() == option)
 }
 
-fn apply(
-    settings: &mut Settings,
-    spec: &Spec,
-    argument: &[u8],
-    attached: Option<&[u8]>,
-    arguments: &mut Arguments,
-) -> Result<()> {
-    let (whole, value) = match (spec.form, attached) {
-        (Form::Value(description), None) => {
-            let value = arguments.take()?.filter(|value| !value.starts_with(b"-"));
-            let value = value.ok_or_else(|| Error::MissingValue { option: text(argument), value: description })?;
-            ([spec.names[0].as_bytes(), b"=", &value].concat(), value)
+/// Applies an option whose value is the next argument.
+fn apply_with_next(settings: &mut Settings, spec: &Spec, argument: &[u8], arguments: &mut Arguments) -> Result<()> {
+    let Form::Value(description) = spec.form else { unreachable!("`find` gives every other form its value") };
+    let value = arguments.take()?.filter(|value| !value.starts_with(b"-"));
+    let value = value.ok_or_else(|| Error::MissingValue { option: text(argument), value: description })?;
+    apply(settings, spec, &[spec.names[0].as_bytes(), b"=", &value].concat(), &value)
+}
+
+/// `whole` is the option with its value, as the VM lists it.
+fn apply(settings: &mut Settings, spec: &Spec, whole: &[u8], value: &[u8]) -> Result<()> {
+    let file = OptionFile::named_by(whole);
+    match file {
+        Some((kind, path)) => apply_file(settings, kind, path)
+            .map_err(|error| Error::InFile { option: text(whole), problem: error.to_string() })?,
+        None => (spec.apply)(settings, value).map_err(|refusal| refusal.of(whole))?,
+    }
+    if spec.role == Role::Vm && !matches!(file, Some((OptionFile::Options, _))) {
+        settings.config.vm_arguments.push(OsStr::from_bytes(whole).into());
+    }
+    Ok(())
+}
+
+fn apply_file(settings: &mut Settings, kind: OptionFile, path: &[u8]) -> Result<()> {
+    for option in kind.read(path, &settings.config.vm_arguments)? {
+        let may_nest = OptionFile::named_by(&option).is_none_or(|(inner, _)| inner > kind);
+        match find(&option)? {
+            (spec, Some(value)) if spec.role == Role::Vm && may_nest => apply(settings, spec, &option, value)?,
+            _ => return Err(Error::NotInFile(text(&option))),
         }
-        _ => (argument.to_vec(), attached.unwrap_or_default().to_vec()),
-    };
-    (spec.apply)(settings, &value).map_err(|refusal| refusal.of(&whole))?;
-    if spec.role == Role::Vm && !whole.starts_with(files::OPTIONS_FILE) {
-        settings.config.vm_arguments.push(OsString::from_vec(whole));
     }
     Ok(())
 }
@@ -157,7 +168,7 @@ fn choose_program(settings: &mut Settings, argument: &[u8]) -> Outcome {
 fn check(settings: Settings) -> Result<Settings> {
     let config = &settings.config;
     if let Some(flag) = settings.first_unknown_flag.as_ref().filter(|_| !settings.ignore_unknown_flags) {
-        return Err(Error::UnknownFlag(flag.clone(), Suggestion::among(vm_flags::names(), flag)));
+        return Err(Error::UnknownFlag(flag.clone(), Suggestion::among(vm_flags::names().chain(OptionFile::FLAG_NAMES), flag)));
     }
     if settings.jar && !settings.finished {
         return Err(Error::MissingValue { option: "-jar".into(), value: "a jar file" });

@@ -255,3 +255,16 @@ fn arguments_need_not_be_utf8() {
     assert_eq!(config.properties, [(b"x".to_vec(), b"\xff".to_vec())]);
     assert_eq!(config.program_arguments[0].as_bytes(), b"\xfd");
 }
+
+#[test]
+fn a_file_cannot_name_itself() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    for (prefix, name) in [("-XX:", "VMOptionsFile"), ("", "Flags")] {
+        for (separator, message) in [('=', "is not allowed in this file"), (':', "Unrecognized VM option")] {
+            let path = file.path().display();
+            std::fs::write(&file, format!("{prefix}{name}{separator}{path}")).unwrap();
+            let found = error(&format!("-XX:{name}={path} Main"));
+            assert!(found.contains(message), "{found}");
+        }
+    }
+}
