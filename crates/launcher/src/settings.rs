@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use std::str::FromStr;
 
 use dewar_jdk::config::{Action, Config, LaunchMode, Stream};
+use dewar_heap::layout::{MAX_HEAP_BYTES, MIN_HEAP_BYTES};
 use rustc_hash::FxHashMap;
 
 use crate::arguments::split_once;
@@ -60,6 +61,10 @@ const MODULE_PROPERTIES: [&str; 10] = [
 ];
 
 const KILOBYTE: usize = 1 << 10;
+const GIGABYTE: usize = 1 << 30;
+
+/// A size up to this is seldom a measure of need: it is the most at which HotSpot keeps 32-bit references.
+const CUSTOMARY_MAX_HEAP: usize = 32 * GIGABYTE;
 
 impl Settings {
     pub fn finish(&mut self, request: Request) -> Outcome {
@@ -153,7 +158,7 @@ impl Settings {
 
     pub fn max_heap(&mut self, value: &[u8]) -> Outcome {
         match size(value)? {
-            ..0x20_0000 => Err(Refusal::Expected("a maximum heap size of at least 2m")),
+            ..MIN_HEAP_BYTES => Err(Refusal::Expected("a maximum heap size of at least 2m")),
             bytes => set(&mut self.config.max_heap, Some(bytes)),
         }
     }
@@ -162,10 +167,22 @@ impl Settings {
         set(&mut self.config.initial_heap, Some(size(value)?).filter(|&bytes| bytes != 0))
     }
 
+    /// A maximum is only a ceiling, so a program that asks for more than Dewar has still starts.
+    pub fn fit_heap(&mut self) {
+        let Config { initial_heap, max_heap, .. } = &mut self.config;
+        if (*max_heap).max(*initial_heap) > Some(CUSTOMARY_MAX_HEAP) {
+            let most = MAX_HEAP_BYTES.div_ceil(GIGABYTE);
+            self.warnings.push(format!("Warning: Dewar's heap is at most {most} GB, and the program goes on with that"));
+        }
+        for bytes in initial_heap.iter_mut().chain(max_heap) {
+            *bytes = MAX_HEAP_BYTES.min(*bytes);
+        }
+    }
+
     pub fn stack_size(&mut self, bytes: usize) -> Outcome {
         match bytes.div_ceil(KILOBYTE) {
             0 => set(&mut self.config.stack_size, None),
-            136..=0x10_0000 => set(&mut self.config.stack_size, Some(bytes)),
+            136.. if bytes <= GIGABYTE => set(&mut self.config.stack_size, Some(bytes)),
             _ => Err(Refusal::Expected("a thread stack size from 136k to 1g")),
         }
     }

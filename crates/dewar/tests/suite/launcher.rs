@@ -213,12 +213,18 @@ fn a_missing_or_damaged_jdk_is_named() {
 }
 
 #[test]
+fn a_program_starts_however_large_a_heap_it_asks_for() {
+    let project = Project::new();
+    project.run("-Xms31g -Xmx31g -cp classes Echo").exits(0).reports_nothing();
+    project.run("-Xmx1000t -cp classes Echo").exits(0).reports("heap is at most 29 GB");
+}
+
+#[test]
 fn a_bad_option_is_named() {
     let project = Project::new();
     project.run("--nonsense Echo").exits(1).reports("Unrecognized option: --nonsense");
     project.run("-XX:+Nonsense Echo").exits(1).reports("Unrecognized VM option 'Nonsense'");
     project.run("-agentlib:jdwp Echo").exits(1).reports("-agentlib:jdwp: Dewar does not support debuggers");
-    project.run("-Xmx1000t -cp classes Echo").exits(1).reports("heap");
     project.write("utf16", b"\xff\xfe-\0e\0a\0").run("@utf16").exits(1).reports("save it as UTF-8");
     run(dewar().arg(OsStr::from_bytes(b"-\xff"))).exits(1).reports("Unrecognized option");
 }

@@ -71,8 +71,9 @@ fn read_variable(
 
 fn finish(mut settings: Settings, environment: Environment, report: &mut dyn FnMut(&str)) -> Result<Settings> {
     read_variable(&mut settings, "_JAVA_OPTIONS", environment, report)?;
+    let verdict = check(&settings).map(|()| settings.fit_heap());
     settings.warnings.iter().for_each(|warning| report(warning));
-    check(settings)
+    verdict.map(|()| settings)
 }
 
 fn read_options(settings: &mut Settings, arguments: &mut Arguments, variable: Option<&'static str>) -> Result<()> {
@@ -165,7 +166,7 @@ fn choose_program(settings: &mut Settings, argument: &[u8]) -> Outcome {
 }
 
 /// The checks that concern more than one option.
-fn check(settings: Settings) -> Result<Settings> {
+fn check(settings: &Settings) -> Result<()> {
     let config = &settings.config;
     if let Some(flag) = settings.first_unknown_flag.as_ref().filter(|_| !settings.ignore_unknown_flags) {
         return Err(Error::UnknownFlag(flag.clone(), Suggestion::among(vm_flags::names().chain(OptionFile::FLAG_NAMES), flag)));
@@ -183,5 +184,5 @@ fn check(settings: Settings) -> Result<Settings> {
     if let Some((module, _)) = config.patch_modules.iter().find(|(module, _)| !patched.insert(module)) {
         return Err(Error::PatchedTwice(text(module)));
     }
-    Ok(settings)
+    Ok(())
 }

@@ -268,3 +268,19 @@ fn a_file_cannot_name_itself() {
         }
     }
 }
+
+#[test]
+fn a_heap_beyond_reach_is_cut_down_and_only_a_far_larger_one_is_warned_of() {
+    let most = Some(dewar_heap::layout::MAX_HEAP_BYTES);
+    for (line, sizes, warnings) in [
+        ("-Xms1g -Xmx28g", [Some(1 << 30), Some(28 << 30)], 0),
+        ("-Xms31g -Xmx32g", [most, most], 0),
+        ("-XX:MaxHeapSize=33g", [None, most], 1),
+        ("-Xms64g", [most, None], 1),
+        ("-Xmx64g -Xmx1g", [None, Some(1 << 30)], 0),
+    ] {
+        let Settings { config, warnings: given, .. } = parse_in(&[], line).unwrap();
+        assert_eq!(([config.initial_heap, config.max_heap], given.len()), (sizes, warnings), "{line}");
+    }
+    assert!(error("-Xms40g -Xmx31g").contains("Initial heap size set to a larger value"));
+}
