@@ -11,6 +11,7 @@ use std::path::Path;
 use dewar_jdk::config::Stream;
 use dewar_launcher::discovery::{self, Jdk};
 use dewar_launcher::error::{Error, Result};
+use dewar_launcher::home::Libraries;
 use dewar_launcher::settings::Request;
 use dewar_launcher::{Environment, HELP, cache, configure, home, hotspot, options, tools};
 
@@ -19,10 +20,11 @@ It has no libjvm.so, which only programs that embed a JVM need, and which `cargo
 run `cargo build --release` in Dewar's sources, and then `target/release/dewar --make-home` on the same folder.
 ";
 
-/// Native code runs in this process only once the VM exists, so the answer is `JNI_EEXIST`.
+/// Native code runs in this process only once the VM exists, so it cannot make another.
 #[unsafe(no_mangle)]
 extern "C" fn JNI_CreateJavaVM() -> c_int {
-    -5
+    const JNI_EEXIST: c_int = -5;
+    JNI_EEXIST
 }
 
 #[cfg_attr(not(test), unsafe(no_mangle))]
@@ -65,18 +67,7 @@ fn run() -> Result<c_int> {
             let home = find_jdk()?.home;
             print(Stream::Stdout, &[home.as_os_str().as_bytes(), b"\n"].concat());
         }
-        Request::MakeHome(folder) => {
-            let jdk = find_jdk()?.home;
-            let library = home::find_library();
-            home::make(&folder, &jdk, library.as_deref())?;
-            let folder = folder.canonicalize().unwrap_or(folder);
-            let text =
-                format!("Made a home over {}. To use it, set JAVA_HOME to {}\n", jdk.display(), folder.display());
-            print(Stream::Stdout, text.as_bytes());
-            if library.is_none() {
-                print(Stream::Stdout, NO_LIBRARY.as_bytes());
-            }
-        }
+        Request::MakeHome(folder) => make_home(&folder, &find_jdk()?.home, &Libraries::of(&executable))?,
         Request::Cache(command) => print(Stream::Stdout, cache::run(command)?.as_bytes()),
         Request::FullVersion(stream) => {
             let version = find_jdk()?.version;
@@ -92,6 +83,15 @@ fn run() -> Result<c_int> {
         }
     }
     Ok(0)
+}
+
+fn make_home(folder: &Path, jdk: &Path, libraries: &Libraries) -> Result<()> {
+    home::make(folder, jdk, libraries)?;
+    let folder = folder.canonicalize().unwrap_or_else(|_| folder.into());
+    let note = if libraries.libjvm.is_file() { "" } else { NO_LIBRARY };
+    let text = format!("Made a home over {}. To use it, set JAVA_HOME to {}\n{note}", jdk.display(), folder.display());
+    print(Stream::Stdout, text.as_bytes());
+    Ok(())
 }
 
 /// Unlike `print!`, this does not panic when the stream is closed or full.

@@ -4,6 +4,7 @@
 //! .dewar-home/jdk        a link to the JDK
 //! .dewar-home/dewar      a copy of the executable
 //! .dewar-home/library    a copy of libjvm.so, if there is one
+//! .dewar-home/*_jvmci.so a copy of the optimizer for `--hotspot`, if there is one
 //! bin/*                  hard links to the executable, so that resolving a launcher's path keeps its name and its home
 //! lib/server/libjvm.so   a hard link to the library
 //! lib/*, and the rest    links to the JDK's files of the same names
@@ -23,7 +24,8 @@ const RECORDS: &str = ".dewar-home";
 const JDK_LINK: &str = ".dewar-home/jdk";
 const EXECUTABLE: &str = ".dewar-home/dewar";
 const LIBRARY: &str = ".dewar-home/library";
-/// Where each of those three is prepared, before it is renamed into place.
+const PLUG_IN: &str = ".dewar-home/libdewar_jvmci.so";
+/// Where each of those is prepared, before it is renamed into place.
 const DRAFT: &str = ".dewar-home/draft";
 
 const FOLDERS: [&str; 4] = [RECORDS, "bin", "lib", "lib/server"];
@@ -33,7 +35,7 @@ const LIBJVM: &str = "lib/server/libjvm.so";
 const HOTSPOT_FOLDERS: [&str; 2] = ["lib/client", "lib/minimal"];
 
 /// The JDK that `home` was made over, if Dewar made it.
-pub fn jdk_under(home: &Path) -> Option<PathBuf> {
+pub(crate) fn jdk_under(home: &Path) -> Option<PathBuf> {
     fs::read_link(home.join(JDK_LINK)).ok()
 }
 
@@ -43,18 +45,30 @@ pub fn around(executable: &Path) -> Option<&Path> {
     (tools::is_launcher(executable.file_name()?) && jdk_under(home).is_some()).then_some(home)
 }
 
-/// The `libjvm.so` that goes with the running executable: beside it, or in its made home.
-pub fn find_library() -> Option<PathBuf> {
-    let executable = env::current_exe().ok()?;
-    let library = around(&executable).map_or_else(|| executable.with_file_name("libjvm.so"), |home| home.join(LIBRARY));
-    library.is_file().then_some(library)
+/// Where the libraries that go with an executable are: beside it, or in its made home. Either may be missing.
+pub struct Libraries {
+    pub libjvm: PathBuf,
+    /// The optimizer as HotSpot loads it.
+    pub plug_in: PathBuf,
+}
+
+impl Libraries {
+    pub fn of(executable: &Path) -> Libraries {
+        match around(executable) {
+            Some(home) => Libraries { libjvm: home.join(LIBRARY), plug_in: home.join(PLUG_IN) },
+            None => Libraries {
+                libjvm: executable.with_file_name("libjvm.so"),
+                plug_in: executable.with_file_name("libdewar_jvmci.so"),
+            },
+        }
+    }
 }
 
 /// Makes the home, or brings it up to date. If someone else's file is in the way, nothing is changed.
-pub fn make(home: &Path, jdk: &Path, library: Option<&Path>) -> Result<()> {
+pub fn make(home: &Path, jdk: &Path, libraries: &Libraries) -> Result<()> {
     let failed = |error| Error::CannotMakeHome(home.into(), error);
     let mut wanted = wanted_entries(jdk).map_err(failed)?;
-    wanted.extend(library.map(|_| LIBJVM.into()));
+    wanted.extend(libraries.libjvm.is_file().then(|| LIBJVM.into()));
     let made = made_entries(home).map_err(failed)?;
 
     let is_adoptable = |folder: &str| match fs::symlink_metadata(home.join(folder)) {
@@ -68,12 +82,12 @@ pub fn make(home: &Path, jdk: &Path, library: Option<&Path>) -> Result<()> {
     let obstacle = FOLDERS.into_iter().find(|folder| !is_adoptable(folder)).map(Path::new);
     match obstacle.or_else(|| wanted.iter().find(is_taken).map(PathBuf::as_path)) {
         Some(entry) => Err(Error::InTheWay(home.join(entry))),
-        None => replace(home, jdk, library, &made, &wanted).map_err(failed),
+        None => replace(home, jdk, libraries, &made, &wanted).map_err(failed),
     }
 }
 
 /// The steps are ordered so that what an interrupted run leaves behind is still recognized as Dewar's.
-fn replace(home: &Path, jdk: &Path, library: Option<&Path>, old: &[PathBuf], new: &[PathBuf]) -> io::Result<()> {
+fn replace(home: &Path, jdk: &Path, libraries: &Libraries, old: &[PathBuf], new: &[PathBuf]) -> io::Result<()> {
     FOLDERS.iter().try_for_each(|folder| fs::create_dir_all(home.join(folder)))?;
     let [link, executable, draft] = [JDK_LINK, EXECUTABLE, DRAFT].map(|entry| home.join(entry));
     if jdk_under(home).is_none() {
@@ -85,8 +99,13 @@ fn replace(home: &Path, jdk: &Path, library: Option<&Path>, old: &[PathBuf], new
     fs::copy(env::current_exe()?, &draft)?;
     old.iter().try_for_each(|entry| fs::remove_file(home.join(entry)))?;
     fs::rename(&draft, &executable)?;
-    if let Some(library) = library {
-        fs::copy(library, &draft).and_then(|_| fs::rename(&draft, home.join(LIBRARY)))?;
+    for (library, copy) in [(&libraries.libjvm, home.join(LIBRARY)), (&libraries.plug_in, home.join(PLUG_IN))] {
+        if library.is_file() {
+            fs::copy(library, &draft).and_then(|_| fs::rename(&draft, copy))?;
+        } else if copy.exists() {
+            // It went with another build.
+            fs::remove_file(copy)?;
+        }
     }
     symlink(jdk, &draft).and_then(|()| fs::rename(&draft, &link))?;
     new.iter().try_for_each(|entry| match entry.starts_with("bin") {

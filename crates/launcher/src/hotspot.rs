@@ -10,9 +10,9 @@ use dewar_cache::Key;
 
 use crate::discovery::Jdk;
 use crate::error::Error;
+use crate::home::Libraries;
 
 pub const OPTION: &str = "--hotspot";
-const LIBRARY: &str = "libdewar_jvmci.so";
 
 macro_rules! shim_files {
     ($($path:literal),*) => { [$(($path, include_str!(concat!("../../jvmci/java/", $path)))),*] };
@@ -49,11 +49,11 @@ fn paths(jdk: &Jdk, executable: &Path) -> Result<[OsString; 2], String> {
             return Err(format!("the JDK in {} has no {what} (the module {module})", jdk.home.display()));
         }
     }
-    let library = executable.with_file_name(LIBRARY);
+    let library = Libraries::of(executable).plug_in;
     if !library.is_file() {
         return Err(format!(
             "{} is missing. cargo install leaves it out: in Dewar's sources, run cargo build --release, and copy \
-             target/release/{LIBRARY} there.",
+             target/release/libdewar_jvmci.so there.",
             library.display()
         ));
     }

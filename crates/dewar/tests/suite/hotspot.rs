@@ -156,6 +156,15 @@ fn the_program_gets_no_native_access_from_the_compiler() {
 }
 
 #[test]
+fn a_made_home_has_the_library_too() {
+    LazyLock::force(&LIBRARY);
+    let (home, cache) = (tempfile::tempdir().unwrap(), Path::new(env!("CARGO_TARGET_TMPDIR")).join("shim"));
+    run(dewar_with_cache(&cache).arg("--make-home").arg(home.path())).exits(0);
+    let mut java = clean(&home.path().join("bin/java"));
+    run(java.env("DEWAR_CACHE_DIR", cache).args(["--hotspot", "--version"])).exits(0).mentions("Server VM");
+}
+
+#[test]
 fn a_missing_library_or_module_is_named() {
     let folder = tempfile::tempdir().unwrap();
     let alone = folder.path().join("dewar");
