@@ -18,7 +18,7 @@ pub enum Command {
 
 /// Tells JDKs apart by nothing that differs between containers of one image. The cache itself notices a change to the
 /// class library that keeps its size and time.
-pub fn identify_jdk(home: &Path) -> io::Result<Key> {
+pub(crate) fn identify_jdk(home: &Path) -> io::Result<Key> {
     let modules = fs::metadata(home.join("lib/modules"))?;
     let release = Key::of(&fs::read(home.join("release"))?).with(home.as_os_str().as_bytes());
     // Layers drop the fractions of a second.
@@ -26,7 +26,7 @@ pub fn identify_jdk(home: &Path) -> io::Result<Key> {
 }
 
 /// The main class, module or jar, without the folder, which may be private or differ from run to run.
-pub fn name_program(action: &Action) -> String {
+pub(crate) fn name_program(action: &Action) -> String {
     match action {
         Action::Run { mode: LaunchMode::Jar, what } => {
             Path::new(what).file_name().unwrap_or(what).display().to_string()

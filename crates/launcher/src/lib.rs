@@ -1,7 +1,9 @@
 //! Turns `java`'s options into a [`Config`](dewar_jdk::config::Config), for the executable and for `libjvm.so`.
 //!
-//! - `arguments`, `options`, `vm_flags` and `settings`: reading the options.
-//! - `discovery`, `home` and `tools`: finding the JDK, making a `JAVA_HOME` over it, and acting as its tools.
+//! Each module uses only those before it:
+//! - `error`, `arguments`, `wildcards`: where arguments come from, and what can be wrong with them.
+//! - `cache`, `settings`, `vm_flags`, `options`: what the options ask for, and reading them.
+//! - `tools`, `home`, `discovery`: acting as the JDK's tools, making a `JAVA_HOME` of them, and finding the JDK.
 //! - `configure`: completing the configuration from the JDK and the environment.
 //! - `hotspot`: starting HotSpot instead, with the optimizer plugged in.
 

@@ -13,27 +13,29 @@ use crate::arguments::split_once;
 use crate::cache;
 use crate::error::{Refusal, text};
 
-pub type Outcome<T = ()> = Result<T, Refusal>;
+pub(crate) type Outcome<T = ()> = Result<T, Refusal>;
 
 #[derive(Debug, Default)]
 pub struct Settings {
     pub request: Request,
     /// Its properties are the command line's alone, and may repeat, until `configure` completes it.
-    pub config: Config,
+    pub(crate) config: Config,
     /// Set by `-jar` and `--source`, which say how to take the first argument that is not an option.
-    pub jar: bool,
-    pub source: bool,
+    pub(crate) jar: bool,
+    pub(crate) source: bool,
     /// No more options are read: the rest belongs to the program.
-    pub finished: bool,
-    pub disable_argument_files: bool,
+    pub(crate) finished: bool,
+    pub(crate) disable_argument_files: bool,
     /// The options came from `JNI_CreateJavaVM`.
-    pub is_embedded: bool,
-    pub ignore_unknown_flags: bool,
-    pub first_unknown_flag: Option<String>,
-    pub warnings: Vec<String>,
+    pub(crate) is_embedded: bool,
+    pub(crate) ignore_unknown_flags: bool,
+    pub(crate) first_unknown_flag: Option<String>,
+    pub(crate) warnings: Vec<String>,
+    /// By the prefix of a numbered property.
     pub(crate) next_index: FxHashMap<&'static str, usize>,
 }
 
+/// What the launcher is to do. Only `Boot` starts a VM.
 #[derive(Debug, Default, PartialEq)]
 pub enum Request {
     #[default]
@@ -67,39 +69,39 @@ const GIGABYTE: usize = 1 << 30;
 const CUSTOMARY_MAX_HEAP: usize = 32 * GIGABYTE;
 
 impl Settings {
-    pub fn finish(&mut self, request: Request) -> Outcome {
+    pub(crate) fn finish(&mut self, request: Request) -> Outcome {
         self.request = request;
         self.finished = true;
         Ok(())
     }
 
     /// Asks for an action that takes the place of running a program.
-    pub fn act(&mut self, action: Action) -> Outcome {
+    pub(crate) fn act(&mut self, action: Action) -> Outcome {
         self.request = Request::Boot;
         self.config.action = action;
         Ok(())
     }
 
-    pub fn run(&mut self, mode: LaunchMode, what: &[u8]) -> Outcome {
+    pub(crate) fn run(&mut self, mode: LaunchMode, what: &[u8]) -> Outcome {
         if self.request == Request::Nothing {
             self.config.action = Action::Run { mode, what: OsStr::from_bytes(what).into() };
         }
         self.finish(Request::Boot)
     }
 
-    pub fn run_module(&mut self, mode: LaunchMode, what: &[u8]) -> Outcome {
+    pub(crate) fn run_module(&mut self, what: &[u8]) -> Outcome {
         self.property("jdk.module.main", split_once(what, b'/').map_or(what, |(module, _)| module))?;
-        self.run(mode, what)
+        self.run(LaunchMode::Module, what)
     }
 
-    pub fn version(&mut self, stream: Stream) -> Outcome {
+    pub(crate) fn version(&mut self, stream: Stream) -> Outcome {
         self.config.show_version = Some(stream);
         self.config.action = Action::Exit;
         self.finish(Request::Boot)
     }
 
     /// For a request that the program can run without.
-    pub fn go_without(&mut self, feature: &str) -> Outcome {
+    pub(crate) fn go_without(&mut self, feature: &str) -> Outcome {
         let warning = format!("Warning: Dewar does not support {feature} yet, and goes on without");
         if !self.warnings.contains(&warning) {
             self.warnings.push(warning);
@@ -107,20 +109,20 @@ impl Settings {
         Ok(())
     }
 
-    pub fn property(&mut self, key: impl Into<Vec<u8>>, value: impl Into<Vec<u8>>) -> Outcome {
+    pub(crate) fn property(&mut self, key: impl Into<Vec<u8>>, value: impl Into<Vec<u8>>) -> Outcome {
         self.config.properties.push((key.into(), value.into()));
         Ok(())
     }
 
     /// Sets `prefix.0`, then `prefix.1` and so on.
-    pub fn numbered_property(&mut self, prefix: &'static str, value: &[u8]) -> Outcome {
+    pub(crate) fn numbered_property(&mut self, prefix: &'static str, value: &[u8]) -> Outcome {
         let index = self.next_index.entry(prefix).or_default();
         let key = format!("{prefix}.{index}");
         *index += 1;
         self.property(key, value)
     }
 
-    pub fn define(&mut self, definition: &[u8]) -> Outcome {
+    pub(crate) fn define(&mut self, definition: &[u8]) -> Outcome {
         let (key, value) = split_once(definition, b'=').unwrap_or((definition, b""));
         let reserved = key.strip_prefix(b"jdk.module.").is_some_and(|name| {
             let mut endings = MODULE_PROPERTIES.iter().filter_map(|stem| name.strip_prefix(stem.as_bytes()));
@@ -133,19 +135,19 @@ impl Settings {
         self.property(key, value)
     }
 
-    pub fn patch_module(&mut self, patch: &[u8]) -> Outcome {
+    pub(crate) fn patch_module(&mut self, patch: &[u8]) -> Outcome {
         let (module, list) = split_once(patch, b'=').ok_or(Refusal::Expected("<module>=<paths>"))?;
         self.config.patch_modules.push((module.to_vec(), paths(list).collect()));
         self.numbered_property("jdk.module.patch", patch)
     }
 
-    pub fn java_agent(&mut self, agent: &[u8]) -> Outcome {
+    pub(crate) fn java_agent(&mut self, agent: &[u8]) -> Outcome {
         self.config.agents.push(agent.to_vec());
         self.numbered_property("jdk.module.addmods", b"java.instrument")
     }
 
     /// `scope` is empty, a class, or a package followed by `...`.
-    pub fn assertions(&mut self, scope: &[u8], enabled: bool) -> Outcome {
+    pub(crate) fn assertions(&mut self, scope: &[u8], enabled: bool) -> Outcome {
         let assertions = &mut self.config.assertions;
         let scope = text(scope).replace('/', ".");
         match scope.strip_suffix("...") {
@@ -156,19 +158,19 @@ impl Settings {
         Ok(())
     }
 
-    pub fn max_heap(&mut self, value: &[u8]) -> Outcome {
+    pub(crate) fn max_heap(&mut self, value: &[u8]) -> Outcome {
         match size(value)? {
             ..MIN_HEAP_BYTES => Err(Refusal::Expected("a maximum heap size of at least 2m")),
             bytes => set(&mut self.config.max_heap, Some(bytes)),
         }
     }
 
-    pub fn initial_heap(&mut self, value: &[u8]) -> Outcome {
+    pub(crate) fn initial_heap(&mut self, value: &[u8]) -> Outcome {
         set(&mut self.config.initial_heap, Some(size(value)?).filter(|&bytes| bytes != 0))
     }
 
     /// A maximum is only a ceiling, so a program that asks for more than Dewar has still starts.
-    pub fn fit_heap(&mut self) {
+    pub(crate) fn fit_heap(&mut self) {
         let Config { initial_heap, max_heap, .. } = &mut self.config;
         if (*max_heap).max(*initial_heap) > Some(CUSTOMARY_MAX_HEAP) {
             let most = MAX_HEAP_BYTES.div_ceil(GIGABYTE);
@@ -179,7 +181,7 @@ impl Settings {
         }
     }
 
-    pub fn stack_size(&mut self, bytes: usize) -> Outcome {
+    pub(crate) fn stack_size(&mut self, bytes: usize) -> Outcome {
         match bytes.div_ceil(KILOBYTE) {
             0 => set(&mut self.config.stack_size, None),
             136.. if bytes <= GIGABYTE => set(&mut self.config.stack_size, Some(bytes)),
@@ -188,17 +190,17 @@ impl Settings {
     }
 }
 
-pub fn set<T>(place: &mut T, value: T) -> Outcome {
+pub(crate) fn set<T>(place: &mut T, value: T) -> Outcome {
     *place = value;
     Ok(())
 }
 
-pub fn number<T: FromStr>(value: &[u8]) -> Outcome<T> {
+pub(crate) fn number<T: FromStr>(value: &[u8]) -> Outcome<T> {
     text(value).parse().map_err(|_| Refusal::Expected("a number"))
 }
 
 /// A count of bytes, in decimal or after `0x`, with an optional unit.
-pub fn size(value: &[u8]) -> Outcome<usize> {
+pub(crate) fn size(value: &[u8]) -> Outcome<usize> {
     let unit = value.last().and_then(|last| b"kmgt".iter().position(|unit| unit.eq_ignore_ascii_case(last)));
     let (digits, scale) = match unit {
         Some(index) => (&value[..value.len() - 1], KILOBYTE << (10 * index)),
@@ -210,7 +212,7 @@ pub fn size(value: &[u8]) -> Outcome<usize> {
 }
 
 /// The entries of a list separated by colons.
-pub fn paths(list: &[u8]) -> impl Iterator<Item = PathBuf> {
+pub(crate) fn paths(list: &[u8]) -> impl Iterator<Item = PathBuf> {
     list.split(|&byte| byte == b':').filter(|path| !path.is_empty()).map(|path| OsStr::from_bytes(path).into())
 }
 

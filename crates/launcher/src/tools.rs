@@ -10,7 +10,7 @@ use crate::settings::Settings;
 use crate::{Environment, options, wildcards};
 
 pub struct Tool {
-    pub name: &'static str,
+    name: &'static str,
     /// The module and class, as `--module` takes them.
     main: &'static str,
     vm_options: &'static [&'static str],
@@ -67,7 +67,7 @@ pub fn named(name: &OsStr) -> Option<&'static Tool> {
 }
 
 /// Whether Dewar can stand in for the program of this name in a JDK's `bin`.
-pub fn is_launcher(name: &OsStr) -> bool {
+pub(crate) fn is_launcher(name: &OsStr) -> bool {
     name == "java" || named(name).is_some()
 }
 

@@ -4,7 +4,7 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 
 use dewar_jdk::config::Stream::{Stderr, Stdout};
-use dewar_jdk::config::{Action, LaunchMode, Verification};
+use dewar_jdk::config::{Action, Verification};
 
 use crate::error::Refusal::{Expected, NotBuilt};
 use crate::error::text;
@@ -67,7 +67,7 @@ const POLICY: Form = Value("a policy, such as allow, warn or deny");
 pub const OPTIONS: &[Spec] = &[
     // What to run.
     command(&["-jar"], Alone, |s, _| set(&mut s.jar, true)),
-    command(&["--module", "-m"], MODULE_NAME, |s, what| s.run_module(LaunchMode::Module, what)),
+    command(&["--module", "-m"], MODULE_NAME, Settings::run_module),
     launcher(&["--source"], Value("a source version"), source),
     launcher(CLASS_PATH, Value("a class path"), class_path),
     command(&["--dry-run"], Alone, |s, _| set(&mut s.config.dry_run, true)),
@@ -126,9 +126,9 @@ pub const OPTIONS: &[Spec] = &[
     vm(&["-Xverify", "-verify"], Colon, verify),
     vm(&["-noverify"], Alone, |s, _| verify(s, b"none")),
     vm(&["-verifyremote"], Alone, |s, _| verify(s, b"remote")),
-    vm(&["-Xint"], Alone, |s, _| tiers(s, false, false)),
-    vm(&["-Xmixed"], Alone, |s, _| tiers(s, true, false)),
-    vm(&["-Xcomp"], Alone, |s, _| tiers(s, true, true)),
+    vm(&["-Xint"], Alone, |s, _| optimize(s, When::Never)),
+    vm(&["-Xmixed"], Alone, |s, _| optimize(s, When::Hot)),
+    vm(&["-Xcomp"], Alone, |s, _| optimize(s, When::FirstCalled)),
     vm(&["-Xbatch"], Alone, |s, _| set(&mut s.config.flags.background_compilation, false)),
 
     // These tune HotSpot, and cannot change what a program computes.
@@ -234,7 +234,14 @@ fn verify(settings: &mut Settings, scope: &[u8]) -> Outcome {
     Ok(())
 }
 
-fn tiers(settings: &mut Settings, optimizer: bool, at_first_call: bool) -> Outcome {
-    settings.config.flags.use_optimizer = optimizer;
-    set(&mut settings.config.flags.optimize_at_first_call, at_first_call)
+#[derive(PartialEq)]
+enum When {
+    Never,
+    Hot,
+    FirstCalled,
+}
+
+fn optimize(settings: &mut Settings, when: When) -> Outcome {
+    settings.config.flags.use_optimizer = when != When::Never;
+    set(&mut settings.config.flags.optimize_at_first_call, when == When::FirstCalled)
 }
