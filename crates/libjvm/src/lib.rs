@@ -11,6 +11,15 @@ use dewar_launcher::error::Error;
 use dewar_launcher::{Environment, configure, discovery, options};
 use jni_sys::*;
 
+/// `JavaVMInitArgs`, whose flag C may set to any byte, which a `bool` could not hold.
+#[repr(C)]
+struct InitArgs {
+    version: i32,
+    option_count: i32,
+    options: *const JavaVMOption,
+    ignore_unrecognized: u8,
+}
+
 /// The start of the arguments as JNI 1.1 had them.
 #[repr(C)]
 struct OldInitArgs {
@@ -42,7 +51,7 @@ unsafe extern "C" fn JNI_GetDefaultJavaVMInitArgs(arguments: *mut OldInitArgs) -
 
 /// After a failure in the options, it may be called again.
 #[unsafe(no_mangle)]
-unsafe extern "C" fn JNI_CreateJavaVM(machine: *mut Machine, env: *mut Env, arguments: &JavaVMInitArgs) -> i32 {
+unsafe extern "C" fn JNI_CreateJavaVM(machine: *mut Machine, env: *mut Env, arguments: &InitArgs) -> i32 {
     if embedding::vm_exists() {
         return JNI_EEXIST;
     }
@@ -51,7 +60,7 @@ unsafe extern "C" fn JNI_CreateJavaVM(machine: *mut Machine, env: *mut Env, argu
     }
     // SAFETY: C passes valid arguments.
     let (strings, hooks) = unsafe { split_options(arguments) };
-    let config = match configuration(&strings, arguments.ignoreUnrecognized, hooks) {
+    let config = match configuration(&strings, arguments.ignore_unrecognized != 0, hooks) {
         Ok(config) => config,
         Err(error) => {
             hooks.report(&format!("Error: {error}"));
@@ -66,9 +75,9 @@ unsafe extern "C" fn JNI_CreateJavaVM(machine: *mut Machine, env: *mut Env, argu
 
 /// # Safety
 /// `arguments` lists that many options, each with a string. A hook's extra word is null or a function of its type.
-unsafe fn split_options(arguments: &JavaVMInitArgs) -> (Vec<&[u8]>, Hooks) {
+unsafe fn split_options(arguments: &InitArgs) -> (Vec<&[u8]>, Hooks) {
     let (mut strings, mut hooks) = (Vec::new(), Hooks::default());
-    for index in 0..arguments.nOptions.max(0) as usize {
+    for index in 0..arguments.option_count.max(0) as usize {
         // SAFETY: the caller's promise.
         #[allow(clippy::missing_transmute_annotations)]
         unsafe {
