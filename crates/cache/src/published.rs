@@ -41,5 +41,3 @@ impl<T> Drop for Published<T> {
         }
     }
 }
-
-

@@ -12,4 +12,3 @@ pub fn words(row: &Row) -> (u64, u64) {
     let both = u128::from_le_bytes(*row);
     (both as u64, (both >> 64) as u64)
 }
-

@@ -66,7 +66,8 @@ fn checksum(folder: &Path) -> io::Result<Key> {
 pub(crate) fn remove_all(cache: &Path) -> io::Result<()> {
     let is_ours = |path: &PathBuf| {
         let key = path.file_stem().and_then(|stem| stem.to_str()?.strip_prefix(PREFIX));
-        key.and_then(Key::parse).is_some() && path.extension().is_none_or(|id| id.as_bytes().iter().all(u8::is_ascii_digit))
+        key.and_then(Key::parse).is_some()
+            && path.extension().is_none_or(|id| id.as_bytes().iter().all(u8::is_ascii_digit))
     };
     fs::read_dir(cache)?.flatten().map(|entry| entry.path()).filter(is_ours).try_for_each(fs::remove_dir_all)
 }

@@ -172,7 +172,8 @@ impl<'a> ClassFile<'a> {
     #[inline]
     fn types_of_annotations(&self, body: &'a [u8]) -> impl Iterator<Item = &'a [u8]> + use<'a, '_> {
         let mut reader = Reader::new(body);
-        (0..reader.u16().unwrap_or(0)).map_while(move |_| read_annotation(&mut reader, &mut |_, _| {}).ok().map(|ty| self.utf8(ty)))
+        (0..reader.u16().unwrap_or(0))
+            .map_while(move |_| read_annotation(&mut reader, &mut |_, _| {}).ok().map(|ty| self.utf8(ty)))
     }
 
     pub fn source_file(&self) -> Option<&'a [u8]> {
@@ -223,4 +224,3 @@ impl<'a> ClassFile<'a> {
         Some((0..reader.u16().ok()?).map_while(move |_| RecordComponent::read(&mut reader).ok()))
     }
 }
-

@@ -101,4 +101,3 @@ impl Iterator for Indices<'_> {
 }
 
 impl ExactSizeIterator for Indices<'_> {}
-

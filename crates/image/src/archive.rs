@@ -32,7 +32,6 @@ fn open_archive(path: &Path, buffer: &mut [u8]) -> Result<ZipArchive<FileReader>
     ZipArchive::from_file(file, buffer).map_err(|_| JarError::Damaged(path.into()))
 }
 
-
 impl Archive {
     /// `None` if the file is missing or damaged.
     pub fn open(path: &Path, extension: &[u8]) -> Option<Archive> {

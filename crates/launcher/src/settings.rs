@@ -5,8 +5,8 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 use std::str::FromStr;
 
-use dewar_jdk::config::{Action, Config, LaunchMode, Stream};
 use dewar_heap::layout::{MAX_HEAP_BYTES, MIN_HEAP_BYTES};
+use dewar_jdk::config::{Action, Config, LaunchMode, Stream};
 use rustc_hash::FxHashMap;
 
 use crate::arguments::split_once;
@@ -174,7 +174,8 @@ impl Settings {
         let Config { initial_heap, max_heap, .. } = &mut self.config;
         if (*max_heap).max(*initial_heap) > Some(CUSTOMARY_MAX_HEAP) {
             let most = MAX_HEAP_BYTES.div_ceil(GIGABYTE);
-            self.warnings.push(format!("Warning: Dewar's heap is at most {most} GB, and the program goes on with that"));
+            self.warnings
+                .push(format!("Warning: Dewar's heap is at most {most} GB, and the program goes on with that"));
         }
         for bytes in initial_heap.iter_mut().chain(max_heap) {
             *bytes = MAX_HEAP_BYTES.min(*bytes);

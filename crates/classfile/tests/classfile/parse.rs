@@ -75,9 +75,11 @@ fn attributes_newer_than_the_file_mean_nothing() {
 fn annotations_are_renumbered_however_deep_they_nest() {
     let body = |[kind, name, first, second]: [u8; 4]| {
         let arrays = [b'[', 0, 1].repeat(100_000);
-        [&[0, 1, 0, kind, 0, 1, 0, name][..], &arrays, &[b'@', 0, kind, 0, 1, 0, name, b'e', 0, first, 0, second]].concat()
+        [&[0, 1, 0, kind, 0, 1, 0, name][..], &arrays, &[b'@', 0, kind, 0, 1, 0, name, b'e', 0, first, 0, second]]
+            .concat()
     };
-    let renumber = |body: &[u8]| dewar_classfile::renumber_annotations(b"RuntimeVisibleAnnotations", body, |old| old + 10);
+    let renumber =
+        |body: &[u8]| dewar_classfile::renumber_annotations(b"RuntimeVisibleAnnotations", body, |old| old + 10);
     assert!(renumber(&body([1, 2, 3, 4])) == body([11, 12, 13, 14]));
     assert_eq!(renumber(&[0, 1, 0, 1, 0, 1, 0]), [0, 1, 0, 11, 0, 1, 0]);
 }

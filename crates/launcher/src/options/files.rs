@@ -33,8 +33,9 @@ impl OptionFile {
         match self {
             OptionFile::Options => split_variable("-XX:VMOptionsFile", &read_text(path)?),
             OptionFile::Flags => {
-                let is_new =
-                    |flag: &Vec<u8>| !earlier.iter().any(|other| flag_name(other.as_encoded_bytes()) == flag_name(flag));
+                let is_new = |flag: &Vec<u8>| {
+                    !earlier.iter().any(|other| flag_name(other.as_encoded_bytes()) == flag_name(flag))
+                };
                 Ok(read_file(path)?.iter().map(|flag| [b"-XX:", &flag[..]].concat()).filter(is_new).collect())
             }
         }

@@ -169,7 +169,10 @@ fn choose_program(settings: &mut Settings, argument: &[u8]) -> Outcome {
 fn check(settings: &Settings) -> Result<()> {
     let config = &settings.config;
     if let Some(flag) = settings.first_unknown_flag.as_ref().filter(|_| !settings.ignore_unknown_flags) {
-        return Err(Error::UnknownFlag(flag.clone(), Suggestion::among(vm_flags::names().chain(OptionFile::FLAG_NAMES), flag)));
+        return Err(Error::UnknownFlag(
+            flag.clone(),
+            Suggestion::among(vm_flags::names().chain(OptionFile::FLAG_NAMES), flag),
+        ));
     }
     if settings.jar && !settings.finished {
         return Err(Error::MissingValue { option: "-jar".into(), value: "a jar file" });
