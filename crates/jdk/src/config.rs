@@ -127,6 +127,8 @@ pub struct Flags {
     pub background_compilation: bool,
     /// Optimize only this many methods, for bisecting.
     pub compile_limit: Option<usize>,
+    /// The most memory that optimized code may take.
+    pub max_optimized_bytes: usize,
     /// A factor on how much a method must run to be optimized.
     pub threshold_scaling: f32,
     pub compile_commands: Vec<CompileCommand>,
@@ -173,6 +175,7 @@ impl Default for Flags {
             optimize_at_first_call: false,
             background_compilation: true,
             compile_limit: None,
+            max_optimized_bytes: usize::MAX,
             threshold_scaling: 1.0,
             compile_commands: Vec::new(),
             disable_passes: Vec::new(),

@@ -33,6 +33,7 @@ const FLAGS: &[(&str, Flag)] = &[
     ("BackgroundCompilation", Switch(|s| &mut s.config.flags.background_compilation)),
     ("CompileLimit", Value(|s, v| set(&mut s.config.flags.compile_limit, Some(number(v)?)))),
     ("CompileThresholdScaling", Value(|s, v| threshold_scaling(&mut s.config.flags, number(v)?))),
+    ("ReservedCodeCacheSize", Value(|s, v| set(&mut s.config.flags.max_optimized_bytes, size(v)?))),
     ("CompileCommand", Value(|s, v| compile_command(&mut s.config.flags, &text(v)))),
     ("DisablePasses", Value(|s, v| disable_passes(&mut s.config.flags, &text(v)))),
     ("UseAVX", Value(|s, v| set(&mut s.config.flags.use_avx, Some(number(v)?)))),
