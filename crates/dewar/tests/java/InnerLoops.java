@@ -124,6 +124,19 @@ public class InnerLoops {
         }
     }
 
+    static void poly1305() throws Exception {
+        for (int length = 0; length < 3000; length += 1 + length / 20) {
+            byte[] key = bytes(32), plain = bytes(length), header = bytes(length / 2);
+            // Bytes that are all ones make the most carries.
+            if (length % 2 == 0) Arrays.fill(header, (byte) -1);
+            Cipher cipher = Cipher.getInstance("ChaCha20-Poly1305");
+            cipher.init(Cipher.ENCRYPT_MODE, new SecretKeySpec(key, "ChaCha20"), new IvParameterSpec(bytes(12)));
+            cipher.updateAAD(header);
+            if (length > 2) fold(cipher.update(plain, 0, length / 3));
+            fold(cipher.doFinal(plain));
+        }
+    }
+
     static void base64() {
         var encoders = List.of(Base64.getEncoder(), Base64.getUrlEncoder().withoutPadding(), Base64.getMimeEncoder());
         var decoders = List.of(Base64.getDecoder(), Base64.getUrlDecoder(), Base64.getMimeDecoder());
@@ -157,6 +170,7 @@ public class InnerLoops {
         check(-3608060709712108826L, InnerLoops::digests);
         check(8134512571391165118L, InnerLoops::ciphers);
         check(-5097368489565711962L, InnerLoops::chaCha);
+        check(-5117735033047290605L, InnerLoops::poly1305);
         check(-8769044597684016968L, InnerLoops::base64);
         Check.done();
     }
