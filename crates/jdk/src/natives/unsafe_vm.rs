@@ -100,9 +100,9 @@ fn park(thread: &Thread, _: Handle, is_absolute: bool, time: i64) -> Result<()> 
     Ok(())
 }
 
-fn unpark(_: &Thread, _: Handle, target: Option<Handle>) -> Result<()> {
+fn unpark(thread: &Thread, _: Handle, target: Option<Handle>) -> Result<()> {
     if let Some(target) = target.and_then(Thread::of) {
-        target.unpark();
+        thread.unpark(target);
     }
     Ok(())
 }

@@ -1,9 +1,10 @@
 //! Parking, sleeping and interrupts.
 
+use std::cell::Cell;
 use std::sync::atomic::{AtomicU32, Ordering::*};
 use std::time::{Duration, Instant};
 
-use crate::fields::{THREAD_HOLDER, THREAD_INTERRUPTED, THREAD_PARK_BLOCKER, THREAD_STATUS};
+use crate::fields::{THREAD_HOLDER, THREAD_INTERRUPTED, THREAD_STATUS};
 use crate::{Handle, Result, Thread, exceptions};
 
 /// The values of `threadStatus`, which are JVMTI's state bits.
@@ -33,6 +34,11 @@ impl ThreadStatus {
 const SPIN_TIME: Duration = Duration::from_micros(40);
 /// After each spin in vain, a thread sleeps at once for twice as many waits as before, up to two to this power.
 const MOST_BACKOFF: u32 = 10;
+
+/// Whether a wait is long enough for spinning not to overrun it noticeably.
+fn is_long(timeout: Option<Duration>) -> bool {
+    timeout.is_none_or(|time| time > 10 * SPIN_TIME)
+}
 
 /// A permit for which one thread may wait.
 pub(super) struct Signal {
@@ -65,10 +71,6 @@ impl Signal {
         self.state.swap(Self::EMPTY, SeqCst) == Self::GIVEN
     }
 
-    fn skip_next_spin(&self) {
-        self.waits_until_spin.fetch_max(1, Relaxed);
-    }
-
     /// Spins until the permit is there, if that has lately paid off.
     fn spin(&self) -> bool {
         if self.waits_until_spin.fetch_update(Relaxed, Relaxed, |waits| waits.checked_sub(1)).is_ok() {
@@ -95,7 +97,7 @@ impl Signal {
     /// Takes the permit. May return early without it.
     pub fn take(&self, timeout: Option<Duration>) {
         let is_given = self.state.load(Relaxed) == Self::GIVEN;
-        if !is_given && timeout.is_none_or(|time| time > 10 * SPIN_TIME) && self.spin() {
+        if !is_given && is_long(timeout) && self.spin() {
             self.clear();
             return;
         }
@@ -110,6 +112,34 @@ impl Signal {
             unsafe { libc::syscall(libc::SYS_futex, self.state.as_ptr(), operation, Self::AWAITED, timeout) };
         }
         self.clear();
+    }
+}
+
+/// Slows a thread that is woken over and over, and each time parks again at once without having woken another.
+///
+/// It is losing a lock to a thread that keeps taking it back, or draining a queue an item at a time. Answering at once
+/// would only pull their cache lines away from the busy thread. Threads that take turns are not slowed.
+#[derive(Default)]
+pub(super) struct Pace {
+    /// When the last park began, unless the thread has unparked another since.
+    parked_at: Cell<Option<Instant>>,
+    delay: Cell<Duration>,
+}
+
+impl Pace {
+    /// The delay doubles with each idle wake up to this, which is about what sleeping would cost.
+    const MOST_DELAY: Duration = Duration::from_micros(32);
+
+    fn before_park(&self) {
+        let start = Instant::now();
+        let was_idle = self.parked_at.get().is_some_and(|parked_at| start - parked_at < SPIN_TIME);
+        let doubled = (2 * self.delay.get()).clamp(Duration::from_micros(1), Self::MOST_DELAY);
+        self.delay.set(if was_idle { doubled } else { Duration::ZERO });
+        let end = start + self.delay.get();
+        while was_idle && Instant::now() < end {
+            std::hint::spin_loop();
+        }
+        self.parked_at.set(Some(end));
     }
 }
 
@@ -154,27 +184,21 @@ impl Thread {
         }
     }
 
-    fn is_parking_for_lock(&self) -> bool {
-        let blocker = self.scope(|| Some(THREAD_PARK_BLOCKER.get(self, self.java_thread()?)?.class()));
-        let mut classes = std::iter::successors(blocker, |class| class.superclass());
-        classes.any(|class| class.name() == b"java/util/concurrent/locks/AbstractOwnableSynchronizer")
-    }
-
     /// `Unsafe.park`
     pub fn park(&self, timeout: Option<Duration>) {
+        if is_long(timeout) {
+            self.pace.before_park();
+        }
         if !self.permit.clear() && !self.is_interrupted() {
-            // A waiter that answers at once makes a busy lock bounce between processors.
-            if self.is_parking_for_lock() {
-                self.permit.skip_next_spin();
-            }
             let status = if timeout.is_some() { ThreadStatus::TimedParked } else { ThreadStatus::Parked };
             self.blocking_as(status, || self.permit.take(timeout));
         }
     }
 
-    /// Any thread may call this.
-    pub fn unpark(&self) {
-        self.permit.give();
+    /// `Unsafe.unpark`, called by this thread.
+    pub fn unpark(&self, target: &Thread) {
+        self.pace.parked_at.set(None);
+        target.permit.give();
     }
 
     /// Wakes the thread, whose `interrupted` field has been set. Any thread may call this.

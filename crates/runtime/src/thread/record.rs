@@ -9,7 +9,7 @@ use dewar_heap::{ObjectRef, Root, Slot, Tlab};
 use dewar_host::abi::thread as layout;
 
 use super::handles::HandleStack;
-use super::park::Signal;
+use super::park::{Pace, Signal};
 use crate::code::{Anchor, ENTRY_POINT_COUNT, Mount, Survey, Transfer};
 use crate::{Handle, code, vm};
 
@@ -67,6 +67,7 @@ pub struct Thread {
     pub(super) system_id: AtomicU32,
     /// `LockSupport`'s permit.
     pub(super) permit: Signal,
+    pub(super) pace: Pace,
     /// Ends a sleep or a wait.
     pub(super) wake: Signal,
     /// A monitor's release has taken it off the queue.
@@ -127,6 +128,7 @@ impl Thread {
             critical_depth: AtomicU32::new(0),
             system_id: AtomicU32::new(0),
             permit: Signal::new(),
+            pace: Pace::default(),
             wake: Signal::new(),
             is_successor: AtomicBool::new(false),
             hash_state: Cell::new(1),
