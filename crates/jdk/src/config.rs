@@ -1,12 +1,14 @@
 //! What the launcher hands to the VM: the command line, parsed and checked.
 
+use std::borrow::Cow;
+use std::ffi::OsString;
+use std::path::PathBuf;
+
 pub use dewar_runtime::{
     Alarms, CacheOptions, CommandError, CompileCommand, Directive, Report, Reports, ShellCommands, Verification,
     optional_passes,
 };
 pub use dewar_x64::FloatUnit;
-use std::ffi::OsString;
-use std::path::PathBuf;
 
 /// Bytes and `OsString`s are in the platform's encoding, as typed; `LauncherHelper.makePlatformString` decodes them.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -56,6 +58,16 @@ pub struct Config {
 impl Config {
     pub fn property(&self, name: &str) -> Option<&[u8]> {
         self.properties.iter().find(|(key, _)| key == name.as_bytes()).map(|(_, value)| &value[..])
+    }
+
+    /// For reports: empty if it is not set.
+    pub(crate) fn property_text(&self, name: &str) -> Cow<'_, str> {
+        String::from_utf8_lossy(self.property(name).unwrap_or_default())
+    }
+
+    /// As tools show them.
+    pub(crate) fn joined_vm_arguments(&self) -> OsString {
+        self.vm_arguments.join(" ".as_ref())
     }
 }
 

@@ -8,12 +8,11 @@ use dewar_runtime::{
 };
 
 use crate::config::{Action, Config, LaunchMode, Stream};
-use crate::jvm::system::{halt, platform_string, platform_strings};
-use crate::{CONFIG, boot, config, look_ahead};
+use crate::objects::{VERSION, platform_string, platform_strings};
+use crate::{CONFIG, boot, config, look_ahead, options, process, shutdown};
 
 java_classes! {
     HELPER = "sun/launcher/LauncherHelper";
-    VERSION = "java/lang/VersionProps";
 }
 
 java_fields! {
@@ -34,7 +33,7 @@ java_methods! {
 pub fn launch(config: Config) -> ! {
     grow_c_heap_in_large_steps();
     Thread::ask_for_remote_fences();
-    let stack_size = Thread::system_stack_size(boot::stack_size(CONFIG.get_or_init(|| config)));
+    let stack_size = Thread::system_stack_size(options::stack_size(CONFIG.get_or_init(|| config)));
     // The first thread's stack has whatever size the shell gave it, so `main` runs on another.
     let main = || {
         // That ends the process, so it comes back only from a panic, which has been reported.
@@ -46,9 +45,9 @@ pub fn launch(config: Config) -> ! {
             look_ahead::assist_main_thread();
             drop(main_thread.join());
         }
-        Err(error) => {
-            boot::fail(format_args!("cannot make the main thread, with {stack_size} bytes of stack: {error}"))
-        }
+        Err(error) => process::fail_to_start(format_args!(
+            "cannot make the main thread, with {stack_size} bytes of stack: {error}"
+        )),
     }
     std::process::abort()
 }
@@ -65,18 +64,18 @@ fn grow_c_heap_in_large_steps() {
 }
 
 fn run_main_thread() {
-    let thread = boot::boot().unwrap_or_else(|problem| boot::fail(problem));
+    let thread = boot::boot().unwrap_or_else(|problem| process::fail_to_start(problem));
     let status = i32::from(thread.scope(|| act(thread)).is_err());
-    boot::shut_down(thread);
-    halt(status)
+    shutdown::shut_down(thread);
+    shutdown::halt(status)
 }
 
 fn act(thread: &Thread) -> Result<()> {
     let config = config();
     let text = |text: &OsStr| platform_string(thread, text.as_bytes()).map(Value::from);
     if let Some(option) = &config.show_settings {
-        let [initial, max, stack] =
-            [config.initial_heap, config.max_heap, Some(boot::stack_size(config))].map(|size| size.unwrap_or(0) as i64);
+        let [initial, max, stack] = [config.initial_heap, config.max_heap, Some(options::stack_size(config))]
+            .map(|size| size.unwrap_or(0) as i64);
         SHOW_SETTINGS.call(thread, &[true.into(), text(option)?, initial.into(), max.into(), stack.into()])?;
     }
     if config.show_resolved_modules {

@@ -1,21 +1,29 @@
 //! What the JDK's class library and native libraries expect from a virtual machine.
 //!
-//! - `launch` and `boot`: the `java` command's work, from creating the VM to the process's exit.
-//! - `embedding`: creating and destroying the VM inside another program.
-//! - `archive`: the boot image, which spares most runs the building of the module system.
+//! A module uses only those above it in this list, and those before it in its own row.
+//!
+//! - `config`, `limits`, `options`, `process`: what was asked for, what the machine allows, and who embeds the VM.
+//! - `table` and `c_entry`: how a method that Rust implements is declared, and a function that C calls.
+//! - `libraries`, `objects`, `adoption`: native libraries, the class library's common objects, and attaching threads.
 //! - `look_ahead`: loading classes and libraries on a second processor, before they are needed.
-//! - `loading` and `generated`: shortcuts through the JDK's class loaders, and past its generators of classes.
 //! - `jvm`: the native methods through which the class library sees classes, threads and stacks.
-//! - `natives`: binding native methods, and those that work on raw objects and memory.
+//! - `natives`: those that work on raw objects and memory, and stand-ins for inner loops.
+//! - `archive`: the boot image, which spares most runs the building of the module system.
 //! - `agents`: `java.lang.instrument`.
-//! - `attach`: the socket through which `jcmd` and other tools reach a running VM.
-//! - `management`: the natives behind the management beans.
-//! - `jni` and `libraries`: C code's way into the VM, and the loading of that code.
+//! - `loading` and `generated`: shortcuts through the JDK's class loaders, and past its generators of classes.
+//! - `management`, `attach`, `signals`: the beans and commands, the socket by which tools reach them, and signals.
+//! - `shutdown`: the ways in which a VM ends.
+//! - `jni`: the functions through which C code uses Java.
+//! - `binding`: all of those as the runtime asks for them.
+//! - `boot`, `launch`, `embedding`: starting the VM, for the `java` command or inside another program.
 
+mod adoption;
 mod agents;
 mod archive;
 mod attach;
+mod binding;
 mod boot;
+mod c_entry;
 pub mod config;
 pub mod embedding;
 mod generated;
@@ -28,11 +36,17 @@ mod loading;
 mod look_ahead;
 mod management;
 mod natives;
+mod objects;
+mod options;
+mod process;
+mod shutdown;
+mod signals;
+mod table;
 
 use std::sync::OnceLock;
 
-pub use boot::vm_options;
 pub use launch::launch;
+pub use options::vm_options;
 
 static CONFIG: OnceLock<config::Config> = OnceLock::new();
 

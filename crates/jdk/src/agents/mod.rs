@@ -12,17 +12,16 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use dewar_runtime::{
-    Class, ClassState, Global, Handle, Loader, Method, Result, Thread, Transformed, classes, exceptions, java_classes,
-    java_fields, java_methods, resolve, vm,
+    Class, ClassState, Global, Handle, Loader, Method, Result, Thread, Transformed, exceptions, java_classes,
+    java_fields, resolve, vm,
 };
 use parking_lot::{Mutex, RwLock};
 pub use starting::{load_module, prepare_in_running_vm, print_exception, start_before_main};
 use transforming::Stage;
 pub use transforming::{Part, has_altered};
 
-use crate::jvm::elements;
-use crate::jvm::system::platform_string;
-use crate::natives::{NativeClass, natives};
+use crate::objects::{SYSTEM_LOADER, class_array, elements, platform_string};
+use crate::table::{NativeClass, natives};
 
 pub const NATIVES: &[NativeClass] = natives! {
     "sun/instrument/InstrumentationImpl" {
@@ -36,7 +35,7 @@ pub const NATIVES: &[NativeClass] = natives! {
         "setHasRetransformableTransformers" => builtin(set_has_transformers::<true>),
         "retransformClasses0" => builtin(retransform),
         "redefineClasses0" => builtin(redefine),
-        "getAllLoadedClasses0" => builtin(|thread: &Thread| class_array(thread, Class::all(thread))),
+        "getAllLoadedClasses0" => builtin(|thread: &Thread| seen_classes(thread, Class::all(thread))),
         "getInitiatedClasses0" => builtin(initiated_classes),
         "getObjectSize0" => builtin(|_: &Thread, _: Handle, _: i64, object: Handle| Ok(object.size() as i64)),
         "appendToClassLoaderSearch0" => builtin(append_to_search),
@@ -53,10 +52,6 @@ java_classes! {
 java_fields! {
     DEFINED_CLASS: Handle = DEFINITION, "mClass";
     DEFINED_BYTES: Handle = DEFINITION, "mClassFile";
-}
-
-java_methods! {
-    SYSTEM_LOADER = classes::CLASS_LOADER, "getSystemClassLoader", "()Ljava/lang/ClassLoader;";
 }
 
 struct Agent {
@@ -123,14 +118,13 @@ fn change(thread: &Thread, classes: impl Iterator<Item = (&'static Class, Vec<u8
     Class::redefine(thread, &classes.map(transform).collect::<Result<Vec<_>>>()?)
 }
 
-fn class_array(thread: &Thread, mut list: Vec<&'static Class>) -> Result<Handle> {
-    list.retain(|class| !class.is_unseen());
-    thread.new_reference_array(classes::CLASS.get(), list, |class| Ok(class.mirror()))
+fn seen_classes(thread: &Thread, classes: Vec<&'static Class>) -> Result<Handle> {
+    class_array(thread, classes.into_iter().filter(|class| !class.is_unseen()).map(Ok))
 }
 
 fn initiated_classes(thread: &Thread, _: Handle, _: i64, loader: Option<Handle>) -> Result<Handle> {
     let with_arrays = |class| std::iter::successors(Some(class), |class: &&Class| class.existing_array_class());
-    class_array(thread, Loader::of(thread, loader).classes().into_iter().flat_map(with_arrays).collect())
+    seen_classes(thread, Loader::of(thread, loader).classes().into_iter().flat_map(with_arrays).collect())
 }
 
 fn append_to_search(thread: &Thread, _: Handle, _: i64, jar: Handle, is_for_boot_loader: bool) -> Result<()> {

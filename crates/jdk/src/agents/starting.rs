@@ -6,19 +6,18 @@ use std::path::Path;
 use std::sync::OnceLock;
 
 use dewar_runtime::{
-    Global, Handle, JavaMethod, Result, Thread, classes, exceptions, java_classes, java_methods, set_transformer, vm,
+    Global, Handle, JavaMethod, Result, Thread, exceptions, java_classes, java_methods, set_transformer, vm,
 };
 
 use super::{AGENTS, Agent, INSTRUMENTATION, append_to_class_path, transforming};
-use crate::jvm::system::platform_string;
-use crate::{boot, config, look_ahead};
+use crate::objects::{MODULES, PRINT_STACK_TRACE, platform_string};
+use crate::{config, look_ahead, process};
 
 java_classes! {
     JAR = "java/util/jar/JarFile";
     ZIP = "java/util/zip/ZipFile";
     MANIFEST = "java/util/jar/Manifest";
     ATTRIBUTES = "java/util/jar/Attributes";
-    MODULES = "jdk/internal/module/Modules";
     URL_PARSER = "sun/net/www/ParseUtil";
 }
 
@@ -29,7 +28,6 @@ java_methods! {
     MAIN_ATTRIBUTES = MANIFEST, "getMainAttributes", "()Ljava/util/jar/Attributes;";
     ATTRIBUTE = ATTRIBUTES, "getValue", "(Ljava/lang/String;)Ljava/lang/String;";
     UNESCAPE = URL_PARSER, "decode", "(Ljava/lang/String;)Ljava/lang/String;";
-    PRINT_STACK_TRACE = classes::THROWABLE, "printStackTrace", "()V";
     LOAD_MODULE = MODULES, "loadModule", "(Ljava/lang/String;)Ljava/lang/Module;";
     NEW_INSTRUMENTATION = INSTRUMENTATION, "<init>", "(JZZZ)V";
     CALL_PREMAIN = INSTRUMENTATION, "loadClassAndCallPremain", "(Ljava/lang/String;Ljava/lang/String;)V";
@@ -57,7 +55,10 @@ impl Prepared {
 pub fn start_before_main(thread: &Thread, agents: &[Vec<u8>]) {
     let give_up = |agent: &[u8]| -> ! {
         print_exception(thread);
-        boot::fail(format_args!("cannot start the agent {}", String::from_utf8_lossy(split_options(agent).0)))
+        process::fail_to_start(format_args!(
+            "cannot start the agent {}",
+            String::from_utf8_lossy(split_options(agent).0)
+        ))
     };
     let prepare =
         |agent| prepare(thread, split_options(agent), "Premain-Class", false).unwrap_or_else(|_| give_up(agent));

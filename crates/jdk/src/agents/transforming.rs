@@ -2,14 +2,11 @@
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use dewar_runtime::{Result, Subject, Thread, Transformed, java_classes, java_methods};
+use dewar_runtime::{Result, Subject, Thread, Transformed, java_methods};
 use parking_lot::Mutex;
 
 use super::{AGENTS, Agent, INSTRUMENTATION};
-
-java_classes! {
-    MODULES = "jdk/internal/module/Modules";
-}
+use crate::objects::MODULES;
 
 java_methods! {
     TRANSFORM = INSTRUMENTATION, "transform",

@@ -18,8 +18,9 @@ use dewar_runtime::{
 use parking_lot::Mutex;
 
 use crate::jvm::modules;
-use crate::jvm::system::SYSTEM;
-use crate::natives::{NativeClass, natives};
+use crate::objects::SYSTEM;
+use crate::table::{NativeClass, natives, no, nothing, zero};
+
 use capture::Capture;
 use format::Image;
 use options::ModuleOptions;
@@ -28,10 +29,10 @@ use restore::Restored;
 pub const NATIVES: &[NativeClass] = natives! {
     // To the class library no archive is in use or being made: those states concern archived classes.
     "jdk/internal/misc/CDS" {
-        "getCDSConfigStatus" => builtin(crate::jvm::zero),
-        "getRandomSeedForDumping" => builtin(crate::jvm::zero),
-        "needsClassInitBarrier0" => builtin(crate::jvm::no),
-        "initializeFromArchive" => builtin(crate::natives::nothing),
+        "getCDSConfigStatus" => builtin(zero),
+        "getRandomSeedForDumping" => builtin(zero),
+        "needsClassInitBarrier0" => builtin(no),
+        "initializeFromArchive" => builtin(nothing),
         "defineArchivedModules" => builtin(define_modules),
     }
 };

@@ -15,9 +15,8 @@ use memmap2::Mmap;
 use parking_lot::Mutex;
 
 use super::{SHARED_FOLDER, make_temporary, own_ids};
-use crate::jni::new_direct_buffer;
-use crate::jvm::define::BUFFER_ADDRESS;
-use crate::natives::{NativeClass, natives};
+use crate::objects::{BUFFER_ADDRESS, new_direct_buffer};
+use crate::table::{NativeClass, natives};
 use crate::{config, limits};
 
 pub const NATIVES: &[NativeClass] = natives! {
@@ -92,7 +91,7 @@ fn remove_stale_files(folder: &Path) -> io::Result<()> {
 fn write_listing(path: &Path) -> io::Result<()> {
     let config = config();
     let property = |name| config.property(name).unwrap_or_default();
-    let arguments = config.vm_arguments.join(" ".as_ref());
+    let arguments = config.joined_vm_arguments();
     let counters = [
         ("sun.rt.javaCommand", property("sun.java.command")),
         ("java.rt.vmArgs", arguments.as_bytes()),

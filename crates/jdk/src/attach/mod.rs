@@ -20,8 +20,8 @@ use std::time::Duration;
 pub use listing::{LISTING_DELAY, list_process};
 use parking_lot::Mutex;
 
-use crate::natives::NativeClass;
-use crate::{boot, config};
+use crate::table::NativeClass;
+use crate::{adoption, config};
 
 pub const TABLES: &[&[NativeClass]] = &[listing::NATIVES, operations::NATIVES];
 
@@ -97,7 +97,7 @@ fn listen(path: &Path) -> io::Result<UnixListener> {
 }
 
 fn serve_in_background(listener: UnixListener) -> io::Result<()> {
-    boot::start_system_thread(c"Attach Listener", move |thread| {
+    adoption::start_system_thread(c"Attach Listener", move |thread| {
         loop {
             match thread.blocking(|| listener.accept()) {
                 Ok((peer, _)) => drop(thread.scope(|| serve(thread, peer))),

@@ -4,13 +4,17 @@ use std::os::unix::ffi::OsStrExt;
 
 use dewar_runtime::{Handle, Result, Thread, java_classes, java_methods};
 
-use crate::jvm::system::platform_string;
+use super::SHARED_FOLDER;
 use crate::management::commands::{self, Outcome};
-use crate::natives::{NativeClass, natives};
+use crate::objects::platform_string;
+use crate::table::{NativeClass, natives};
 use crate::{agents, config, management};
 
 pub const NATIVES: &[NativeClass] = natives! {
-    "jdk/internal/vm/VMSupport" { "initAgentProperties" => builtin(fill_in_agent_properties) }
+    "jdk/internal/vm/VMSupport" {
+        "initAgentProperties" => builtin(fill_in_agent_properties),
+        "getVMTemporaryDirectory" => builtin(|thread: &Thread| thread.new_string(SHARED_FOLDER)),
+    }
 };
 
 /// What a tool expects when an agent's jar is unusable, and when its `agentmain` throws.
@@ -60,7 +64,7 @@ fn load_agent(thread: &Thread, agent: &str) -> String {
 }
 
 fn fill_in_agent_properties(thread: &Thread, properties: Handle) -> Result<Handle> {
-    let arguments = config().vm_arguments.join(" ".as_ref());
+    let arguments = config().joined_vm_arguments();
     let command = config().property("sun.java.command").unwrap_or_default();
     for (key, value) in [("sun.java.command", command), ("sun.jvm.flags", b""), ("sun.jvm.args", arguments.as_bytes())]
     {

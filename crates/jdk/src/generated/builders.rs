@@ -7,7 +7,7 @@ use dewar_runtime::{Class, Handle, Method, Result, Thread, Value, classes, java_
 
 use super::recipe::Recipe;
 use super::types_of;
-use crate::jvm::elements;
+use crate::objects::elements;
 
 java_classes! {
     CLASS_DESCRIPTION = "java/lang/constant/ClassDesc";

@@ -11,8 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use super::recipe::Recipe;
 use super::types_of;
-use crate::jvm::define::CLASS_DATA;
-use crate::jvm::elements;
+use crate::objects::{CLASS_DATA, elements};
 
 /// `MethodHandles.Lookup`'s mode for the JDK's own use.
 const TRUSTED: i32 = -1;

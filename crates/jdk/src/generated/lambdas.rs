@@ -12,7 +12,7 @@ use dewar_runtime::{
 };
 
 use super::recipe::Recipe;
-use crate::jvm::define::CLASS_DATA;
+use crate::objects::{CLASS_DATA, METHOD_TYPE};
 
 const METAFACTORY: &[u8] = b"(Ljava/lang/invoke/MethodHandles$Lookup;Ljava/lang/String;Ljava/lang/invoke/MethodType;\
     Ljava/lang/invoke/MethodType;Ljava/lang/invoke/MethodHandle;Ljava/lang/invoke/MethodType;)Ljava/lang/invoke/CallSite;";
@@ -195,7 +195,7 @@ impl Site {
             constant(self.dynamic_type)?.into(),
             self.is_serializable.into(),
             thread.new_reference_array(classes::CLASS.get(), markers, |class| Ok(class.mirror()))?.into(),
-            thread.new_reference_array(super::METHOD_TYPE.get(), self.bridges.iter().copied(), constant)?.into(),
+            thread.new_reference_array(METHOD_TYPE.get(), self.bridges.iter().copied(), constant)?.into(),
         ];
         let spun = NEW_SPINNER.construct(thread, &arguments).and_then(|spinner| {
             VALIDATE.call(thread, &[spinner.into()])?;

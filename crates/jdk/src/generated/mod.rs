@@ -11,10 +11,11 @@ mod template;
 
 use std::sync::LazyLock;
 
-use dewar_runtime::{Class, Handle, Thread, Verification, java_classes, java_fields};
+use dewar_runtime::{Class, Handle, Thread, Verification};
 pub use lambdas::link_call_site;
 
-use crate::natives::{NativeClass, natives};
+use crate::objects::{PARAMETER_TYPES, RESULT_TYPE, elements};
+use crate::table::{NativeClass, natives};
 use crate::{agents, config};
 
 pub const WRAPPERS: &[NativeClass] = natives! {
@@ -25,15 +26,6 @@ pub const WRAPPERS: &[NativeClass] = natives! {
 
 /// The properties that change what the generators make, or ask to watch them at work.
 const TUNING_PREFIXES: [&[u8]; 4] = [b"java.lang.invoke.", b"jdk.invoke.", b"jdk.internal.lambda.", b"jdk.proxy."];
-
-java_classes! {
-    METHOD_TYPE = "java/lang/invoke/MethodType";
-}
-
-java_fields! {
-    RESULT_TYPE: Handle = METHOD_TYPE, "rtype";
-    PARAMETER_TYPES: Handle = METHOD_TYPE, "ptypes";
-}
 
 /// Whether the generators are the JDK's own, with their default settings.
 fn is_enabled() -> bool {
@@ -52,6 +44,6 @@ fn is_enabled() -> bool {
 /// A `MethodType`'s parameters, then its result.
 fn types_of(thread: &Thread, method_type: Handle) -> impl Iterator<Item = &'static Class> {
     let parameters = PARAMETER_TYPES.get(thread, method_type).into_iter();
-    let parameters = parameters.flat_map(|array| crate::jvm::elements(thread, array));
+    let parameters = parameters.flat_map(|array| elements(thread, array));
     parameters.chain([RESULT_TYPE.get(thread, method_type)]).flatten().map(Handle::mirrored_class)
 }

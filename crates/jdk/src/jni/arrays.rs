@@ -6,7 +6,7 @@ use dewar_heap::layout::array_elements_offset;
 use dewar_runtime::{Class, Handle, Primitive, Result, Thread, exceptions};
 use jni_sys::{JNI_ABORT, JNI_COMMIT};
 
-use super::{Env, c_functions};
+use crate::c_entry::{Env, c_functions};
 
 #[inline]
 pub(super) fn region(start: i32, length: i32, limit: usize) -> Option<Range<usize>> {

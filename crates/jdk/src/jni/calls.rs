@@ -6,7 +6,7 @@ use dewar_classfile::Kind;
 use dewar_runtime::{Class, Handle, Method, Result, Thread, Value};
 
 use super::types::JavaType;
-use super::{FromC, Unused, c_functions};
+use crate::c_entry::{FromC, Unused, c_functions};
 
 /// Where a call's arguments come from.
 pub trait Arguments: FromC {

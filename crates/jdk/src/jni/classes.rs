@@ -5,13 +5,14 @@ use std::ops::ControlFlow;
 
 use dewar_classfile::mutf8;
 use dewar_runtime::{
-    Class, Field, Handle, Loader, Method, Result, Thread, classes, exceptions, fields, java_classes, java_methods,
-    resolve, vm,
+    Class, Definition, Field, Handle, Loader, Method, Result, Thread, classes, exceptions, fields, java_classes,
+    java_methods, resolve, vm,
 };
 use jni_sys::{JNI_ERR, JNI_OK, JNINativeMethod};
 
-use super::{Env, FromC, Unused, c_functions, export};
-use crate::jvm::{define, reflect};
+use crate::c_entry::{Env, FromC, Unused, c_functions, export};
+use crate::jvm::reflect;
+use crate::objects::SYSTEM_LOADER;
 
 java_classes! {
     NATIVE_LIBRARIES = "jdk/internal/loader/NativeLibraries";
@@ -19,7 +20,6 @@ java_classes! {
 
 java_methods! {
     LIBRARY_OWNER = NATIVE_LIBRARIES, "getFromClass", "()Ljava/lang/Class;";
-    SYSTEM_LOADER = classes::CLASS_LOADER, "getSystemClassLoader", "()Ljava/lang/ClassLoader;";
 }
 
 /// The loader of the native method that is running; in `JNI_OnLoad`, that of the library.
@@ -88,7 +88,8 @@ c_functions! {
             Ok(length) if !bytes.is_null() => unsafe { std::slice::from_raw_parts(bytes, length) },
             _ => &[],
         };
-        define::define(thread, loader, name.map(CStr::to_bytes), bytes)
+        let how = Definition { name: name.map(CStr::to_bytes), ..Definition::default() };
+        Loader::of(thread, loader).define_class(thread, bytes, how)
     }
 
     pub fn find_class(thread, name: Option<&CStr>) -> &'static Class {

@@ -2,14 +2,11 @@
 
 use std::ffi::{CStr, c_char};
 
-use dewar_runtime::{Class, Handle, Thrown, classes, exceptions, java_methods};
+use dewar_runtime::{Class, Handle, Thrown, exceptions};
 use jni_sys::JNI_OK;
 
-use super::{Env, c_functions};
-
-java_methods! {
-    PRINT_STACK_TRACE = classes::THROWABLE, "printStackTrace", "()V";
-}
+use crate::c_entry::{Env, c_functions};
+use crate::objects::PRINT_STACK_TRACE;
 
 // A function that throws gives C its default result, which is also `JNI_OK`.
 const _: () = assert!(JNI_OK == 0);

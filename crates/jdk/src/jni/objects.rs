@@ -9,7 +9,7 @@ use dewar_runtime::{Class, Field, Handle, Thread, Value, java_classes};
 use jni_sys::{JNI_ERR, JNI_OK};
 
 use super::types::JavaType;
-use super::{Env, ToC, Unused, c_functions};
+use crate::c_entry::{Env, ToC, Unused, c_functions};
 
 java_classes! {
     BASE_VIRTUAL_THREAD = "java/lang/BaseVirtualThread";

@@ -5,7 +5,7 @@ use dewar_runtime::{Handle, exceptions, vm};
 use jni_sys::jobjectRefType::{self, *};
 use jni_sys::{JNI_ERR, JNI_OK};
 
-use super::{Env, c_functions};
+use crate::c_entry::{Env, c_functions};
 
 /// The most local references that C may ask room for.
 const MAX_LOCAL_CAPACITY: i32 = 1 << 16;

@@ -6,7 +6,7 @@ use std::ops::Range;
 use dewar_runtime::{Handle, Result, Thread, exceptions};
 
 use super::arrays::{copy_to_c_heap, in_c_heap, region};
-use super::{Env, c_functions};
+use crate::c_entry::{Env, c_functions};
 
 fn string_region(thread: &Thread, string: Handle, start: i32, length: i32) -> Result<Range<usize>> {
     region(start, length, string.string_length())

@@ -15,12 +15,7 @@ use super::invocation::*;
 use super::objects::*;
 use super::references::*;
 use super::strings::*;
-
-#[repr(transparent)]
-pub struct Table<const LENGTH: usize>(pub [*const (); LENGTH]);
-
-// SAFETY: the entries are null or the addresses of functions.
-unsafe impl<const LENGTH: usize> Sync for Table<LENGTH> {}
+use crate::c_entry::Table;
 
 const RESERVED: usize = 4;
 const LENGTH: usize = size_of::<Layout>() / size_of::<usize>();

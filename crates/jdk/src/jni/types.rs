@@ -3,7 +3,7 @@
 use dewar_classfile::Kind;
 use dewar_runtime::{Handle, Value};
 
-use super::{FromC, ToC};
+use crate::c_entry::{FromC, ToC};
 
 pub trait JavaType: FromC + ToC + Into<Value> {
     const KIND: Kind;

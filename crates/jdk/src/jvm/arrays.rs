@@ -5,7 +5,7 @@ use dewar_heap::layout::array_elements_offset;
 use dewar_runtime::{Class, Handle, Primitive, Result, Thread, Value, exceptions};
 
 use super::invocation::{convert, widen};
-use crate::natives::{NativeClass, natives};
+use crate::table::{NativeClass, natives};
 
 pub const NATIVES: &[NativeClass] = natives! {
     "java/lang/reflect/Array" {

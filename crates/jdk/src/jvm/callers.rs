@@ -4,7 +4,7 @@ use std::ops::ControlFlow;
 
 use dewar_runtime::{Class, Handle, Method, MethodHints, Result, Thread, exceptions};
 
-use crate::natives::{NativeClass, natives};
+use crate::table::{NativeClass, natives};
 
 pub const NATIVES: &[NativeClass] = natives! {
     "jdk/internal/reflect/Reflection" { "getCallerClass" => builtin(caller_class) }

@@ -4,8 +4,9 @@ use dewar_classfile::{ClassFile, InnerClass, MAX_MAJOR_VERSION};
 use dewar_heap::ObjectRef;
 use dewar_runtime::{Attempt, Class, Handle, Result, Thread, classes, exceptions, java_fields};
 
-use super::{interned, nothing, reflect};
-use crate::natives::{NativeClass, natives};
+use super::{interned, reflect};
+use crate::objects::class_array;
+use crate::table::{NativeClass, natives, nothing};
 
 pub const NATIVES: &[NativeClass] = natives! {
     "java/lang/Class" {
@@ -76,15 +77,6 @@ unsafe extern "C" fn access_flags(mirror: ObjectRef) -> i32 {
 pub(super) fn name(thread: &Thread, class: &'static Class) -> Result<Handle> {
     NAME.get(thread, class.mirror())
         .map_or_else(|| thread.intern_mutf8(&class.binary_name()).inspect(|name| NAME.set(class.mirror(), *name)), Ok)
-}
-
-/// A `Class[]`.
-pub(super) fn class_array(
-    thread: &Thread,
-    classes: impl IntoIterator<Item = Result<&'static Class>>,
-) -> Result<Handle> {
-    let classes = classes.into_iter().collect::<Result<smallvec::SmallVec<[_; 8]>>>()?;
-    thread.new_reference_array(classes::CLASS.get(), classes, |class| Ok(class.mirror()))
 }
 
 fn interfaces(thread: &Thread, class: &'static Class) -> Result<Handle> {

@@ -4,7 +4,7 @@ use dewar_classfile::{ClassFile, Constant};
 use dewar_runtime::{Class, Handle, Result, Thread, Value, classes, exceptions, java_classes, java_fields, resolve};
 
 use super::reflect;
-use crate::natives::{NativeClass, natives};
+use crate::table::{NativeClass, natives};
 
 /// A native method that gives `$value` if the constant matches `$pattern`, and throws if it does not.
 macro_rules! reader {

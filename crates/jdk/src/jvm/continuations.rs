@@ -2,8 +2,7 @@
 
 use dewar_runtime::{Attempt, Result, Thread, exceptions};
 
-use super::{nothing, yes};
-use crate::natives::{NativeClass, natives};
+use crate::table::{NativeClass, ignore, natives, nothing, yes};
 
 pub const NATIVES: &[NativeClass] = natives! {
     "jdk/internal/vm/ContinuationSupport" { "isSupported0" => builtin(yes) }
@@ -28,8 +27,6 @@ pub const NATIVES: &[NativeClass] = natives! {
         "postPinnedEvent" => leaf(ignore),
     }
 };
-
-pub extern "C" fn ignore() {}
 
 unsafe extern "C" fn change_pins<const CHANGE: i32>() -> Attempt {
     // SAFETY: Java code is the caller.

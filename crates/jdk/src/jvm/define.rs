@@ -8,9 +8,9 @@ use dewar_runtime::{
     Class, Definition, Handle, Loader, Result, Thread, classes, exceptions, java_classes, java_fields, vm,
 };
 
-use super::nothing;
 use crate::config;
-use crate::natives::{NativeClass, natives};
+use crate::objects::{BUFFER_ADDRESS, CLASS_DATA};
+use crate::table::{NativeClass, natives, nothing};
 
 pub const NATIVES: &[NativeClass] = natives! {
     "java/lang/ClassLoader" {
@@ -35,13 +35,10 @@ const STRONG_LOADER_LINK: i32 = 0x4;
 const ACCESS_VM_ANNOTATIONS: i32 = 0x8;
 
 java_classes! {
-    BUFFER = "java/nio/Buffer";
     DIRECTIVES = "java/lang/AssertionStatusDirectives";
 }
 
 java_fields! {
-    pub CLASS_DATA: Handle = classes::CLASS, "classData";
-    pub BUFFER_ADDRESS: i64 = BUFFER, "address";
     CLASSES: Handle = DIRECTIVES, "classes";
     CLASSES_ENABLED: Handle = DIRECTIVES, "classEnabled";
     PACKAGES: Handle = DIRECTIVES, "packages";
@@ -60,11 +57,6 @@ fn copy_range(thread: &Thread, array: Handle, offset: i32, length: i32) -> Resul
         thread.throw(&exceptions::ARRAY_INDEX, message)
     };
     array.with_elements(copy).map_or_else(refuse, Ok)
-}
-
-/// For JNI.
-pub fn define(thread: &Thread, loader: Option<Handle>, name: Option<&[u8]>, bytes: &[u8]) -> Result<&'static Class> {
-    Loader::of(thread, loader).define_class(thread, bytes, Definition { name, ..Definition::default() })
 }
 
 fn define_for_loader(

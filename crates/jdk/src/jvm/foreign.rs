@@ -8,9 +8,9 @@ use dewar_classfile::Kind;
 use dewar_runtime::classes::METHOD_HANDLE;
 use dewar_runtime::{CPlace, CSignature, Handle, Result, Thread, exceptions, fatal, java_classes, java_fields};
 
-use super::method_handles::PARAMETER_TYPES;
-use super::{elements, nothing, yes};
-use crate::natives::{NativeClass, natives};
+use crate::adoption::{self, Identity};
+use crate::objects::{PARAMETER_TYPES, elements};
+use crate::table::{NativeClass, natives, nothing, yes};
 
 pub const NATIVES: &[NativeClass] = natives! {
     "jdk/internal/vm/ForeignLinkerSupport" { "isSupported0" => builtin(yes) }
@@ -68,7 +68,7 @@ fn signature(thread: &Thread, method_type: Handle, arguments: Handle, results: H
 }
 
 /// 0 makes the JDK throw `OutOfMemoryError`, here and for an upcall.
-#[allow(clippy::too_many_arguments)]
+#[expect(clippy::too_many_arguments, reason = "the JDK declares them")]
 fn make_downcall_stub(
     thread: &Thread,
     method_type: Handle,
@@ -102,7 +102,8 @@ fn attach_until_exit() -> &'static Thread {
         }
         key
     });
-    let thread = crate::jni::attach(None, 0, true).unwrap_or_else(|| fatal("cannot attach a thread for an upcall"));
+    let identity = Identity { name: None, group: adoption::main_group(), is_daemon: true };
+    let thread = adoption::attach(identity).unwrap_or_else(|| fatal("cannot attach a thread for an upcall"));
     thread.enter_native();
     // SAFETY: the key is valid, and its value only has to be other than null.
     unsafe { libc::pthread_setspecific(*KEY, ptr::dangling()) };
@@ -110,5 +111,5 @@ fn attach_until_exit() -> &'static Thread {
 }
 
 extern "C" fn detach(_: *mut c_void) {
-    crate::jni::detach();
+    adoption::detach();
 }

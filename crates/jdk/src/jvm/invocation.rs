@@ -4,8 +4,9 @@ use dewar_classfile::Kind;
 use dewar_runtime::{Class, Handle, Method, Result, Thread, Value, classes, exceptions, java_classes, java_methods};
 
 use super::method_handles::is_polymorphic;
-use super::{elements, reflect};
-use crate::natives::{NativeClass, natives};
+use super::reflect;
+use crate::objects::elements;
+use crate::table::{NativeClass, natives};
 
 pub const NATIVES: &[NativeClass] = natives! {
     "jdk/internal/reflect/DirectMethodHandleAccessor$NativeAccessor" { "invoke0" => builtin(invoke) }

@@ -4,12 +4,13 @@ use dewar_classfile::reference_kind::*;
 use dewar_classfile::{AccessFlags, InvokeKind, Kind, is_signature_polymorphic};
 use dewar_runtime::fields::{MEMBER_NAME_INDEX, MEMBER_NAME_METHOD, RESOLVED_METHOD_TARGET};
 use dewar_runtime::{
-    Class, Field, Handle, Method, MethodHints, Record, Result, Thread, access, classes, exceptions, java_classes,
-    java_fields, resolve, set_call_site_target,
+    Class, Field, Handle, Method, MethodHints, Record, Result, Thread, access, classes, exceptions, java_fields,
+    resolve, set_call_site_target,
 };
 
-use super::{elements, nothing, reflect, zero};
-use crate::natives::{NativeClass, natives};
+use super::reflect;
+use crate::objects::{METHOD_TYPE, PARAMETER_TYPES, RESULT_TYPE, elements};
+use crate::table::{NativeClass, natives, nothing, zero};
 
 pub const NATIVES: &[NativeClass] = natives! {
     "java/lang/invoke/MethodHandleNatives" {
@@ -40,18 +41,12 @@ const KIND_SHIFT: i32 = 24;
 /// The mode of the public lookup, which stands for no class in particular.
 const UNCONDITIONAL: i32 = 0x20;
 
-java_classes! {
-    METHOD_TYPE = "java/lang/invoke/MethodType";
-}
-
 java_fields! {
     CLASS: Handle = classes::MEMBER_NAME, "clazz";
     NAME: Handle = classes::MEMBER_NAME, "name";
     TYPE: Handle = classes::MEMBER_NAME, "type";
     FLAGS: i32 = classes::MEMBER_NAME, "flags";
     RESOLVED_HOLDER: Handle = classes::RESOLVED_METHOD_NAME, "vmholder";
-    RESULT_TYPE: Handle = METHOD_TYPE, "rtype";
-    pub(super) PARAMETER_TYPES: Handle = METHOD_TYPE, "ptypes";
 }
 
 /// A method's `MemberName.flags`, less the reference kind.

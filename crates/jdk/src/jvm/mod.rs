@@ -18,16 +18,15 @@ mod recent;
 mod references;
 pub mod reflect;
 mod stack_walker;
-pub mod system;
+mod system;
 mod threads;
 pub mod traces;
 
 use dewar_runtime::{Handle, Result, Thread};
 
-use crate::natives::{NativeClass, nothing};
+use crate::table::NativeClass;
 
 pub const TABLES: &[&[NativeClass]] = &[
-    crate::archive::NATIVES,
     arrays::NATIVES,
     callers::NATIVES,
     class::NATIVES,
@@ -46,18 +45,6 @@ pub const TABLES: &[&[NativeClass]] = &[
     traces::NATIVES,
 ];
 
-fn yes(_: &Thread) -> Result<bool> {
-    Ok(true)
-}
-
-pub fn no(_: &Thread) -> Result<bool> {
-    Ok(false)
-}
-
-pub fn zero(_: &Thread) -> Result<i64> {
-    Ok(0)
-}
-
 /// The interned string for a name that may be absent.
 fn interned(thread: &Thread, text: Option<&[u8]>) -> Result<Option<Handle>> {
     text.map(|text| thread.intern_mutf8(text)).transpose()
@@ -66,9 +53,4 @@ fn interned(thread: &Thread, text: Option<&[u8]>) -> Result<Option<Handle>> {
 /// The `byte[]` for an attribute that may be absent.
 fn byte_array(thread: &Thread, bytes: Option<&[u8]>) -> Result<Option<Handle>> {
     bytes.map(|bytes| thread.new_primitive_array(bytes)).transpose()
-}
-
-/// The elements of a reference array.
-pub fn elements(thread: &Thread, array: Handle) -> impl ExactSizeIterator<Item = Option<Handle>> {
-    (0..array.length()).map(move |index| array.element(thread, index))
 }

@@ -6,10 +6,9 @@ use std::sync::OnceLock;
 use dewar_runtime::{Handle, Module, Package, Result, Thread, classes, exceptions, java_fields, vm};
 use parking_lot::Mutex;
 
-use super::elements;
-use super::system::platform_string;
 use crate::config;
-use crate::natives::{NativeClass, natives};
+use crate::objects::{elements, platform_string};
+use crate::table::{NativeClass, natives};
 
 pub const NATIVES: &[NativeClass] = natives! {
     "java/lang/Module" {

@@ -4,8 +4,7 @@ use dewar_heap::ObjectRef;
 use dewar_runtime::fields::REFERENCE_REFERENT;
 use dewar_runtime::{Handle, Result, Thread, vm, wait_for_pending_references};
 
-use super::nothing;
-use crate::natives::{NativeClass, natives};
+use crate::table::{NativeClass, natives, nothing};
 
 pub const NATIVES: &[NativeClass] = natives! {
     "java/lang/ref/Reference" {

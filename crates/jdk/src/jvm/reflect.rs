@@ -6,9 +6,9 @@ use dewar_runtime::{
     java_methods,
 };
 
-use super::class::class_array;
 use super::{byte_array, interned};
-use crate::natives::{NativeClass, natives};
+use crate::objects::class_array;
+use crate::table::{NativeClass, natives};
 
 pub const NATIVES: &[NativeClass] = natives! {
     "java/lang/Class" {

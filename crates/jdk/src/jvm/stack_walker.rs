@@ -9,9 +9,9 @@ use dewar_runtime::{
 
 use super::method_handles::{member_flags, resolved_method_name, target_of};
 use super::recent::Recent;
-use super::traces::copy_fields;
-use super::{traces, yes};
-use crate::natives::{NativeClass, natives};
+use super::traces::{self, copy_fields};
+use crate::objects::CONTINUATION;
+use crate::table::{NativeClass, natives, yes};
 
 pub const NATIVES: &[NativeClass] = natives! {
     "java/lang/StackStreamFactory" { "checkStackWalkModes" => builtin(yes) }
@@ -30,7 +30,6 @@ const FILL_LIVE_STACK_FRAMES: i32 = 0x100;
 java_classes! {
     WALKER = "java/lang/StackStreamFactory$AbstractStackWalker";
     CLASS_FRAME = "java/lang/ClassFrameInfo";
-    CONTINUATION = "jdk/internal/vm/Continuation";
     METHOD_FRAME = "java/lang/StackFrameInfo";
 }
 

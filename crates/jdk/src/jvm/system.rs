@@ -1,17 +1,16 @@
 //! `System`, `Runtime`, and what the JDK asks about the VM that it runs on.
 
-use std::ffi::{CString, c_char};
 use std::os::unix::ffi::OsStrExt;
 use std::time::SystemTime;
 
 use dewar_heap::Collection;
 use dewar_runtime::monitoring::Cause;
-use dewar_runtime::{Handle, Result, Thread, classes, collect, exceptions, java_classes, java_fields, vm};
+use dewar_runtime::{Handle, Result, Thread, collect, java_fields, vm};
 
-use super::nothing;
-use crate::jni::{Env, export};
-use crate::natives::{NativeClass, natives};
-use crate::{config, libraries, limits};
+use crate::c_entry::export;
+use crate::objects::{SYSTEM, platform_strings};
+use crate::table::{NativeClass, natives, nothing};
+use crate::{config, limits};
 
 pub const NATIVES: &[NativeClass] = natives! {
     "java/lang/System" {
@@ -29,10 +28,6 @@ pub const NATIVES: &[NativeClass] = natives! {
         "maxMemory" => builtin(max_memory),
         "gc" => builtin(collect_garbage),
     }
-    "java/lang/Shutdown" {
-        "beforeHalt" => builtin(nothing),
-        "halt0" => builtin(halt_from_java),
-    }
     "java/lang/String" { "intern" => builtin(intern) }
     "jdk/internal/util/SystemProps$Raw" { "vmProperties" => builtin(properties) }
     "jdk/internal/misc/VM" {
@@ -45,55 +40,14 @@ pub const NATIVES: &[NativeClass] = natives! {
         "isUseContainerSupport" => builtin(|_: &Thread| Ok(config().flags.use_container_support)),
         "isContainerized0" => builtin(is_containerized),
     }
-    "jdk/internal/vm/VMSupport" { "getVMTemporaryDirectory" => builtin(temporary_directory) }
 };
 
 const NANOSECONDS_PER_SECOND: i64 = 1_000_000_000;
-
-java_classes! {
-    pub SYSTEM = "java/lang/System";
-}
 
 java_fields! {
     IN: Handle = SYSTEM, "in";
     OUT: Handle = SYSTEM, "out";
     ERR: Handle = SYSTEM, "err";
-}
-
-/// Ends the process, whatever its other threads are doing.
-pub fn halt(status: i32) -> ! {
-    crate::embedding::finish_work();
-    if let Some(thread) = Thread::current() {
-        // Native libraries' exit handlers may wait for threads that need to collect, or call the VM themselves.
-        thread.enter_native();
-    }
-    crate::embedding::hooks().exit.inspect(|hook| hook(status));
-    std::process::exit(status)
-}
-
-fn halt_from_java(_: &Thread, status: i32) -> Result<()> {
-    halt(status)
-}
-
-/// Decodes text from the command line or the environment, once the JDK has found the platform's encoding.
-pub fn platform_string(thread: &Thread, bytes: &[u8]) -> Result<Handle> {
-    let Some(text) = (!bytes.is_ascii()).then(|| CString::new(bytes).ok()).flatten() else {
-        return thread.new_mutf8_string(bytes);
-    };
-    type Decode = unsafe extern "C" fn(Env, *const c_char) -> Option<Handle>;
-    let Some(address) = libraries::find_in_libjava(c"JNU_NewStringPlatform") else {
-        return thread.throw(&exceptions::UNSATISFIED_LINK, "JNU_NewStringPlatform");
-    };
-    // SAFETY: that is the function's type, and it is called as native code is.
-    let string = unsafe {
-        let decode = std::mem::transmute::<usize, Decode>(address);
-        thread.blocking(|| decode(Env::of(thread), text.as_ptr()))
-    };
-    string.ok_or(dewar_runtime::Thrown)
-}
-
-pub fn platform_strings<'a>(thread: &Thread, texts: impl ExactSizeIterator<Item = &'a [u8]>) -> Result<Handle> {
-    thread.new_reference_array(classes::STRING.get(), texts, |text| platform_string(thread, text))
 }
 
 /// Keys and values by turns.
@@ -186,9 +140,4 @@ fn is_preview_enabled(_: &Thread) -> Result<bool> {
 
 fn is_containerized(_: &Thread) -> Result<bool> {
     Ok(limits::is_contained())
-}
-
-/// Where tools look for a VM's files, whatever `java.io.tmpdir` says.
-fn temporary_directory(thread: &Thread) -> Result<Handle> {
-    thread.new_string("/tmp")
 }

@@ -8,10 +8,10 @@ use dewar_heap::ObjectRef;
 use dewar_runtime::fields::{THREAD_HOLDER, THREAD_NAME};
 use dewar_runtime::{Handle, JavaFrame, Result, Thread, World, classes, exceptions, java_fields, java_methods};
 
-use super::continuations::ignore;
-use super::{elements, nothing, traces};
-use crate::jni::{Unused, export};
-use crate::natives::{NativeClass, natives};
+use super::traces;
+use crate::c_entry::{Unused, export};
+use crate::objects::elements;
+use crate::table::{NativeClass, ignore, natives, nothing};
 
 pub const NATIVES: &[NativeClass] = natives! {
     "java/lang/Thread" {

@@ -7,7 +7,7 @@ use dewar_runtime::{Handle, JavaFrame, MethodHints, Record, Result, Thread, clas
 
 use super::recent::Recent;
 use super::{class, interned, modules, null_message};
-use crate::natives::{NativeClass, natives};
+use crate::table::{NativeClass, natives};
 
 pub const NATIVES: &[NativeClass] = natives! {
     "java/lang/Throwable" { "fillInStackTrace" => builtin(fill_in_stack_trace) }

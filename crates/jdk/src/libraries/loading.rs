@@ -8,7 +8,7 @@ use std::sync::LazyLock;
 
 use dewar_runtime::{JAVA_MXCSR, exceptions, fatal};
 
-use crate::jni::{self, Env};
+use crate::c_entry::Env;
 
 /// Runs `body` with the floating-point mode that Java needs, and then puts the caller's back.
 pub fn with_java_float_mode<R>(body: impl FnOnce() -> R) -> R {
@@ -80,11 +80,6 @@ unsafe extern "C" fn JVM_FindLibraryEntry(library: *mut c_void, symbol: *const c
 #[unsafe(no_mangle)]
 extern "C" fn JVM_LoadZipLibrary() -> NonNull<c_void> {
     open_in_jdk("libzip.so")
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn JVM_IsSupportedJNIVersion(version: i32) -> bool {
-    jni::is_supported_version(version)
 }
 
 /// Whether the JDK's libraries are part of the executable.

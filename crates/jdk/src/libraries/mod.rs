@@ -1,9 +1,7 @@
-//! What the JDK's native libraries import from `libjvm`, besides JNI.
+//! Loading native libraries, and what the JDK's import from `libjvm` besides JNI and signals.
 
 mod loading;
-mod signals;
 mod support;
 mod unreachable;
 
 pub use loading::{find_in_libjava, open_early, with_java_float_mode};
-pub use signals::{give_signals_back, start};

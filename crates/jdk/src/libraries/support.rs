@@ -26,7 +26,7 @@ unsafe extern "C" fn jio_vsnprintf(
 #[unsafe(no_mangle)]
 unsafe extern "C" fn jio_vfprintf(file: *mut libc::FILE, format: *const c_char, arguments: *mut c_void) -> c_int {
     // SAFETY: C passes what `vfprintf` needs.
-    unsafe { crate::embedding::hooks().vfprintf.unwrap_or(vfprintf)(file, format, arguments) }
+    unsafe { crate::process::hooks().vfprintf.unwrap_or(vfprintf)(file, format, arguments) }
 }
 
 #[unsafe(no_mangle)]

@@ -10,7 +10,7 @@ use dewar_runtime::{Handle, Result, Thread, Value, java_classes, java_fields, ja
 
 use super::contents::Packed;
 use super::holding;
-use super::jar::{self, EntryName};
+use super::jar::{self, EntryName, Probe};
 use crate::agents;
 
 java_classes! {
@@ -55,14 +55,6 @@ pub enum Search {
         bytes: Cow<'static, [u8]>,
         is_lasting: bool,
     },
-}
-
-/// What one jar or folder has under a name.
-pub enum Probe<T> {
-    Absent,
-    Doubtful,
-    /// With its content, if that was asked for.
-    Present(Option<T>),
 }
 
 enum Content {

@@ -9,7 +9,7 @@ use std::mem::ManuallyDrop;
 use std::os::fd::{AsRawFd, FromRawFd, RawFd};
 use std::os::unix::fs::FileExt;
 use std::sync::{LazyLock, Once};
-use std::time::{SystemTime, UNIX_EPOCH};
+use std::time::UNIX_EPOCH;
 
 use dewar_cache::{change_time, reliable_stamp, stamp};
 use dewar_runtime::cache::{self, Key, Unwritten, Writer};
@@ -18,7 +18,7 @@ use miniz_oxide::inflate::decompress_slice_iter_to_slice;
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 
-use super::jar::{ARCHIVE, little_endian};
+use crate::process::START;
 
 const LOCAL_HEADER_BYTES: usize = 30;
 const LOCAL_SIGNATURE: &[u8] = b"PK\x03\x04";
@@ -26,6 +26,7 @@ const LOCAL_SIGNATURE: &[u8] = b"PK\x03\x04";
 const USUAL_EXTRA_BYTES: usize = 64;
 
 java_classes! {
+    pub ARCHIVE = "java/util/zip/ZipFile$Source";
     RANDOM_ACCESS_FILE = "java/io/RandomAccessFile";
     FILE_DESCRIPTOR = "java/io/FileDescriptor";
 }
@@ -37,14 +38,8 @@ java_fields! {
     DESCRIPTOR_NUMBER: i32 = FILE_DESCRIPTOR, "fd";
 }
 
-static STARTED: LazyLock<SystemTime> = LazyLock::new(SystemTime::now);
 /// Classes' bytes, and the keys of the bytes at places in jars.
 static UNSAVED: Mutex<Unwritten<Vec<u8>>> = Mutex::new(Unwritten::new(1 << 17));
-
-/// A jar that changes after this call may be the program's own work, and is not copied to the cache.
-pub fn note_start() {
-    LazyLock::force(&STARTED);
-}
 
 /// What the central directory says of an entry.
 pub struct Entry {
@@ -63,6 +58,10 @@ pub struct Packed {
 enum Content {
     Ready(Cow<'static, [u8]>),
     Deflated { bytes: Vec<u8>, size: usize, key: Key },
+}
+
+pub fn little_endian(bytes: &[u8]) -> usize {
+    bytes.iter().rev().fold(0, |number, byte| number << 8 | usize::from(*byte))
 }
 
 /// The stamp that an archive's file had when this run first read from it, if that proves anything.
@@ -100,7 +99,8 @@ pub fn read(thread: &Thread, archive: Handle, name: &[u8], entry: &Entry) -> Opt
     let key = Key::of(packed).with(b"inflated");
 
     let metadata = cache::store().and_then(|_| file.metadata().ok());
-    let is_lasting = metadata.as_ref().is_some_and(|file| UNIX_EPOCH + change_time(file) < *STARTED);
+    // A jar that has changed since the start may be the program's own work, and is not copied to the cache.
+    let is_lasting = metadata.as_ref().is_some_and(|file| UNIX_EPOCH + change_time(file) < START.time);
     // Not worth a write by itself: some programs get fresh copies of their jars for every run.
     if let Some(place) = place.filter(|_| is_lasting && metadata.as_ref().map(stamp) == jar_stamp) {
         keep(place, &key.to_bytes());

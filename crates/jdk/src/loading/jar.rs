@@ -6,8 +6,7 @@ use std::sync::LazyLock;
 
 use dewar_runtime::{Handle, Thread, java_classes, java_fields};
 
-use super::class_path::Probe;
-use super::contents::{Entry, Packed, read};
+use super::contents::{ARCHIVE, Entry, Packed, little_endian, read};
 
 const CENTRAL_HEADER_BYTES: usize = 46;
 const DEFLATED: usize = 8;
@@ -20,7 +19,6 @@ java_classes! {
     JAR_FILE = "java/util/jar/JarFile";
     ZIP_FILE = "java/util/zip/ZipFile";
     RESOURCES = "java/util/zip/ZipFile$CleanableResource";
-    pub ARCHIVE = "java/util/zip/ZipFile$Source";
 }
 
 java_fields! {
@@ -35,6 +33,14 @@ java_fields! {
     /// Triples: a name's hash, the next index in its bucket, and its place in `DIRECTORY`.
     CHAINS: Handle = ARCHIVE, "entries";
     SIGNATURES: Handle = ARCHIVE, "signatureMetaNames";
+}
+
+/// What one jar or folder has under a name.
+pub enum Probe<T> {
+    Absent,
+    Doubtful,
+    /// With its content, if that was asked for.
+    Present(Option<T>),
 }
 
 /// An entry's name, in ASCII, with what is needed to hash it as `ZipFile` does.
@@ -81,10 +87,6 @@ pub fn probe(thread: &Thread, jar: Handle, name: &EntryName, wants_content: impl
         Some(entry) if let Some(packed) = read(thread, archive, &name.bytes, &entry) => Probe::Present(Some(packed)),
         _ => Probe::Doubtful,
     }
-}
-
-pub fn little_endian(bytes: &[u8]) -> usize {
-    bytes.iter().rev().fold(0, |number, byte| number << 8 | usize::from(*byte))
 }
 
 /// Where the central directory has the first entry with this hash.

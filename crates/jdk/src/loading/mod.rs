@@ -4,6 +4,8 @@
 //! each place. That defines the package, checks its sealing and signers, and makes the protection domain; for the
 //! package's other classes from that place, it would do nothing new. Those are defined here. Whatever is unusual, or
 //! goes wrong before the definition, is left to the Java code.
+//!
+//! `class_path` searches a loader's jars and folders, `jar` finds an entry in one jar, and `contents` reads it.
 
 mod class_path;
 mod contents;
@@ -14,7 +16,6 @@ use std::ops::ControlFlow;
 use std::sync::LazyLock;
 
 use class_path::{Search, search};
-pub use contents::note_start;
 use dewar_runtime::fields::CLASS_PROTECTION_DOMAIN;
 use dewar_runtime::{
     Class, Definition, Handle, Loader, Package, Result, Thread, Value, classes, exceptions, java_classes, java_fields,
@@ -24,7 +25,7 @@ use jar::EntryName;
 use parking_lot::RwLock;
 use rustc_hash::FxHashMap;
 
-use crate::natives::{NativeClass, natives};
+use crate::table::{NativeClass, natives};
 use crate::{agents, config};
 
 pub const WRAPPERS: &[NativeClass] = natives! {

@@ -10,11 +10,11 @@ use dewar_runtime::{
 };
 use rustc_hash::FxHashMap;
 
-use super::{dump, flags, memory, remote};
+use super::{dump, flags, memory, remote, runtime};
 use crate::config;
-use crate::jvm::elements;
-use crate::jvm::system::SYSTEM;
-use crate::natives::{NativeClass, natives, nothing};
+use crate::objects::{SYSTEM, elements};
+use crate::process::START;
+use crate::table::{NativeClass, natives, nothing};
 
 pub const NATIVES: &[NativeClass] = natives! {
     "com/sun/management/internal/DiagnosticCommandImpl" {
@@ -191,28 +191,28 @@ fn help(_: &Thread, given: &Arguments) -> Outcome {
     Ok(format!("{name}\n{description}\n\nImpact: {impact}\n\nSyntax : {name}{syntax}\n{details}"))
 }
 
-pub(super) fn property(name: &str) -> String {
-    String::from_utf8_lossy(config().property(name).unwrap_or_default()).into_owned()
-}
-
 fn version(thread: &Thread, _: &Arguments) -> Outcome {
-    let jdk = super::runtime::jdk_version(thread);
-    Ok(format!("{} version {}\nJDK {jdk}\n", property("java.vm.name"), property("java.vm.version")))
+    let jdk = runtime::jdk_version(thread);
+    Ok(format!(
+        "{} version {}\nJDK {jdk}\n",
+        config().property_text("java.vm.name"),
+        config().property_text("java.vm.version")
+    ))
 }
 
 fn command_line(_: &Thread, _: &Arguments) -> Outcome {
     Ok(format!(
         "VM Arguments:\njvm_args: {}\njava_command: {}\njava_class_path (initial): {}\nLauncher Type: {}\n",
-        config().vm_arguments.join(" ".as_ref()).display(),
-        property("sun.java.command"),
-        property("java.class.path"),
-        property("sun.java.launcher"),
+        config().joined_vm_arguments().display(),
+        config().property_text("sun.java.command"),
+        config().property_text("java.class.path"),
+        config().property_text("sun.java.launcher"),
     ))
 }
 
 fn uptime(_: &Thread, given: &Arguments) -> Outcome {
     let date = if given.is_on("-date") { dump::local_time(c"%Y-%m-%dT%H:%M:%S%z: ") } else { String::new() };
-    Ok(format!("{date}{:.3} s\n", super::start().0.elapsed().as_secs_f64()))
+    Ok(format!("{date}{:.3} s\n", START.instant.elapsed().as_secs_f64()))
 }
 
 fn collect_garbage(thread: &Thread, _: &Arguments) -> Outcome {

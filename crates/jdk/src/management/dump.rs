@@ -7,9 +7,9 @@ use dewar_classfile::mutf8::to_string_lossy;
 use dewar_runtime::fields::{THREAD_HOLDER, THREAD_NAME};
 use dewar_runtime::{Class, Handle, JavaFrame, Thread, ThreadStatus, classes, java_fields};
 
-use super::commands::property;
 use super::snapshot::{self, Request, Snapshot, Stack};
 use super::threads::{TOTAL_TIME, read_clock};
+use crate::config;
 use crate::jvm::modules;
 
 java_fields! {
@@ -96,7 +96,8 @@ impl Dump<'_> {
     }
 
     fn write(&mut self, threads: &[Snapshot]) -> Result {
-        let [name, version, info] = ["java.vm.name", "java.vm.version", "java.vm.info"].map(property);
+        let [name, version, info] =
+            ["java.vm.name", "java.vm.version", "java.vm.info"].map(|name| config().property_text(name));
         writeln!(self.text, "Full thread dump {name} ({version} {info}):\n")?;
         threads.iter().try_for_each(|thread| self.write_thread(thread))?;
         let deadlocks = snapshot::deadlocks(threads, true);

@@ -5,7 +5,7 @@ use dewar_heap::layout::OBJECT_ALIGNMENT;
 use dewar_runtime::{Handle, Result, Thread, Value, classes, java_classes, java_fields, java_methods, vm};
 
 use crate::config;
-use crate::natives::{NativeClass, natives, nothing};
+use crate::table::{NativeClass, natives, nothing};
 
 java_classes! {
     FLAG = "com/sun/management/internal/Flag";

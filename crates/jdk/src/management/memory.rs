@@ -5,7 +5,8 @@ use std::sync::OnceLock;
 use dewar_runtime::monitoring::{GENERATIONS, Usage};
 use dewar_runtime::{Global, Handle, JavaClass, Result, Thread, Value, java_classes, java_fields, java_methods, vm};
 
-use crate::natives::{NativeClass, natives};
+use crate::process::START;
+use crate::table::{NativeClass, natives};
 
 java_classes! {
     pub MEMORY_USAGE = "java/lang/management/MemoryUsage";
@@ -225,5 +226,5 @@ fn collections(thread: &Thread, bean: Handle) -> (i64, i64) {
 /// The milliseconds since the whole heap was collected, by which RMI times its own collections.
 #[unsafe(no_mangle)]
 extern "C" fn JVM_MaxObjectInspectionAge() -> i64 {
-    GENERATIONS.lock()[Pool::Old as usize].collected_at.unwrap_or(super::start().0).elapsed().as_millis() as i64
+    GENERATIONS.lock()[Pool::Old as usize].collected_at.unwrap_or(START.instant).elapsed().as_millis() as i64
 }

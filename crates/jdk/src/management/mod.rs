@@ -17,10 +17,9 @@ mod threads;
 use dewar_runtime::{Result, Thread, exceptions};
 pub use dump::print_threads;
 pub use flags::describe_flag;
-pub use runtime::start;
 
-use crate::jni::{Table, c_functions};
-use crate::natives::NativeClass;
+use crate::c_entry::{Table, c_functions};
+use crate::table::NativeClass;
 
 pub const TABLES: &[&[NativeClass]] = &[
     commands::NATIVES,

@@ -9,8 +9,9 @@ use dewar_runtime::{Global, Handle, Result, Thread, Value, classes, java_classes
 use parking_lot::Mutex;
 
 use super::memory::{self, ALL_POOLS, COLLECTOR, MEMORY_USAGE, Pool};
-use crate::boot;
-use crate::natives::{NativeClass, natives, nothing};
+use crate::adoption;
+use crate::process::START;
+use crate::table::{NativeClass, natives, nothing};
 
 pub const NATIVES: &[NativeClass] = natives! {
     "com/sun/management/internal/GarbageCollectorExtImpl" { "setNotificationEnabled" => builtin(set_listening) }
@@ -64,7 +65,7 @@ fn start_reporting() {
     static STARTED: Once = Once::new();
     STARTED.call_once(|| {
         let collections = monitoring::watch_collections();
-        let _ = boot::start_system_thread(c"Notification Thread", move |thread| {
+        let _ = adoption::start_system_thread(c"Notification Thread", move |thread| {
             while let Ok(record) = thread.blocking(|| collections.recv()) {
                 // A listener that throws costs the others only this collection's news.
                 let _ = thread.scope(|| report(thread, &record));
@@ -137,7 +138,7 @@ fn new_info(thread: &Thread, builder: Value, record: &CollectionRecord) -> Resul
     let usages = |usages: [Usage; 4]| {
         thread.new_reference_array(MEMORY_USAGE.get(), ALL_POOLS, |pool| pool.report(thread, usages[pool as usize]))
     };
-    let uptime = |time: Instant| Value::from((time - super::start().0).as_millis() as i64);
+    let uptime = |time: Instant| Value::from((time - START.instant).as_millis() as i64);
     let extras = thread.new_array(classes::OBJECT.get().array_class(), 0)?;
     let (number, before, after) = (record.number as i64, usages(record.before)?, usages(record.after)?);
     let arguments =

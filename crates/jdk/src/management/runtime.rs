@@ -1,19 +1,19 @@
 //! The runtime, class loading and compilation beans, and the counts of threads.
 
-use std::sync::OnceLock;
 use std::sync::atomic::Ordering::Relaxed;
-use std::time::{Instant, SystemTime};
+use std::time::SystemTime;
 
 use dewar_runtime::monitoring::THREADS;
 use dewar_runtime::{
     Handle, Loader, Result, Thread, Value, all_threads, compilation_time, java_classes, java_fields, vm,
 };
 
-use crate::natives::{NativeClass, natives};
+use crate::objects::VERSION;
+use crate::process::START;
+use crate::table::{NativeClass, natives};
 
 java_classes! {
     VM_MANAGEMENT = "sun/management/VMManagementImpl";
-    VERSION = "java/lang/VersionProps";
 }
 
 java_fields! {
@@ -25,7 +25,7 @@ pub const NATIVES: &[NativeClass] = natives! {
         "initOptionalSupportFields" => builtin(declare_support),
         "getProcessId" => builtin(|_: &Thread| Ok(std::process::id() as i32)),
         "getStartupTime" => builtin(start_time),
-        "getUptime0" => builtin(|_: &Thread| Ok(start().0.elapsed().as_millis() as i64)),
+        "getUptime0" => builtin(|_: &Thread| Ok(START.instant.elapsed().as_millis() as i64)),
         "getTotalClassCount" => builtin(|_: &Thread| Ok(Loader::defined_count() as i64)),
         "getUnloadedClassCount" => builtin(|_: &Thread| Ok(dewar_runtime::unloaded_count() as i64)),
         "getVerboseClass" => builtin(|_: &Thread| Ok(vm().options.verbose_class)),
@@ -51,12 +51,6 @@ const SUPPORTED: [&str; 9] = [
     "remoteDiagnosticCommandsSupport",
 ];
 
-/// When the VM started, which is at the first call.
-pub fn start() -> (Instant, SystemTime) {
-    static START: OnceLock<(Instant, SystemTime)> = OnceLock::new();
-    *START.get_or_init(|| (Instant::now(), SystemTime::now()))
-}
-
 pub fn jdk_version(thread: &Thread) -> String {
     JAVA_VERSION.get(thread, None).map(Handle::to_string_lossy).unwrap_or_default()
 }
@@ -68,7 +62,7 @@ fn declare_support(_: &Thread) -> Result<()> {
 }
 
 fn start_time(_: &Thread) -> Result<i64> {
-    Ok(start().1.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().as_millis() as i64)
+    Ok(START.time.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().as_millis() as i64)
 }
 
 fn daemon_count(_: &Thread) -> Result<i32> {

@@ -7,7 +7,7 @@ use dewar_runtime::{
 
 use super::snapshot::Stack;
 use crate::jvm::traces;
-use crate::natives::{NativeClass, natives};
+use crate::table::{NativeClass, natives};
 
 pub const NATIVES: &[NativeClass] = natives! {
     "jdk/internal/vm/ThreadSnapshot" { "create" => builtin(create) }

@@ -9,7 +9,7 @@ use dewar_runtime::{Handle, Result, Thread, ThreadStatus, Value, classes, java_c
 
 use super::snapshot::{self, Monitor, Request, Snapshot, THREAD_ID};
 use crate::jvm::traces;
-use crate::natives::{NativeClass, natives};
+use crate::table::{NativeClass, natives};
 
 java_classes! {
     THREAD_INFO = "java/lang/management/ThreadInfo";

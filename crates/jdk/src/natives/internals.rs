@@ -1,4 +1,4 @@
-//! The JDK's smaller internal services: counters, closing shared memory, vectors and continuations.
+//! The JDK's smaller internal services: counters, closing shared memory, its image, and vectors.
 
 use std::ops::ControlFlow;
 use std::sync::LazyLock;
@@ -7,7 +7,7 @@ use std::time::Instant;
 use dewar_runtime::{Handle, MethodHints, Result, Thread, vm};
 
 use super::{NativeClass, natives, nothing};
-use crate::jni::new_direct_buffer;
+use crate::objects::new_direct_buffer;
 
 pub const NATIVES: &[NativeClass] = natives! {
     "jdk/internal/perf/Perf" {

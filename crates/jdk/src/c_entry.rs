@@ -5,6 +5,13 @@ use std::ptr;
 
 use dewar_runtime::{Class, Field, Handle, Method, Result, Thread, fatal};
 
+/// Functions that C finds by their position.
+#[repr(transparent)]
+pub struct Table<const LENGTH: usize>(pub [*const (); LENGTH]);
+
+// SAFETY: the entries are null or the addresses of functions.
+unsafe impl<const LENGTH: usize> Sync for Table<LENGTH> {}
+
 /// A `JNIEnv *`. Its thread is the calling one, and is in native code.
 #[derive(Clone, Copy)]
 #[repr(transparent)]
@@ -210,13 +217,13 @@ macro_rules! c_functions {
         $(#[$attribute])*
         #[allow(unused_parens, clippy::too_many_arguments, clippy::missing_safety_doc)]
         $visibility unsafe extern "C" fn $name $(<$($generic: $bound),*>)? (
-            env: $crate::jni::Env,
-            $($parameter: <$type as $crate::jni::FromC>::C,)*
-        ) -> <($($result)?) as $crate::jni::ToC>::C {
+            env: $crate::c_entry::Env,
+            $($parameter: <$type as $crate::c_entry::FromC>::C,)*
+        ) -> <($($result)?) as $crate::c_entry::ToC>::C {
             env.enter(|thread| -> dewar_runtime::Result<($($result)?)> {
                 $(
                     // SAFETY: C passes what the function's declaration says.
-                    let $parameter = unsafe { <$type as $crate::jni::FromC>::from_c(thread, $parameter) }?;
+                    let $parameter = unsafe { <$type as $crate::c_entry::FromC>::from_c(thread, $parameter) }?;
                 )*
                 let $thread = thread;
                 $body
@@ -228,7 +235,7 @@ macro_rules! c_functions {
 /// Like [`c_functions`], and exports each function under its name.
 macro_rules! export {
     ($($(#[$attribute:meta])* fn $name:ident $parameters:tt $(-> $result:ty)? $body:block)*) => {
-        $crate::jni::c_functions! {
+        $crate::c_entry::c_functions! {
             $($(#[$attribute])* #[unsafe(no_mangle)] pub fn $name $parameters $(-> $result)? $body)*
         }
     };

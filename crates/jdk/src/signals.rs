@@ -12,7 +12,8 @@ use dewar_runtime::{Thread, java_classes, java_methods};
 use libc::{SIG_ERR, SIG_IGN, sighandler_t};
 use parking_lot::Mutex;
 
-use crate::{attach, jni};
+use crate::adoption::{self, Identity};
+use crate::{attach, config, management};
 
 java_classes! {
     SIGNAL = "jdk/internal/misc/Signal";
@@ -55,7 +56,7 @@ pub fn start() {
             exchange_handler(signal, Some(ignore as *const () as sighandler_t));
         }
     }
-    if !crate::config().flags.reduce_signal_usage {
+    if !config().flags.reduce_signal_usage {
         dispatch_to_java(libc::SIGQUIT);
     }
 }
@@ -127,12 +128,12 @@ fn run_dispatcher() {
         if signal == libc::SIGQUIT && attach::answer_knock() {
             continue;
         }
-        let Some(thread) = jni::attach(Some(c"Signal Dispatcher"), 0, true) else {
+        let Some(thread) = adoption::attach(Identity::in_system(c"Signal Dispatcher")) else {
             die_of(signal);
             continue;
         };
         if signal == libc::SIGQUIT {
-            crate::management::print_threads(thread);
+            management::print_threads(thread);
         } else if DISPATCH.call(thread, &[signal.into()]).is_err() {
             die_of(signal);
         }
@@ -174,7 +175,7 @@ fn stays_ignored(signal: c_int) -> bool {
 extern "C" fn JVM_RegisterSignal(signal: c_int, handler: sighandler_t) -> sighandler_t {
     let previous = match handler {
         _ if RESERVED_SIGNALS.contains(&signal) => SIG_ERR,
-        _ if SHUTDOWN_SIGNALS.contains(&signal) && crate::config().flags.reduce_signal_usage => SIG_ERR,
+        _ if SHUTDOWN_SIGNALS.contains(&signal) && config().flags.reduce_signal_usage => SIG_ERR,
         _ if stays_ignored(signal) => SIG_IGN,
         JAVA_HANDLER => dispatch_to_java(signal),
         _ => exchange_handler(signal, Some(handler)),

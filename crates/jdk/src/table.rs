@@ -1,6 +1,6 @@
 //! How the methods that Rust implements or speeds up are declared.
 
-use dewar_runtime::{Builtin, Crossing, Method, Shortcut};
+use dewar_runtime::{Builtin, Crossing, Method, Result, Shortcut, Thread};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
@@ -24,6 +24,14 @@ impl Implementation {
     pub const fn builtin<Parameters, Function: Builtin<Parameters>>(_: Function) -> Self {
         Self::Builtin(Function::CROSSING)
     }
+
+    pub fn crossing(self) -> Option<Crossing> {
+        if let Self::Builtin(crossing) = self { Some(crossing) } else { None }
+    }
+
+    pub fn shortcut(self) -> Option<Shortcut> {
+        if let Self::Shortcut(shortcut) = self { Some(shortcut) } else { None }
+    }
 }
 
 /// A `&[NativeClass]`, written as `"class" { "method" => how(function), .. } ..`.
@@ -34,23 +42,43 @@ impl Implementation {
 /// - `attempt`, for a [`Shortcut::Attempt`], which falls back to the method's bytecode, `builtin` row or JNI function.
 macro_rules! natives {
     ($($class:literal { $($method:expr => $how:ident($function:expr)),* $(,)? })*) => {
-        &[$($crate::natives::NativeClass {
+        &[$($crate::table::NativeClass {
             name: $class,
-            rows: &[$(($method, $crate::natives::natives!(@$how $function))),*],
+            rows: &[$(($method, $crate::table::natives!(@$how $function))),*],
         }),*]
     };
     (@builtin $function:expr) => {
-        $crate::natives::Implementation::builtin($function)
+        $crate::table::Implementation::builtin($function)
     };
     (@leaf $function:expr) => {
-        $crate::natives::Implementation::Shortcut(dewar_runtime::Shortcut::Leaf($function as *const ()))
+        $crate::table::Implementation::Shortcut(dewar_runtime::Shortcut::Leaf($function as *const ()))
     };
     (@attempt $function:expr) => {
-        $crate::natives::Implementation::Shortcut(dewar_runtime::Shortcut::Attempt($function as *const ()))
+        $crate::table::Implementation::Shortcut(dewar_runtime::Shortcut::Attempt($function as *const ()))
     };
 }
 
 pub(crate) use natives;
+
+/// A builtin for a method with nothing to do.
+pub fn nothing(_: &Thread) -> Result<()> {
+    Ok(())
+}
+
+/// A leaf for a method with nothing to do.
+pub extern "C" fn ignore() {}
+
+pub fn yes(_: &Thread) -> Result<bool> {
+    Ok(true)
+}
+
+pub fn no(_: &Thread) -> Result<bool> {
+    Ok(false)
+}
+
+pub fn zero(_: &Thread) -> Result<i64> {
+    Ok(0)
+}
 
 /// Every row, by its class's name: each boot method is looked up at its first call.
 pub struct Index(FxHashMap<&'static [u8], SmallVec<[&'static NativeClass; 2]>>);
