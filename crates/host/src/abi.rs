@@ -126,8 +126,6 @@ pub mod thread {
 
 /// Offsets in a class record. Every field is 32 bits unless noted.
 pub mod class {
-    /// Bytes in an instance.
-    pub const INSTANCE_SIZE: i32 = 0;
     /// The address of a hash table of the interface methods that have been called. It starts with a mask for byte offsets
     /// into its entries, which begin at byte 8: the address of a dispatch cell, then that of the method selected.
     pub const INTERFACE_TABLE: i32 = 24;
@@ -275,8 +273,6 @@ entry_points! {
         CopyBytes,
         /// `(destination address, source address, bytes)`, and marks the destination's cards.
         CopyReferences,
-        /// `(address, byte value, bytes)`
-        FillBytes,
         /// `(address, address, bytes) -> i64`: the index of the first differing byte, or -1.
         Mismatch,
         /// `(address, byte value, bytes) -> i64`: the index of the first such byte, or -1.

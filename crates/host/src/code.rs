@@ -96,7 +96,6 @@ pub enum Symbol {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Assumption {
     UniqueTarget { receiver: ClassId, declared: MethodId, target: MethodId },
-    UniqueClass { class: ClassId, unique: ClassId },
     CallSiteTarget { call_site: ObjectId, target: ObjectId },
 }
 

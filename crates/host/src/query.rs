@@ -62,9 +62,6 @@ pub trait Host {
     /// [`Assumption::UniqueTarget`](crate::Assumption). If `receiver` is an interface, the caller must still check
     /// that the object is an instance of the target's class.
     fn unique_target(&self, receiver: ClassId, declared: MethodId) -> Option<MethodId>;
-    /// The only instantiable class among `class` and its loaded subtypes. Holds under
-    /// [`Assumption::UniqueClass`](crate::Assumption).
-    fn unique_class(&self, class: ClassId) -> Option<ClassId>;
 
     fn class_of(&self, object: ObjectId) -> ClassId;
     fn mirror(&self, class: ClassId) -> ObjectId;
@@ -122,7 +119,6 @@ bitflags::bitflags! {
         const CALLER_SENSITIVE = 1 << 3;
         const LAMBDA_FORM = 1 << 4;
         const INTRINSIC_CANDIDATE = 1 << 5;
-        const CHANGES_CURRENT_THREAD = 1 << 6;
         const SCOPED = 1 << 7;
         const RESERVED_STACK = 1 << 8;
         /// An agent wrote its bytecode, so nothing may be concluded from its name.
@@ -172,7 +168,6 @@ pub struct FieldInfo<'a> {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum KnownClass {
     Object,
-    String,
     Class,
     Thread,
     Throwable,

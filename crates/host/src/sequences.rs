@@ -289,12 +289,6 @@ pub fn search_secondary_supertypes(asm: &mut Assembler, class: Gpr, wanted: Gpr,
     asm.land(exhausted);
 }
 
-/// Sets the zero flag if `class` is a subtype of a class known to have `check_offset` in the display. Returns the
-/// offset of the four-byte immediate that takes that class's address.
-pub fn is_display_subtype(asm: &mut Assembler, class: Gpr, check_offset: i32) -> u32 {
-    asm.alu_imm32_patchable(AluOp::Cmp, Size::Dword, Mem::base(class, check_offset), 0)
-}
-
 /// Divides `rax` by `divisor`, which is not zero and is neither `rax` nor `rdx`. Leaves the quotient in `rax` and the
 /// remainder in `rdx`. The least integer over -1 wraps, where the hardware would trap.
 pub fn divide(asm: &mut Assembler, size: Size, divisor: Gpr) {

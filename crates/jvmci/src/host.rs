@@ -286,7 +286,6 @@ impl Host for Compilation<'_> {
     fn known_class(&self, class: KnownClass) -> ClassId {
         self.boot_class(match class {
             KnownClass::Object => "Ljava/lang/Object;",
-            KnownClass::String => "Ljava/lang/String;",
             KnownClass::Class => "Ljava/lang/Class;",
             KnownClass::Thread => "Ljava/lang/Thread;",
             KnownClass::Throwable => "Ljava/lang/Throwable;",
@@ -364,11 +363,6 @@ impl Host for Compilation<'_> {
         let target = MethodId(words[0] as u32);
         self.assumptions.borrow_mut().insert(Assumption::UniqueTarget { receiver, declared, target }, words[1]);
         Some(target)
-    }
-
-    /// No answer is always safe.
-    fn unique_class(&self, _: ClassId) -> Option<ClassId> {
-        None
     }
 
     fn class_of(&self, object: ObjectId) -> ClassId {

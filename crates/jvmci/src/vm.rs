@@ -182,7 +182,6 @@ fn abi(java: &Java, config: &Config) -> Abi {
             Leaf::DoubleRemainder,
             Leaf::CopyBytes,
             Leaf::CopyReferences,
-            Leaf::FillBytes,
             Leaf::Mismatch,
             Leaf::FindByte,
         ],

@@ -13,7 +13,6 @@ pub fn function(leaf: Leaf) -> Option<*const ()> {
         Leaf::FloatRemainder => float_remainder as _,
         Leaf::DoubleRemainder => double_remainder as _,
         Leaf::CopyBytes => libc::memmove as _,
-        Leaf::FillBytes => libc::memset as _,
         Leaf::Mismatch => first_difference as _,
         Leaf::FindByte => find_byte as _,
         Leaf::CopyReferences | Leaf::IdentityHash => return None,

@@ -478,7 +478,7 @@ impl Op {
             | Lock
             | Call { .. }
             | CallHelper(Helper::Initialize)
-            | CallLeaf(Leaf::CopyBytes | Leaf::FillBytes) => Some(Alias::Any),
+            | CallLeaf(Leaf::CopyBytes) => Some(Alias::Any),
             CallRoutine(routine) if !routine.is_pure => Some(Alias::Any),
             CallLeaf(Leaf::CopyReferences) => Some(Alias::Element(Kind::Reference)),
             _ => None,

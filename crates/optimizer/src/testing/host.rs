@@ -354,12 +354,8 @@ impl Host for MockHost {
         the_only(self.instantiable_subtypes(receiver).map(|class| self.select(class, declared)))?
     }
 
-    fn unique_class(&self, class: ClassId) -> Option<ClassId> {
-        the_only(self.instantiable_subtypes(class))
-    }
-
     fn class_of(&self, object: ObjectId) -> ClassId {
-        self.known_class(if self.mirrored_class(object).is_some() { KnownClass::Class } else { KnownClass::String })
+        self.class_id(if self.mirrored_class(object).is_some() { "java/lang/Class" } else { "java/lang/String" })
     }
 
     fn mirror(&self, class: ClassId) -> ObjectId {

@@ -60,7 +60,6 @@ fn hints_of(file: &ClassFile<'_>, member: &Member) -> MethodHints {
         b"Ljdk/internal/reflect/CallerSensitive;" => MethodHints::CALLER_SENSITIVE,
         b"Ljava/lang/invoke/LambdaForm$Compiled;" => MethodHints::LAMBDA_FORM,
         b"Ljdk/internal/vm/annotation/IntrinsicCandidate;" => MethodHints::INTRINSIC_CANDIDATE,
-        b"Ljdk/internal/vm/annotation/ChangesCurrentThread;" => MethodHints::CHANGES_CURRENT_THREAD,
         b"Ljdk/internal/misc/ScopedMemoryAccess$Scoped;" => MethodHints::SCOPED,
         b"Ljdk/internal/vm/annotation/ReservedStackAccess;" => MethodHints::RESERVED_STACK,
         b"Ldewar/Uninterruptible;" => MethodHints::UNINTERRUPTIBLE,

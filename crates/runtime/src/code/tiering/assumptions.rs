@@ -46,13 +46,6 @@ impl Hierarchy {
     }
 }
 
-pub(super) fn unique_class(class: &Class) -> Option<&'static Class> {
-    match HIERARCHY.lock().concrete(class)? {
-        [only] => Some(only),
-        _ => None,
-    }
-}
-
 pub(super) fn unique_target(receiver: &Class, declared: &'static Method) -> Option<&'static Method> {
     let hierarchy = HIERARCHY.lock();
     let classes = hierarchy.concrete(receiver).filter(|classes| classes.len() <= SEARCH_LIMIT)?;
@@ -63,7 +56,6 @@ pub(super) fn unique_target(receiver: &Class, declared: &'static Method) -> Opti
 /// Whether an assumption about the hierarchy allows for `class`, a concrete subtype of the class that it is about.
 fn allows(assumption: Assumption, class: &Class) -> bool {
     match assumption {
-        Assumption::UniqueClass { unique, .. } => class.address() == unique.0,
         Assumption::UniqueTarget { declared, target, .. } => {
             // SAFETY: a method's id is its address.
             class
@@ -83,7 +75,7 @@ pub(super) fn object_of(id: ObjectId) -> Handle {
 pub(super) fn publish_if_valid(thread: &Thread, code: &'static Optimized) {
     let mut hierarchy = HIERARCHY.lock();
     let holds = |&assumption: &Assumption| match assumption {
-        Assumption::UniqueClass { class, .. } | Assumption::UniqueTarget { receiver: class, .. } => {
+        Assumption::UniqueTarget { receiver: class, .. } => {
             let node = hierarchy.nodes.entry(class.0).or_default();
             node.dependents.retain(|(other, _)| !other.is_invalid.load(Ordering::Acquire));
             node.dependents.push((code, assumption));

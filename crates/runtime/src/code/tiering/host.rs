@@ -308,7 +308,6 @@ impl Host for Compilation<'_> {
     fn known_class(&self, known: KnownClass) -> ClassId {
         let class = match known {
             KnownClass::Object => &classes::OBJECT,
-            KnownClass::String => &classes::STRING,
             KnownClass::Class => &classes::CLASS,
             KnownClass::Thread => &classes::THREAD,
             KnownClass::Throwable => &classes::THROWABLE,
@@ -395,10 +394,6 @@ impl Host for Compilation<'_> {
 
     fn unique_target(&self, receiver: ClassId, declared: MethodId) -> Option<MethodId> {
         self.running(|_| Some(self.kept_method(assumptions::unique_target(class(receiver), method(declared))?)))
-    }
-
-    fn unique_class(&self, id: ClassId) -> Option<ClassId> {
-        self.running(|_| Some(self.kept_class(assumptions::unique_class(class(id))?)))
     }
 
     fn class_of(&self, object: ObjectId) -> ClassId {

@@ -45,7 +45,6 @@ pub(super) enum Question {
     /// What the JDK linked the invoke at a method's bci to.
     LinkedCall(u16),
     UniqueTarget,
-    UniqueClass,
     /// Another `Class` object may have been found to differ from it, and all of them have one fingerprint.
     Mirror,
     MirroredClass,
@@ -193,7 +192,6 @@ pub(super) fn ask(host: &Compilation<'_>, question: Question, [first, second]: [
             Answer { things: [Some(Thing::Method(callee.method)), callee.appendix.map(Thing::Object)], value: None }
         }
         Question::UniqueTarget => found_method(host.unique_target(of_class, MethodId(second))?),
-        Question::UniqueClass => found_class(host.unique_class(of_class)?),
         Question::MirroredClass => found_class(host.mirrored_class(of_object)?),
         Question::ArrayLength => Answer::value(Value::Int(host.array_length(of_object)?)),
         Question::StaticField => Answer::value(host.constant_field(None, FieldId(first))?),
@@ -283,7 +281,6 @@ pub(super) fn for_each_id(code: &mut CompiledCode, mut visit: impl FnMut(&mut u3
             Assumption::UniqueTarget { receiver, declared, target } => {
                 [&mut receiver.0, &mut declared.0, &mut target.0].into_iter().for_each(&mut visit);
             }
-            Assumption::UniqueClass { class, unique } => [&mut class.0, &mut unique.0].into_iter().for_each(&mut visit),
             Assumption::CallSiteTarget { call_site, target } => {
                 [&mut call_site.0, &mut target.0].into_iter().for_each(&mut visit)
             }

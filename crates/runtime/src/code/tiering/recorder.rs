@@ -293,10 +293,6 @@ impl Host for Recorder<'_> {
         self.ask(Question::UniqueTarget, [receiver.0, declared.0])?.things[0].map(MethodId)
     }
 
-    fn unique_class(&self, id: ClassId) -> Option<ClassId> {
-        self.find(Question::UniqueClass, id.0).map(ClassId)
-    }
-
     fn class_of(&self, object: ObjectId) -> ClassId {
         ClassId(self.certain(Question::ClassOf, object.0))
     }
