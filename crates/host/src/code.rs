@@ -11,8 +11,11 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{ClassId, DeoptState, FieldId, MethodId, ObjectId, Place, TrapReason, state};
+use crate::ids::{ClassId, FieldId, MethodId, ObjectId};
+use crate::state::{self, DeoptState, Root};
+use crate::traps::TrapReason;
 
+/// An offset from `rbp`.
 pub const RESERVED_SLOT: i32 = -8;
 
 /// The buffer offset of a local's value as a primitive of this kind.
@@ -141,12 +144,4 @@ pub enum OnException {
     Deoptimize,
     /// Continue at this offset, with the exception in `eax`, `rsp` restored and no other register live.
     Land(u32),
-}
-
-/// A live reference. Registers count only at helper calls and traps.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Root {
-    pub place: Place,
-    /// The place holds the 64-bit address of the object's start, not its reference.
-    pub is_address: bool,
 }

@@ -1,16 +1,23 @@
-//! The contract between Dewar's compilers and a virtual machine.
+//! The contract between Dewar's compilers and a virtual machine. Each module uses only those above it.
 //!
-//! - [`abi`]: registers, record layouts and runtime entry points of Dewar's own runtime.
-//! - [`sequences`] and [`floats`]: machine code that both compilers emit.
-//! - [`baseline`]: what the baseline compiler hands back, and the shape of its frames.
-//! - [`Host`]: what the optimizer may ask of a VM, and [`CompiledCode`], what it hands back.
-//! - [`Target`]: the layouts, conventions and code that a VM dictates to the optimizer. [`OwnTarget`] is Dewar's.
+//! ```text
+//! abi                 registers, record layouts and runtime entry points of Dewar's own runtime
+//! sequences, floats   machine code that both compilers emit
+//! baseline            what the baseline compiler hands back, and the shape of its frames
+//! ids, traps          names for what is in a VM, and the reasons for giving up
+//! state, code         what the optimizer hands back: `CompiledCode`, with its stack maps and states
+//! layout, output      a VM's `Abi` as data, and code while it is being assembled
+//! target, query       a VM as the optimizer sees it: `Target` emits, and `Host` answers
+//! own                 the `Target` of Dewar's own runtime
+//! ```
 #![forbid(unsafe_code)]
 
 pub mod abi;
 pub mod baseline;
 mod code;
 pub mod floats;
+mod ids;
+mod layout;
 mod output;
 mod own;
 mod query;
@@ -20,9 +27,11 @@ mod target;
 mod traps;
 
 pub use code::*;
+pub use ids::*;
+pub use layout::*;
 pub use output::*;
 pub use own::OwnTarget;
 pub use query::*;
 pub use state::*;
 pub use target::*;
-pub use traps::TrapHistory;
+pub use traps::{TrapHistory, TrapReason};

@@ -4,8 +4,13 @@
 //! can be short.
 
 use dewar_x64::{Assembler, Cond, Gpr, GprOrMem, Label, Mem, Precision, Size, Xmm, XmmOrMem};
+use smallvec::SmallVec;
 
-use crate::{Relocation, Sequence, Symbol};
+use crate::abi::{Helper, Leaf};
+use crate::code::{Relocation, Symbol};
+use crate::ids::ObjectId;
+use crate::layout::RoutineId;
+use crate::sequences::Allocation;
 
 /// Holds nothing from one instruction or group of moves to the next.
 pub const SCRATCH: Xmm = Xmm::Xmm15;
@@ -47,6 +52,86 @@ impl Arg {
     }
 }
 
+/// Code that the optimizer asks its host for. Each may change the flags, its results and its temps.
+#[derive(Clone, Debug)]
+pub enum Sequence {
+    /// Keeps the flags. Only if [`Abi::embeds_objects`](crate::Abi::embeds_objects).
+    LoadObject {
+        dst: Arg,
+        object: ObjectId,
+    },
+    /// Sets the zero flag for a subtype. With a direct display, `wanted` is a register and is in no display.
+    Subtype {
+        class: Gpr,
+        wanted: Arg,
+        temps: [Gpr; 2],
+    },
+    /// The same for `r10` and `r11`, in less code. It changes `r10`. With no temp, `r11` is in no display.
+    SharedSubtype {
+        temp: Option<Gpr>,
+    },
+    /// After a store to a field of `object`, which may be `scratch`.
+    MarkObject {
+        object: Gpr,
+        scratch: Gpr,
+        temp: Option<Gpr>,
+    },
+    /// After a store to `cell`, which may use `scratch`. `value` is given if the collector logs references.
+    MarkCell {
+        cell: Mem,
+        scratch: Gpr,
+        temp: Option<Gpr>,
+        value: Option<Gpr>,
+    },
+    /// Shows a concurrent marker the reference in a register, or in a cell that is about to be overwritten.
+    Log(Arg),
+    /// A safepoint if it takes the slow path, like the next two.
+    Allocate {
+        allocation: Allocation,
+        class: Arg,
+        dst: Gpr,
+        temp: Gpr,
+    },
+    /// This and the next also change `rax`.
+    Lock {
+        object: Gpr,
+        temps: [Gpr; 2],
+    },
+    Poll {
+        temp: Option<Gpr>,
+    },
+    Unlock {
+        object: Gpr,
+        temps: [Gpr; 2],
+    },
+    /// The part of a poll that uninterruptible code keeps.
+    CheckStack,
+    /// A Java call, with its arguments in place.
+    Call {
+        method: Arg,
+        dispatch: bool,
+    },
+    Helper {
+        helper: Helper,
+        words: SmallVec<[Arg; 2]>,
+        result: Option<Gpr>,
+    },
+    /// This and the next: a C call, with its arguments in place.
+    Leaf(Leaf),
+    Routine(RoutineId),
+    /// No code: a fault in the next instruction goes on at `trap`. Only if
+    /// [`Abi::faults_reach_traps`](crate::Abi::faults_reach_traps).
+    MayFault {
+        trap: Label,
+    },
+    Deoptimize,
+    /// This and the next pop the frame.
+    Return,
+    /// Throws the exception in `rax` at the caller.
+    Unwind,
+}
+
+/// The rare part of a sequence, which is emitted after the last block.
 pub struct SlowPath {
     pub entry: Label,
     pub resume: Label,
@@ -77,8 +162,9 @@ impl Output {
     }
 
     pub fn second_pass(&self) -> Output {
+        // A short jump reaches 127 bytes past its end, and was at least 5 bytes long in this pass.
         let reaches =
-            |&(start, target): &(u32, Label)| self.asm.label_offset(target).is_some_and(|to| to - start < 128 + 5);
+            |&(start, target): &(u32, Label)| self.asm.label_offset(target).is_some_and(|to| to - start <= 5 + 127);
         let short_jumps = Some(self.forward_jumps.iter().map(reaches).collect());
         Output { short_jumps, ..Output::first_pass(self.frame_size) }
     }

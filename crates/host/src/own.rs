@@ -4,11 +4,13 @@ use dewar_classfile::Kind;
 use dewar_x64::{AluOp, Cond, Gpr, Mem, Size};
 
 use crate::abi::{self, Helper, Leaf, Stub, class, method, object, thread};
-use crate::sequences::{self, Allocation, ClassOperand, thread_field};
-use crate::{
-    Abi, Arg, Barriers, CompiledCode, Convention, HashField, ObjectLayout, OsrSlot, Output, RecordLayout, Routine,
-    Sequence, Stored, Symbol, Target, Word, osr_primitive, osr_reference,
+use crate::code::{CompiledCode, Symbol, osr_primitive, osr_reference};
+use crate::layout::{
+    Abi, Barriers, Convention, HashField, ObjectLayout, RecordByte, RecordLayout, Routine, Stored, Word,
 };
+use crate::output::{Arg, Output, Sequence};
+use crate::sequences::{self, Allocation, ClassOperand, thread_field};
+use crate::target::{OsrSlot, Target};
 
 pub struct OwnTarget;
 
@@ -28,7 +30,7 @@ const ABI: Abi = Abi {
         component: Word::direct(class::COMPONENT),
         in_mirror: Stored::Direct,
         covers_primitives: true,
-        state: (class::STATE, class::INITIALIZED),
+        state: RecordByte { offset: class::STATE, bits: class::INITIALIZED },
         secondary: class::SECONDARY,
         has_direct_display: true,
         finalizer_flag: None,

@@ -7,23 +7,9 @@ use dewar_x64::CpuFeatures;
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
-use crate::Target;
-
-macro_rules! opaque_ids {
-    ($($(#[$doc:meta])* $name:ident,)*) => {$(
-        $(#[$doc])*
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
-        pub struct $name(pub u32);
-    )*};
-}
-
-opaque_ids! {
-    ClassId,
-    MethodId,
-    FieldId,
-    /// A heap object. Within one compilation, equal ids mean the same object, and different ids different ones.
-    ObjectId,
-}
+use crate::ids::{ClassId, FieldId, MethodId, ObjectId};
+use crate::target::Target;
+use crate::traps::TrapReason;
 
 /// One compilation's view of a VM.
 pub trait Host {
@@ -233,62 +219,4 @@ pub struct TypeProfile {
     pub classes: SmallVec<[(ClassId, u32); 4]>,
     pub others: u32,
     pub nulls: u32,
-}
-
-/// Why optimized code gives up. The host records it against the innermost frame's method and bci.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[repr(u8)]
-pub enum TrapReason {
-    /// A branch or case that the profile never saw taken.
-    Unreached,
-    /// A constant that was not resolved at compile time. It is always allowed.
-    Unresolved,
-    NullCheck,
-    RangeCheck,
-    DivisionByZero,
-    /// A cast or array store that really fails.
-    ClassCast,
-    /// A class other than the profile's, or null where it saw none.
-    TypeGuess,
-    /// An exception reached this bytecode, from a callee or from the bytecode itself.
-    Exception,
-    /// A check that was moved out of the loop whose header is this bytecode.
-    LoopPredicate,
-    /// Arguments outside an intrinsic's fast path.
-    Intrinsic,
-}
-
-impl TrapReason {
-    /// In the order of their numbers.
-    pub const ALL: [TrapReason; 10] = {
-        use TrapReason::*;
-        [
-            Unreached,
-            Unresolved,
-            NullCheck,
-            RangeCheck,
-            DivisionByZero,
-            ClassCast,
-            TypeGuess,
-            Exception,
-            LoopPredicate,
-            Intrinsic,
-        ]
-    };
-
-    /// For logs.
-    pub fn explanation(self) -> &'static str {
-        match self {
-            Self::Unreached => "took a path that the profile never saw",
-            Self::Unresolved => "reached a class, field or method that was not linked yet",
-            Self::NullCheck => "met a null reference",
-            Self::RangeCheck => "an index or length was out of range",
-            Self::DivisionByZero => "divided by zero",
-            Self::ClassCast => "a cast or an array store failed",
-            Self::TypeGuess => "met a class that the profile never saw",
-            Self::Exception => "an exception arrived where none had before",
-            Self::LoopPredicate => "a check that was moved out of a loop failed",
-            Self::Intrinsic => "the arguments were outside an intrinsic's fast path",
-        }
-    }
 }

@@ -275,7 +275,7 @@ pub fn is_secondary_subtype(asm: &mut Assembler) {
 /// register of `class`. A class's own interfaces come last in its list, so the search goes backward.
 pub fn search_secondary_supertypes(asm: &mut Assembler, class: Gpr, wanted: Gpr, [index, list]: [Gpr; 2]) {
     asm.mov(Size::Dword, index, Mem::base(class, class::SECONDARY_FILTER));
-    asm.unary(dewar_x64::UnaryOp::Not, Size::Dword, index);
+    asm.unary(UnaryOp::Not, Size::Dword, index);
     asm.test(Size::Dword, Mem::base(wanted, class::FILTER_BIT), index);
     let filtered = asm.skip_if(Cond::NotEqual);
     asm.mov(Size::Dword, index, Mem::base(class, class::SECONDARY_COUNT));

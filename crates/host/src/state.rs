@@ -1,8 +1,16 @@
-//! Deoptimization states, and their packed form.
+//! Stack maps and deoptimization states, and their packed form.
 
 use dewar_classfile::Kind;
 
-use crate::{ClassId, ObjectId, Root};
+use crate::ids::{ClassId, ObjectId};
+
+/// A live reference. Registers count only at helper calls and traps.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Root {
+    pub place: Place,
+    /// The place holds the 64-bit address of the object's start, not its reference.
+    pub is_address: bool,
+}
 
 /// What baseline frames would hold at a safepoint. Whatever is not listed is dead, or zero in a virtual object.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]

@@ -1,8 +1,66 @@
-//! What one method's optimized code has been wrong about, and what follows from that.
+//! Why optimized code gives up, what one method's code has been wrong about, and what follows from that.
 
 use std::sync::atomic::{AtomicU16, Ordering::Relaxed};
 
-use crate::TrapReason;
+use serde::{Deserialize, Serialize};
+
+/// Why optimized code gives up. The host records it against the innermost frame's method and bci.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[repr(u8)]
+pub enum TrapReason {
+    /// A branch or case that the profile never saw taken.
+    Unreached,
+    /// A constant that was not resolved at compile time. It is always allowed.
+    Unresolved,
+    NullCheck,
+    RangeCheck,
+    DivisionByZero,
+    /// A cast or array store that really fails.
+    ClassCast,
+    /// A class other than the profile's, or null where it saw none.
+    TypeGuess,
+    /// An exception reached this bytecode, from a callee or from the bytecode itself.
+    Exception,
+    /// A check that was moved out of the loop whose header is this bytecode.
+    LoopPredicate,
+    /// Arguments outside an intrinsic's fast path.
+    Intrinsic,
+}
+
+impl TrapReason {
+    /// In the order of their numbers.
+    pub const ALL: [TrapReason; 10] = {
+        use TrapReason::*;
+        [
+            Unreached,
+            Unresolved,
+            NullCheck,
+            RangeCheck,
+            DivisionByZero,
+            ClassCast,
+            TypeGuess,
+            Exception,
+            LoopPredicate,
+            Intrinsic,
+        ]
+    };
+
+    /// For logs.
+    pub fn explanation(self) -> &'static str {
+        match self {
+            Self::Unreached => "took a path that the profile never saw",
+            Self::Unresolved => "reached a class, field or method that was not linked yet",
+            Self::NullCheck => "met a null reference",
+            Self::RangeCheck => "an index or length was out of range",
+            Self::DivisionByZero => "divided by zero",
+            Self::ClassCast => "a cast or an array store failed",
+            Self::TypeGuess => "met a class that the profile never saw",
+            Self::Exception => "an exception arrived where none had before",
+            Self::LoopPredicate => "a check that was moved out of a loop failed",
+            Self::Intrinsic => "the arguments were outside an intrinsic's fast path",
+        }
+    }
+}
 
 /// After this many traps of one kind, a method is compiled without that kind of speculation.
 const LIMIT_PER_REASON: u16 = 16;

@@ -2,7 +2,7 @@
 
 use dewar_classfile::Kind;
 use dewar_host::abi::Leaf;
-use dewar_host::{Abi, Barriers, Convention, HashField, ObjectLayout, RecordLayout, Stored, Word};
+use dewar_host::{Abi, Barriers, Convention, HashField, ObjectLayout, RecordByte, RecordLayout, Stored, Word};
 use dewar_x64::{CpuFeatures, Gpr};
 
 use crate::java::Java;
@@ -127,6 +127,7 @@ impl Vm {
 fn abi(java: &Java, config: &Config) -> Abi {
     use Gpr::*;
     let number = |name| java.setting(name) as i32;
+    let byte = |field, constant| RecordByte { offset: number(field), bits: number(constant) as u8 };
     let handle = |name| Word { offset: number(name), stored: Stored::Handle };
     let (class, array_base) = (number("oopDesc::_metadata._klass"), number("CompilerToVM::Data::sizeof_arrayOopDesc"));
     Abi {
@@ -151,13 +152,10 @@ fn abi(java: &Java, config: &Config) -> Abi {
             component: Word { offset: number("ObjArrayKlass::_element_klass"), stored: Stored::Address },
             in_mirror: Stored::Address,
             covers_primitives: false,
-            state: (number("InstanceKlass::_init_state"), number("InstanceKlass::fully_initialized") as u8),
+            state: byte("InstanceKlass::_init_state", "InstanceKlass::fully_initialized"),
             secondary: number("Klass::_secondary_super_cache"),
             has_direct_display: false,
-            finalizer_flag: Some((
-                number("Klass::_misc_flags._flags"),
-                number("KlassFlags::_misc_has_finalizer") as u8,
-            )),
+            finalizer_flag: Some(byte("Klass::_misc_flags._flags", "KlassFlags::_misc_has_finalizer")),
         },
         calls: Convention {
             integer_arguments: [Rsi, Rdx, Rcx, R8, R9, Rdi],

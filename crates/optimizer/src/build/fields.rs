@@ -2,7 +2,7 @@
 
 use dewar_classfile::{FieldType, Kind};
 use dewar_host::abi::Helper;
-use dewar_host::{Assumption, ClassId, FieldId, FieldInfo, MethodHints, MethodId, Symbol, TrapReason};
+use dewar_host::{Assumption, ClassId, FieldId, FieldInfo, MethodHints, MethodId, RecordByte, Symbol, TrapReason};
 
 use super::knowledge::Reason;
 use super::memory::Cell;
@@ -130,7 +130,7 @@ impl Builder<'_> {
             return Ok(());
         }
         let record = self.record(class);
-        let (offset, initialized) = self.abi.records.state;
+        let RecordByte { offset, bits: initialized } = self.abi.records.state;
         let cell = Cell::at(record, Kind::Boolean, Alias::Any, offset).ordered(Order::Ordered);
         let state = self.load_here(Type::Int, cell);
         let is_pending = Test::new(Cond::Ne, state, self.graph.int(initialized.into()));

@@ -2,7 +2,7 @@
 
 use dewar_classfile::Kind;
 use dewar_host::abi::Leaf;
-use dewar_host::{ClassId, ClassInfo, KnownClass, MethodHints, TrapReason, TypeProfile, Word};
+use dewar_host::{ClassId, ClassInfo, KnownClass, MethodHints, RecordByte, TrapReason, TypeProfile, Word};
 
 use super::arrays::address_of;
 use super::{Built, known};
@@ -46,7 +46,7 @@ pub fn record_of_mirror(builder: &mut Builder, mirror: Value) -> Step<Value> {
 
 /// `Object`'s constructor, where that is what registers finalizers.
 pub fn construct(builder: &mut Builder, args: &[Value]) -> Built {
-    let (offset, bits) = known(builder.abi.records.finalizer_flag)?;
+    let RecordByte { offset, bits } = known(builder.abi.records.finalizer_flag)?;
     let record = builder.class_of(args[0]);
     if builder.graph.as_class(record).is_none_or(|class| builder.host.class(class).instance_size.is_none()) {
         let flags = builder.load_here(Type::Int, Cell::at(record, Kind::Boolean, Alias::Immutable, offset));
