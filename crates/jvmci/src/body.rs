@@ -12,9 +12,8 @@ use dewar_host::{MethodId, Value};
 use parking_lot::Mutex;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
-use crate::host::value_of;
 use crate::java::Argument::{self, Int};
-use crate::java::Java;
+use crate::java::{Java, value_of};
 
 /// Bodies are kept between compilations, and all are dropped when there are this many.
 const MAX_KEPT: usize = 10_000;

@@ -17,8 +17,8 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use crate::body::Body;
 use crate::java::Argument::{Int, Text};
-use crate::java::{Java, NONE};
-use crate::target::Note;
+use crate::java::{Java, NONE, some_id, value_of};
+use crate::notes::Note;
 use crate::traps::{self, Key};
 use crate::vm::Vm;
 
@@ -70,21 +70,6 @@ pub struct Compilation<'a> {
     answers: RefCell<FxHashMap<(&'static str, [u32; 3]), i64>>,
     /// The shim's number for what each assumption takes.
     assumptions: RefCell<FxHashMap<Assumption, i64>>,
-}
-
-fn some_id(number: i64) -> Option<u32> {
-    number.try_into().ok()
-}
-
-/// From a kind's letter and a payload.
-pub fn value_of(words: &[i64]) -> Value {
-    match (words[0] as u8, words[1]) {
-        (b'I', value) => Value::Int(value as i32),
-        (b'J', value) => Value::Long(value),
-        (b'F', bits) => Value::Float(bits as u32),
-        (b'D', bits) => Value::Double(bits as u64),
-        (_, object) => some_id(object).map_or(Value::Null, |object| Value::Object(ObjectId(object))),
-    }
 }
 
 impl<'a> Compilation<'a> {
@@ -383,12 +368,11 @@ impl Host for Compilation<'_> {
 
     fn constant_field(&self, object: Option<ObjectId>, id: FieldId) -> Option<Value> {
         let field = self.field(id);
-        let is_final = field.is_truly_final;
-        if !is_final && !field.is_stable {
+        if !field.is_truly_final && !field.is_stable {
             return None;
         }
         let value = value_of(&self.words("fieldValue", [object.map_or(NONE as u32, |object| object.0), id.0])?);
-        (is_final || !value.is_zero()).then_some(value)
+        (field.is_truly_final || !value.is_zero()).then_some(value)
     }
 
     fn array_element(&self, array: ObjectId, index: i32) -> Option<Value> {

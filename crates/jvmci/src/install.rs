@@ -21,25 +21,14 @@ use dewar_optimizer::Bailout;
 
 use crate::host::Compilation;
 use crate::java::Argument::{Bytes, Int, Words};
-use crate::target::{Note, TRAP_KEY};
+use crate::notes::Note;
+use crate::stubs::LINK_BYTES;
+use crate::traps::TRAP_KEY;
 
 const CALL_BYTES: u32 = 5;
-/// The return address and the saved `rbp`.
-const LINK_BYTES: u32 = 16;
 
 macro_rules! put {
     ($words:expr, $($word:expr),+) => { $words.extend([$($word as i64),+]) };
-}
-
-/// `call` is the offset and target of its one safepoint. Each saved register is in the word with its number.
-pub fn describe_stub(frame_bytes: u32, call: Option<(u32, i64)>, saved: &[u8]) -> Vec<i64> {
-    let mut words = vec![(frame_bytes + LINK_BYTES).into()];
-    if let Some((pc, function)) = call {
-        put!(words, b'S', pc, function, 0, saved.len());
-        saved.iter().for_each(|&register| put!(words, register, register));
-        put!(words, 0, 0);
-    }
-    words
 }
 
 pub fn install(host: &Compilation, mut code: CompiledCode) -> Result<(), Bailout> {
@@ -161,9 +150,10 @@ impl Writer<'_> {
             Note::Mark(mark) => put!(self.words, b'M', pc, mark),
             Note::Object(object) => put!(self.words, b'O', pc, object.0),
             Note::Transfer(address) => put!(self.words, b'J', pc, address),
-            // The state is never read, since the trap has its own.
             Note::Fault { trap } => {
-                put!(self.words, b'F', pc, trap, 0, 0, 0, 1, self.host.request.method.0, 0, 0, 0, 0, 0, 0)
+                // The trap has a state of its own, so this one is never read: it is one empty frame.
+                put!(self.words, b'F', pc, trap, 0, 0, 0, 1);
+                put!(self.words, self.host.request.method.0, 0, 0, 0, 0, 0, 0);
             }
             _ => {}
         }

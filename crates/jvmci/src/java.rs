@@ -5,6 +5,7 @@
 use std::ffi::{CStr, CString};
 use std::{panic, ptr};
 
+use dewar_host::{ObjectId, Value};
 use jni_sys::{JNIEnv, jmethodID, jobject, jstring, jvalue};
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
@@ -17,6 +18,22 @@ macro_rules! jni {
 
 /// What the shim answers for "no such thing".
 pub const NONE: i32 = -1;
+
+/// `None` for [`NONE`].
+pub fn some_id(number: i64) -> Option<u32> {
+    number.try_into().ok()
+}
+
+/// From a kind's letter and a payload.
+pub fn value_of(words: &[i64]) -> Value {
+    match (words[0] as u8, words[1]) {
+        (b'I', value) => Value::Int(value as i32),
+        (b'J', value) => Value::Long(value),
+        (b'F', bits) => Value::Float(bits as u32),
+        (b'D', bits) => Value::Double(bits as u64),
+        (_, object) => some_id(object).map_or(Value::Null, |object| Value::Object(ObjectId(object))),
+    }
+}
 
 #[derive(Clone, Copy)]
 pub enum Argument<'a> {

@@ -1,20 +1,29 @@
 //! Dewar's optimizer as HotSpot's JVMCI compiler. The shim in `java/` calls this library and answers its questions.
+//! Each module uses only those above it.
 //!
 //! ```text
-//! java      calls into the shim
-//! vm        what HotSpot's structures look like, and the stubs that all code shares
-//! host      the optimizer's view of HotSpot; `body` gives it class files, and `traps` what has failed
-//! target    HotSpot's calling convention, frames, barriers, allocation and locks
-//! install   checks compiled code and describes it to the shim
-//! report    the dumps
+//! java, console      calls into the shim, and printing
+//! routines, config   where HotSpot's functions are, and what its structures look like
+//! traps              which speculations have failed
+//! sequences, stubs   the machine code between compiled methods and HotSpot's runtime
+//! vm                 all of that, made once
+//! body, notes        a class file for each method, and what emitting code records
+//! host               one `Compilation`: the optimizer's view of HotSpot
+//! target             that same `Compilation` as a `Target`: frames, calls, barriers, allocation and locks
+//! install, report    checks compiled code and describes it to the shim; the dumps
 //! ```
 
 mod body;
+mod config;
+mod console;
 mod host;
 mod install;
 mod java;
+mod notes;
 mod report;
 mod routines;
+mod sequences;
+mod stubs;
 mod target;
 mod traps;
 mod vm;

@@ -1,6 +1,5 @@
 //! The dumps and switches of `-Ddewar.Debug.*`.
 
-use std::io::Write;
 use std::path::PathBuf;
 use std::sync::OnceLock;
 
@@ -10,6 +9,7 @@ use dewar_image::Archive;
 use dewar_optimizer::inspect::{Subject, Trace, find_source, printable};
 use dewar_optimizer::{Bailout, Options};
 
+use crate::console::print;
 use crate::host::Compilation;
 use crate::java::Argument::Int;
 use crate::java::Java;
@@ -26,11 +26,6 @@ pub struct Reports {
     source_path: Vec<PathBuf>,
     jdk_home: PathBuf,
     jdk_sources: OnceLock<Option<Archive>>,
-}
-
-/// In one piece, so that threads do not mix their reports. A reader that has gone away is no reason to stop.
-pub fn print(text: &str) {
-    let _ = std::io::stdout().write_all(text.as_bytes());
 }
 
 /// As a pattern names it: `java.lang.String::indexOf`.

@@ -6,12 +6,19 @@ use dewar_host::{TrapHistory, TrapReason};
 use parking_lot::Mutex;
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
+use crate::console::print;
 use crate::java::Java;
 
 /// Methods go by the shim's serial numbers. Should those ever wrap, two methods only share their caution.
 const SERIAL_BITS: u32 = 22;
+const BCI_BITS: u32 = 16;
+const REASON_BITS: u32 = 4;
+const PLACE_BITS: u32 = SERIAL_BITS + BCI_BITS + REASON_BITS;
 
-/// What follows the call at a trap: `root method | method | bci (16) | reason (4)`.
+/// Where a trap's key is, from its return address: in the `mov` that follows, which never runs.
+pub const TRAP_KEY: i32 = 2;
+
+/// What follows the call at a trap: `root method | method | bci | reason`.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 #[repr(transparent)]
 pub struct Key(pub u64);
@@ -22,20 +29,25 @@ impl Key {
 
     pub fn new(root: u32, method: u32, bci: u16, reason: TrapReason) -> Key {
         let serial = |number: u32| u64::from(number) & ((1 << SERIAL_BITS) - 1);
-        Key(((serial(root) << SERIAL_BITS | serial(method)) << 16 | u64::from(bci)) << 4 | reason as u64)
+        Key(((serial(root) << SERIAL_BITS | serial(method)) << BCI_BITS | u64::from(bci)) << REASON_BITS
+            | reason as u64)
     }
 
     fn root(self) -> u32 {
-        (self.0 >> (SERIAL_BITS + 20)) as u32
+        (self.0 >> PLACE_BITS) as u32
     }
 
     /// Whatever it was inlined into.
     fn place(self) -> u64 {
-        self.0 & ((1 << (SERIAL_BITS + 20)) - 1)
+        self.0 & ((1 << PLACE_BITS) - 1)
+    }
+
+    fn bci(self) -> u16 {
+        (self.0 >> REASON_BITS) as u16
     }
 
     fn reason(self) -> TrapReason {
-        TrapReason::ALL[self.0 as usize & 15]
+        TrapReason::ALL[self.0 as usize & ((1 << REASON_BITS) - 1)]
     }
 }
 
@@ -70,11 +82,8 @@ extern "C" fn record(key: Key) -> i32 {
     let recompiles = key != Key::BLAMELESS && {
         let failures = &mut *FAILURES.lock();
         if let Some(name) = failures.names.get(&key.root()) {
-            let (reason, bci) = (key.reason(), (key.0 >> 4) as u16);
-            crate::report::print(&format!(
-                "{name} deoptimized at bytecode {bci}: {} ({reason:?})\n",
-                reason.explanation()
-            ));
+            let (reason, bci) = (key.reason(), key.bci());
+            print(&format!("{name} deoptimized at bytecode {bci}: {} ({reason:?})\n", reason.explanation()));
         }
         let is_news = failures.places.insert(key.place());
         failures.by_root.entry(key.root()).or_default().record(key.reason(), is_news)

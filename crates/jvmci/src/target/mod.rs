@@ -9,7 +9,6 @@
 //! ```
 
 mod objects;
-mod stubs;
 
 use dewar_classfile::Kind;
 use dewar_host::abi::{Helper, Leaf};
@@ -23,50 +22,18 @@ use dewar_x64::Size::{Dword, Qword};
 use dewar_x64::{AluOp, Assembler, Cond, Label, Mem, ShiftOp};
 
 use crate::host::Compilation;
-pub use stubs::Stubs;
+use crate::notes::Note;
+use crate::sequences::{call_address, class_field};
 
 /// The bytes that the interpreter's frame takes besides its locals and its stack.
 const INTERPRETER_FRAME_BYTES: u32 = 128;
-/// Where a trap's key is, from its return address: in the `mov` that follows, which never runs.
-pub const TRAP_KEY: i32 = 2;
-
-/// What HotSpot must know about the instruction at an offset.
-#[derive(Clone, Copy, Debug)]
-pub enum Note {
-    Mark(i64),
-    Object(ObjectId),
-    /// The code that follows holds this class's address.
-    Class(ClassId),
-    /// A call or jump to this address, at which the frame is not looked at.
-    Transfer(i64),
-    /// This and the next two have a safepoint at their end.
-    StubCall(i64),
-    Trap,
-    JavaCall {
-        method: MethodId,
-        is_direct: bool,
-    },
-    /// Its safepoint is at its start.
-    Poll,
-    /// Goes on at the label's offset if it faults.
-    Access(Label),
-    Fault {
-        trap: u32,
-    },
-    /// Passes the exception in `rax` to the caller.
-    Unwind,
-    /// The method may have run in the stack's reserved zone.
-    ChecksReservedStack,
-}
 
 fn scratch_word(index: i32) -> Mem {
     Mem::base(Rsp, 8 * index)
 }
 
-/// Changes `rax`.
-fn call_address(asm: &mut Assembler, address: i64) {
-    asm.mov_imm(Qword, Rax, address);
-    asm.call_indirect(Rax);
+fn pass_to_stub(out: &mut Output, arguments: &[Arg]) {
+    (0..).zip(arguments).for_each(|(index, &word)| out.copy(Dword, Arg::Mem(scratch_word(index)), word));
 }
 
 impl Compilation<'_> {
@@ -81,13 +48,13 @@ impl Compilation<'_> {
 
     /// Calls a stub that cannot reach a safepoint, with 32-bit arguments.
     fn call_quietly(&self, out: &mut Output, stub: i64, arguments: &[Arg]) {
-        (0..).zip(arguments).for_each(|(index, &word)| out.copy(Dword, Arg::Mem(scratch_word(index)), word));
+        pass_to_stub(out, arguments);
         self.note(out, Note::Transfer(stub));
         out.asm.call_patchable();
     }
 
     fn call_stub(&self, out: &mut Output, stub: i64, arguments: &[Arg]) {
-        (0..).zip(arguments).for_each(|(index, &word)| out.copy(Dword, Arg::Mem(scratch_word(index)), word));
+        pass_to_stub(out, arguments);
         self.note(out, Note::StubCall(stub));
         out.asm.call_patchable();
         out.safepoint();
@@ -167,9 +134,10 @@ impl Compilation<'_> {
     fn call(&self, out: &mut Output, method: MethodId, dispatch: bool) {
         /// `nop [rax + rax + 0]`, in which HotSpot keeps where the call's code and stack map are.
         const POST_CALL_NOP: [u8; 8] = [0x0f, 0x1f, 0x84, 0, 0, 0, 0, 0];
+        const MOV_IMM64_BYTES: u32 = 10;
         let config = &self.vm.config;
-        // HotSpot rewrites the displacement while the code runs.
-        out.align(4, if dispatch { 11 } else { 1 });
+        // HotSpot rewrites the displacement while the code runs. It follows the opcode, and an inline cache's `mov`.
+        out.align(4, 1 + if dispatch { MOV_IMM64_BYTES } else { 0 });
         if dispatch {
             self.note(out, Note::Mark(config.mark_cached_call));
             out.asm.mov_imm64_patchable(Rax, u64::MAX);
@@ -193,8 +161,7 @@ impl Compilation<'_> {
             // JVMCI has no call for this. The interpreter starts the initializer, or waits for another thread's.
             Helper::Initialize => {
                 out.asm.mov(Dword, Rcx, scratch_word(0));
-                let initializer =
-                    objects::class_field(&mut out.asm, &self.vm.abi, Rcx, self.vm.config.initializer, Rax);
+                let initializer = class_field(&mut out.asm, &self.vm.abi, Rcx, self.vm.config.initializer, Rax);
                 out.asm.alu(AluOp::Cmp, Qword, R15, initializer);
                 let is_this_thread = out.asm.skip_if(Cond::Equal);
                 self.trap(out);

@@ -9,30 +9,14 @@ use dewar_x64::{AluOp, Assembler, BitCountOp, Cond, Label, Mem, Scale, ShiftOp, 
 
 use super::scratch_word;
 use crate::host::Compilation;
+use crate::notes::Note;
+use crate::sequences::{class_address, class_field};
 
 /// The heap's base.
 const ZERO: Gpr = R12;
 const HEADER_BYTES: i32 = 16;
 const MAX_UNROLLED_BYTES: i32 = 160;
 const PREFETCH_DISTANCE: i32 = 384;
-
-/// A field of the `Klass` whose number is in `class`. It may take `temp`, which is another register.
-pub fn class_field(asm: &mut Assembler, abi: &Abi, class: Gpr, offset: i32, temp: Gpr) -> Mem {
-    let (start, scale) = (abi.records.base as i64 + i64::from(offset), Scale::from_log2(abi.records.shift.into()));
-    match i32::try_from(start) {
-        Ok(start) if scale == Scale::X1 => Mem::base(class, start),
-        Ok(start) => Mem::scaled(class, scale, start),
-        Err(_) => {
-            asm.mov_imm(Qword, temp, start);
-            Mem::indexed(temp, class, scale, 0)
-        }
-    }
-}
-
-pub fn class_address(asm: &mut Assembler, abi: &Abi, dst: Gpr, class: Gpr) {
-    let start = class_field(asm, abi, class, 0, dst);
-    asm.lea(Qword, dst, start);
-}
 
 fn lock_entry(top: Gpr, index: i32) -> Mem {
     Mem::indexed(THREAD, top, Scale::X1, 8 * index)
@@ -46,7 +30,7 @@ impl Compilation<'_> {
                 out.with_slow_path(slow_work, |out, slow| self.allocate(out, allocation, class, [dst, temp], slow))
             }
             Sequence::Subtype { class, wanted: Arg::Sym(Symbol::Class(wanted)), temps } => {
-                self.note_class(out, wanted);
+                self.note(out, Note::Class(wanted));
                 match self.class(wanted).check_offset {
                     offset if offset == self.vm.abi.records.secondary => out
                         .with_slow_path(slow_work, |out, slow| self.probe_secondaries(out, class, wanted, temps, slow)),
@@ -125,10 +109,6 @@ impl Compilation<'_> {
             Sequence::Unlock { object, .. } => self.call_quietly(out, stubs.unlock, &[Arg::Gpr(object)]),
             _ => unreachable!("{sequence:?} has no slow path"),
         }
-    }
-
-    fn note_class(&self, out: &Output, class: ClassId) {
-        self.note(out, super::Note::Class(class));
     }
 
     fn allocate(&self, out: &mut Output, allocation: Allocation, class: Arg, [dst, temp]: [Gpr; 2], slow: Label) {

@@ -228,7 +228,7 @@ final class Queries {
         return method(method).getCode();
     }
 
-    /** The stack's and the locals' sizes, then each handler's start, end, target and catch type. */
+    /** The stack's and the locals' sizes, then each handler's start, end, target, and catch type's index and name. */
     long[] describeCode(int id) {
         ExceptionHandler[] handlers = method(id).getExceptionHandlers();
         long[] words = new long[2 + 5 * handlers.length];

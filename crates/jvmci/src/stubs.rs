@@ -12,13 +12,14 @@ use dewar_x64::Gpr::{self, *};
 use dewar_x64::Size::{Byte, Dword, Qword};
 use dewar_x64::{AluOp, Assembler, Cond, Label, Mem, Precision, Scale, ShiftOp, Xmm};
 
-use super::objects::class_address;
-use super::{TRAP_KEY, call_address};
-use crate::install::describe_stub;
+use crate::config::Config;
 use crate::java::Argument::{Bytes, Text, Words};
 use crate::java::Java;
-use crate::traps;
-use crate::vm::Config;
+use crate::sequences::{call_address, class_address};
+use crate::traps::{self, TRAP_KEY};
+
+/// The return address and the saved `rbp`.
+pub const LINK_BYTES: u32 = 16;
 
 /// Word `n` of a frame holds register `n`, the SSE registers being 16 to 31. `rbp` is above them.
 const FRAME_BYTES: i32 = 32 * 8;
@@ -60,9 +61,7 @@ impl Stubs {
         let install = |name: &str, write: &dyn Fn(&mut Writer)| {
             let mut writer = Writer { asm: Assembler::new(), java, config, abi, safepoint: None };
             write(&mut writer);
-            let gprs = SAVED.map(|register| register as u8);
-            let saved: Vec<u8> = gprs.into_iter().chain(16..16 + SCRATCH as u8).collect();
-            let description = describe_stub(FRAME_BYTES as u32, writer.safepoint, &saved);
+            let description = describe(writer.safepoint);
             let name = format!("dewar_{name}");
             java.number("installStub", &[Text(name.as_bytes()), Bytes(writer.asm.finish()), Words(&description)])
         };
@@ -94,6 +93,20 @@ impl Stubs {
     }
 }
 
+/// A stub in the format of [`install`](crate::install), given the offset and the target of its one safepoint.
+fn describe(safepoint: Option<(u32, i64)>) -> Vec<i64> {
+    let mut words = vec![i64::from(FRAME_BYTES) + i64::from(LINK_BYTES)];
+    if let Some((pc, function)) = safepoint {
+        let saved: Vec<i64> =
+            SAVED.into_iter().map(|register| register as i64).chain(16..16 + SCRATCH as i64).collect();
+        let (roots, objects, frames) = (0, 0, 0);
+        words.extend([b'S'.into(), pc.into(), function, roots, saved.len() as i64]);
+        words.extend(saved.into_iter().flat_map(|register| [register, register]));
+        words.extend([objects, frames]);
+    }
+    words
+}
+
 struct Writer<'a> {
     asm: Assembler,
     java: &'a Java,
@@ -105,7 +118,7 @@ struct Writer<'a> {
 
 /// The caller's word, with the frame built.
 fn argument(index: i32) -> Mem {
-    Mem::base(Rsp, FRAME_BYTES + 16 + 8 * index)
+    Mem::base(Rsp, FRAME_BYTES + LINK_BYTES as i32 + 8 * index)
 }
 
 impl Writer<'_> {
