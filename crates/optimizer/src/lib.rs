@@ -1,23 +1,28 @@
-//! The optimizing compiler: bytecode and profiles in, [`CompiledCode`] out.
+//! The optimizing compiler: bytecode and profiles in, [`CompiledCode`] out. It sees a VM only through [`Host`], and so
+//! is tested with none running.
+//!
+//! Each module uses only those above it, and [`compile`] runs the last three in turn.
 //!
 //! ```text
-//! build     bytecode to blocks to `ir`, inlined, folded and value-numbered as it is emitted
-//! passes    a table of optional passes over the graph
-//! backend   instruction selection, register allocation, bytes
-//! inspect   listings, graphs and pages of all that
+//! ir         a control-flow graph of SSA blocks
+//! analysis   block order, dominators, loops, frequencies, and the verifier
+//! fold       constant folding, algebra and ranges
+//! inspect    listings, graphs and pages of what the stages do
+//! build      bytecode to `ir`, inlined, folded and value-numbered as it is emitted
+//! passes     a table of optional passes over the graph
+//! backend    instruction selection, register allocation, bytes
 //! ```
-//! It sees a VM only through [`Host`], and so is tested with none running.
 #![forbid(unsafe_code)]
 
-pub mod analysis;
-pub mod backend;
-pub mod build;
-pub mod fold;
+mod analysis;
+mod backend;
+mod build;
+mod fold;
 pub mod inspect;
-pub mod ir;
-pub mod passes;
+mod ir;
+mod passes;
 #[cfg(test)]
-pub mod testing;
+mod testing;
 
 use dewar_host::{CompiledCode, Host, MethodId};
 
@@ -53,18 +58,18 @@ pub fn optional_passes() -> Vec<&'static str> {
 }
 
 impl Options {
-    pub fn is_enabled(&self, name: &str) -> bool {
+    fn is_enabled(&self, name: &str) -> bool {
         debug_assert!(optional_passes().contains(&name), "optional_passes does not list {name}");
         !self.disabled.iter().any(|disabled| disabled == name)
     }
 
     /// Traces and verifies the graph as asked, once `step` is done.
-    pub fn checkpoint(&self, step: &str, graph: &ir::Graph, host: &dyn Host) {
+    fn checkpoint(&self, step: &str, graph: &ir::Graph, host: &dyn Host) {
         if let Some(trace) = &self.trace {
             trace.step(step, graph, host);
         }
         if self.verify {
-            ir::verify(graph).unwrap_or_else(|fault| panic!("broken IR after {step}: {fault}"));
+            analysis::verify(graph).unwrap_or_else(|fault| panic!("broken IR after {step}: {fault}"));
         }
     }
 }

@@ -14,12 +14,12 @@ use dewar_classfile::Kind;
 use dewar_host::abi::{Helper, Leaf};
 use dewar_host::sequences::thread_field;
 use dewar_host::{
-    Abi, Arg, ClassId, CompiledCode, Host, MethodHints, MethodId, ObjectId, OsrSlot, Output, Routine, Sequence, Stored,
-    Symbol, Target, Word,
+    Abi, Arg, CompiledCode, Host, MethodHints, MethodId, OsrSlot, Output, Routine, Sequence, Stored, Symbol, Target,
+    Word,
 };
 use dewar_x64::Gpr::{self, *};
 use dewar_x64::Size::{Dword, Qword};
-use dewar_x64::{AluOp, Assembler, Cond, Label, Mem, ShiftOp};
+use dewar_x64::{AluOp, Assembler, Cond, Mem, ShiftOp};
 
 use crate::host::Compilation;
 use crate::notes::Note;

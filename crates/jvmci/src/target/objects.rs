@@ -2,7 +2,7 @@
 
 use dewar_host::abi::{REFERENCE_SHIFT, THREAD};
 use dewar_host::sequences::{Allocation, memory_size, object_field, thread_field};
-use dewar_host::{Abi, Arg, ClassId, Host, Output, SCRATCH, Sequence, Symbol};
+use dewar_host::{Arg, ClassId, Host, Output, SCRATCH, Sequence, Symbol};
 use dewar_x64::Gpr::{self, *};
 use dewar_x64::Size::{Byte, Dword, Qword};
 use dewar_x64::{AluOp, Assembler, BitCountOp, Cond, Label, Mem, Scale, ShiftOp, UnaryOp};

@@ -7,9 +7,8 @@ use dewar_classfile::Kind;
 use dewar_host::{CompiledCode, DeoptState, Home, Place, Position, Root, StateValue, VirtualObject};
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
-use super::emit::slot_offset;
 use super::lir::{Class, Site, Type};
-use super::regalloc::{Allocation, Location};
+use super::regalloc::{Allocation, Location, slot_offset};
 use super::select::Selection;
 use crate::ir::{Graph, Op, StateId, Value};
 

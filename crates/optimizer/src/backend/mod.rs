@@ -1,13 +1,15 @@
-//! Turns a graph into machine code.
+//! Turns a graph into machine code. Each module uses only those above it.
 //!
 //! ```text
-//! schedule   hot blocks first, with each loop in one piece
-//! select     a tree grammar covers the HIR with `lir` instructions
-//! regalloc   linear scan
-//! peephole   drops the tests and reloads that allocation shows to be needless
-//! details    stack maps and deoptimization states
-//! emit       block layout, and bytes
-//! check      compares the packed details with the allocation and the bytecode
+//! lir            x86-64 instructions on virtual registers
+//! schedule       hot blocks first, with each loop in one piece
+//! select         a tree grammar covers the HIR with `lir` instructions
+//! regalloc       linear scan
+//! peephole       drops the tests and reloads that allocation shows to be needless
+//! details        stack maps and deoptimization states
+//! emit           block layout, and bytes
+//! check          compares the packed details with the allocation and the bytecode
+//! print, trace   the listings of all that
 //! ```
 
 mod check;
@@ -15,6 +17,7 @@ mod details;
 mod emit;
 mod lir;
 mod peephole;
+mod print;
 mod regalloc;
 mod schedule;
 mod select;

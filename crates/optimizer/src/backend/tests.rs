@@ -79,7 +79,7 @@ impl Method {
 
     fn compile(mut self, result: &[Value]) -> CompiledCode {
         self.op(Op::Return, Void, result);
-        crate::ir::verify(&self.graph).unwrap();
+        crate::analysis::verify(&self.graph).unwrap();
         super::generate(&mut self.graph, &self.host, &Options { verify: true, ..Options::default() }).unwrap()
     }
 

@@ -4,12 +4,13 @@ use cranelift_entity::{EntityRef, SecondaryMap};
 use dewar_host::{CompiledCode, Home, Host, OnException, Place, Safepoint, SafepointKind, StateValue, Symbol};
 use dewar_x64::Gpr;
 
-use super::lir::{self, Constant, Lir, Names, VReg};
+use super::lir::{self, Constant, Lir, VReg};
+use super::print::{self, Names};
 use super::regalloc::Allocation;
 use super::schedule::Schedule;
 use super::select::Selection;
-use crate::inspect::{CodeMark, Disassembly, Edge, Line, Listing, Section, Style, Trace, dotted, short_name};
-use crate::ir::{Graph, Printer, Value};
+use crate::inspect::{CodeMark, Disassembly, Edge, Line, Listing, Printer, Section, Style, Trace, dotted, short_name};
+use crate::ir::{Graph, Value};
 
 pub struct Lister<'a> {
     trace: &'a Trace,
@@ -63,12 +64,12 @@ impl<'a> Lister<'a> {
             covered[done..end.max(done + 1)].iter_mut().for_each(|values| values.push(value));
             done = end;
         }
-        let printer = Printer::with_stable_names(graph, host, &schedule.reverse_postorder);
+        let printer = Printer::new(graph, host);
         let mut lister = Lister { trace, host, lir, schedule, printer, values, covered };
         for (index, inst) in lir.insts.iter().enumerate().filter(|(_, inst)| inst.op == lir::Op::Receive) {
             lister.covered[index] = lir.values(inst).filter_map(|(_, vreg, ..)| lister.values[vreg]).collect();
         }
-        trace.keep_lir(lister.list("instructions", None, &[]), false);
+        trace.keep_selected(lister.list("instructions", None, &[]));
         lister
     }
 
@@ -76,11 +77,11 @@ impl<'a> Lister<'a> {
         let listing = self.list("registers", Some(allocation), needless);
         let moves = listing.lines().filter(|line| line.style == Style::Move).count();
         let summary = format!("moves: {moves}, spill slots: {}", allocation.slot_count);
-        self.trace.keep_lir(Listing { summary, ..listing }, true);
+        self.trace.keep_allocated(Listing { summary, ..listing });
     }
 
     fn list(&self, title: &str, allocation: Option<&Allocation>, needless: &[bool]) -> Listing {
-        let printer = lir::Printer { lir: self.lir, allocation, names: self };
+        let printer = print::Printer { lir: self.lir, allocation, names: self };
         let section = |(block, data): (lir::Block, &lir::BlockData)| {
             let mut lines = Vec::new();
             for index in data.insts.range() {

@@ -134,7 +134,7 @@ impl Builder<'_> {
         let total = total_objects(profile);
         // A method that is hot for its loops has been called only a few times, and there one receiver must do. A call
         // left beside the inlined one would make an iterator that either gives escape.
-        let is_before_loop = rows.len() == 1 && self.callers.is_empty() && self.scope.outline.has_loop();
+        let is_before_loop = rows.len() == 1 && self.callers.is_empty() && self.scope.outline.has_loop;
         let may_guess = (total >= profile::MATURE_COUNT || is_before_loop) && self.may_trap(TrapReason::TypeGuess);
         let is_complete = may_guess && profile.others == 0;
 

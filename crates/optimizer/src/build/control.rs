@@ -9,17 +9,10 @@ use super::knowledge::Decision;
 use super::memory::Memory;
 use super::outline::{Header, instruction_at};
 use super::profile::{self, Odds};
+use super::scope::OpenLoop;
 use super::{Builder, MAX_NODES, Step, Stop, survives};
 use crate::fold::Test;
 use crate::ir::{Block, Cond, Op, SwitchTable, Type, Value};
-
-/// A loop header whose back edges are still to come.
-pub struct OpenLoop {
-    block: Block,
-    /// The slot of each of the block's phis.
-    slots: SmallVec<[usize; 8]>,
-    monitors: SmallVec<[Value; 2]>,
-}
 
 impl Builder<'_> {
     /// Walks the current scope from the current flow, until no flow is left.

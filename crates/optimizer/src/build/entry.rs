@@ -77,7 +77,7 @@ impl<'a> Builder<'a> {
         };
         // A local's kind is the one with which it is next read.
         for kind in [Kind::Int, Kind::Long, Kind::Float, Kind::Double, Kind::Reference] {
-            let liveness = Liveness::new(&outline, &code, true, |read| read == kind)?;
+            let liveness = Liveness::new(&outline, &code, |read| read == kind)?;
             for slot in (0..self.scope.locals()).filter(|&slot| liveness.at(span, bci).contains(slot)) {
                 self.flow.slots[slot] = read(self, kind, OsrSlot::Local(slot as u32, kind)).into();
             }

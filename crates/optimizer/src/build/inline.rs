@@ -1,14 +1,12 @@
 //! Which calls to inline, and walking a callee in its caller's place.
 
-use std::rc::Rc;
-
 use dewar_classfile::{FieldType, Kind};
 use dewar_host::{MethodHints, MethodId, MethodInfo};
 
 use super::calls::Call;
 use super::flow::{BAD_FRAME, Flow, Path};
-use super::outline::Outline;
-use super::{Builder, MAX_REFUSED_CALLEES, Scope, Step, Stop, survives};
+use super::scope::{Scope, Survey};
+use super::{Builder, MAX_REFUSED_CALLEES, Step, Stop, survives};
 use crate::ir::{Op, Value};
 
 /// Sizes are in bytecode bytes. A trivial method is about as big as a call to it.
@@ -102,15 +100,15 @@ impl<'a> Builder<'a> {
         self.trace_call(method, verdict);
         let info = self.host.method(method);
         let Some(code) = info.code.filter(|_| verdict.is_ok()) else { return Ok(()) };
-        let outline = match self.outlines.get(&method) {
-            Some(outline) => outline.clone(),
+        let survey = match self.surveys.get(&method) {
+            Some(survey) => survey.clone(),
             None => {
-                let Ok(outline) = Outline::new(self.host, method, &code, 0) else { return Ok(()) };
-                self.outlines.entry(method).or_insert(Rc::new(outline)).clone()
+                let Ok(survey) = Survey::new(self.host, method, &code, 0) else { return Ok(()) };
+                self.surveys.entry(method).or_insert(survey).clone()
             }
         };
         self.graph.bytecode_bytes += code.bytecode.len() as u32;
-        let mut scope = Scope::new(method, info, code, outline, self.flow.block);
+        let mut scope = Scope::new(method, info, code, survey, self.flow.block);
         scope.caller_state = Some(self.state_now(self.scope.bci));
         scope.caller_is_protected = self.is_protected(self.scope.span);
         self.inline(scope, call)

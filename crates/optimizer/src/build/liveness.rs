@@ -2,8 +2,8 @@
 
 use cranelift_entity::SecondaryMap;
 use dewar_classfile::{Code, Instruction, Kind};
-use smallvec::{SmallVec, smallvec};
 
+use super::locals::{Live, LocalSet};
 use super::outline::Outline;
 use super::{Step, Stop};
 use crate::ir::Block;
@@ -11,43 +11,7 @@ use crate::ir::Block;
 /// Bounds the bytes of code times the locals, to which the sizes of this table, of merges and of frame states grow.
 const MAX_WORDS: usize = (8 << 20) / 64;
 
-#[derive(Clone, Debug, PartialEq)]
-pub struct LocalSet(SmallVec<[u64; 2]>);
-
-impl LocalSet {
-    pub fn new(locals: u16) -> LocalSet {
-        LocalSet(smallvec![0; usize::from(locals).div_ceil(64)])
-    }
-
-    pub fn insert(&mut self, local: u16) {
-        self.0[usize::from(local / 64)] |= 1 << (local % 64);
-    }
-
-    fn remove(&mut self, local: u16) {
-        self.0[usize::from(local / 64)] &= !(1 << (local % 64));
-    }
-
-    fn add_all(&mut self, other: Live) {
-        self.0.iter_mut().zip(other.0).for_each(|(word, more)| *word |= more);
-    }
-
-    pub fn contains(&self, local: usize) -> bool {
-        local / 64 < self.0.len() && Live(&self.0).contains(local)
-    }
-}
-
-/// The live slots at one instruction.
-#[derive(Clone, Copy)]
-pub struct Live<'a>(&'a [u64]);
-
-impl Live<'_> {
-    pub fn contains(self, local: usize) -> bool {
-        self.0[local / 64] >> (local % 64) & 1 != 0
-    }
-}
-
 /// A `long` or `double` counts as its first slot.
-#[derive(Default)]
 pub struct Liveness {
     words_per_set: usize,
     /// A block has a row for each byte of its code. Row `first_rows[block] + bci`, wrapping, is that for `bci`.
@@ -57,18 +21,19 @@ pub struct Liveness {
 
 impl Liveness {
     /// Counts only the reads of kinds that are `wanted`.
-    pub fn new(outline: &Outline, code: &Code, has_cycle: bool, wanted: impl Fn(Kind) -> bool) -> Step<Liveness> {
-        let mut this = Liveness { words_per_set: usize::from(code.max_locals).div_ceil(64), ..Liveness::default() };
+    pub fn new(outline: &Outline, code: &Code, wanted: impl Fn(Kind) -> bool) -> Step<Liveness> {
+        let words_per_set = usize::from(code.max_locals).div_ceil(64);
+        let mut this = Liveness { words_per_set, first_rows: SecondaryMap::new(), words: Vec::new() };
         let mut rows: usize = 0;
         for &block in outline.blocks() {
             let span = &outline.spans[block];
             this.first_rows[block] = rows.wrapping_sub(span.start.into());
             rows += usize::from(span.last - span.start) + 1;
         }
-        if rows * this.words_per_set > MAX_WORDS {
+        if rows * words_per_set > MAX_WORDS {
             return Err(Stop::Bail("too many locals"));
         }
-        this.words = vec![0; rows * this.words_per_set];
+        this.words = vec![0; rows * words_per_set];
         let mut accesses = Vec::new();
         loop {
             let mut changed = false;
@@ -84,7 +49,7 @@ impl Liveness {
                 }));
                 changed |= this.update(outline, code, block, &accesses);
             }
-            if !(changed && has_cycle) {
+            if !(changed && outline.has_loop) {
                 return Ok(this);
             }
         }
@@ -105,7 +70,7 @@ impl Liveness {
             }
             let row = self.row(block, bci);
             changed = false;
-            for (word, &new) in self.words[row].iter_mut().zip(&live.0) {
+            for (word, &new) in self.words[row].iter_mut().zip(live.words()) {
                 changed |= std::mem::replace(word, new) != new;
             }
         }

@@ -121,6 +121,11 @@ impl Builder<'_> {
         self.append(op, ty, &args)
     }
 
+    /// For the leaf call that follows.
+    pub(super) fn address_of(&mut self, cell: Cell) -> Value {
+        self.operate(Op::AddressOf(cell.access), Type::Long, cell, &[])
+    }
+
     /// A load of type `ty`, unless its value is at hand. `pins` runs before a new load, and `describe` after it.
     pub(super) fn load_with(
         &mut self,

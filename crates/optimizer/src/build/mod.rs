@@ -6,6 +6,16 @@
 //!
 //! An instruction pops its operands without erasing them, makes its checks, and only then has its effects and pushes
 //! its result. So until then, a trap can run it afresh.
+//!
+//! ```text
+//! profile, locals, outline, liveness, depths   a method's bytecode, before the walk
+//! knowledge, memory, flow, scope, emit         the walk's position and what it knows, and adding instructions
+//! checks, exceptions, fields, arrays           the parts of instructions
+//! intrinsics, inline, calls                    invokes
+//! bytecode, control, entry                     instructions, blocks, and the method
+//! ```
+//! All but the first row are methods of one [`Builder`], and call each other in a circle: a block has instructions, an
+//! inlined call has blocks, and a check that throws goes on to its handler's block.
 
 mod arrays;
 mod bytecode;
@@ -22,6 +32,7 @@ mod inline;
 mod intrinsics;
 mod knowledge;
 mod liveness;
+mod locals;
 mod memory;
 mod outline;
 mod profile;
@@ -30,15 +41,12 @@ mod scope;
 mod tests;
 mod trace;
 
-use std::rc::Rc;
-
 use dewar_host::{Abi, Assumption, FieldId, Host, MethodId, TrapReason};
 use rustc_hash::FxHashMap;
 
 use self::flow::Flow;
 use self::knowledge::Knowledge;
-use self::outline::Outline;
-use self::scope::Scope;
+use self::scope::{Scope, Survey};
 use crate::analysis::{BlockOrder, Dominators, Loops, update_frequencies};
 use crate::ir::{Block, Graph, Value};
 use crate::{Bailout, Options, Request};
@@ -81,7 +89,7 @@ struct Builder<'a> {
     scope: Scope<'a>,
     /// The scopes that `scope` is inlined into, outermost first.
     callers: Vec<Scope<'a>>,
-    outlines: FxHashMap<MethodId, Rc<Outline>>,
+    surveys: FxHashMap<MethodId, Survey>,
     /// What constructors stored in final fields that nothing else can write, and in which block.
     finals: FxHashMap<(Value, FieldId), (Value, Block)>,
     /// For constant arrays reached through `@Stable` fields, how many dimensions are stable.
@@ -111,7 +119,7 @@ impl<'a> Builder<'a> {
     fn new(host: &'a dyn Host, request: &Request, options: &'a Options, refused: &'a [MethodId]) -> Step<Self> {
         let info = host.method(request.method);
         let code = info.code.ok_or(Stop::Bail("no bytecode"))?;
-        let outline = Outline::new(host, request.method, &code, request.osr_bci.unwrap_or(0))?;
+        let survey = Survey::new(host, request.method, &code, request.osr_bci.unwrap_or(0))?;
         let mut graph = Graph::new(request.method, request.osr_bci);
         graph.bytecode_bytes = code.bytecode.len() as u32;
         Ok(Builder {
@@ -121,10 +129,10 @@ impl<'a> Builder<'a> {
             refused,
             known: Knowledge::new(graph.entry),
             flow: Flow::new(graph.entry, &code),
-            scope: Scope::new(request.method, info, code, Rc::new(outline), graph.entry),
+            scope: Scope::new(request.method, info, code, survey, graph.entry),
             graph,
             callers: Vec::new(),
-            outlines: FxHashMap::default(),
+            surveys: FxHashMap::default(),
             finals: FxHashMap::default(),
             stable_arrays: FxHashMap::default(),
             slow_flows: Vec::new(),

@@ -9,7 +9,7 @@ use dewar_host::{Host, MethodId};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use super::liveness::{Liveness, LocalSet};
+use super::locals::LocalSet;
 use super::{Step, Stop, profile};
 use crate::analysis::{BlockOrder, Dominators, Loops, update_frequencies};
 use crate::ir::{Block, Graph};
@@ -56,7 +56,8 @@ pub struct Outline {
     pub cfg: Graph,
     pub order: BlockOrder,
     pub spans: SecondaryMap<Block, Span>,
-    pub liveness: Liveness,
+    /// Whether it has a cycle of any kind.
+    pub has_loop: bool,
 }
 
 pub fn instruction_at<'a>(code: &Code<'a>, bci: u16) -> Step<(Instruction<'a>, u16)> {
@@ -94,21 +95,16 @@ impl Outline {
         }
         let Finder { cfg, spans, .. } = finder;
         let order = BlockOrder::new(&cfg);
-        let mut outline = Outline { cfg, order, spans, liveness: Liveness::default() };
+        let mut outline = Outline { cfg, order, spans, has_loop: false };
         let cycles = outline.find_headers();
         if cycles > MAX_LOOPS {
             return Err(Stop::Bail("too many loops"));
         }
-        let has_cycle = cycles > 0;
-        if has_cycle {
+        outline.has_loop = cycles > 0;
+        if outline.has_loop {
             outline.describe_loops(host, method, code)?;
         }
-        outline.liveness = Liveness::new(&outline, code, has_cycle, |_| true)?;
         Ok(outline)
-    }
-
-    pub fn has_loop(&self) -> bool {
-        self.blocks().iter().any(|&block| self.spans[block].header.is_some())
     }
 
     /// The blocks that have bytecode, in reverse postorder.

@@ -3,14 +3,38 @@
 use std::rc::Rc;
 
 use dewar_classfile::{Code, Instruction, StackOp};
-use dewar_host::{Home, MethodId, MethodInfo};
+use dewar_host::{Home, Host, MethodId, MethodInfo};
 use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
 
-use super::Builder;
-use super::control::OpenLoop;
 use super::flow::{Flow, Path};
+use super::liveness::Liveness;
 use super::outline::{Outline, instruction_at};
+use super::{Builder, Step};
 use crate::ir::{Block, StateEntry, StateId, Value};
+
+/// What is worked out about a method's bytecode before it is walked. Its inlined copies share it.
+#[derive(Clone)]
+pub struct Survey {
+    outline: Rc<Outline>,
+    liveness: Rc<Liveness>,
+}
+
+impl Survey {
+    pub fn new(host: &dyn Host, method: MethodId, code: &Code, entry_bci: u16) -> Step<Survey> {
+        let outline = Outline::new(host, method, code, entry_bci)?;
+        let liveness = Liveness::new(&outline, code, |_| true)?;
+        Ok(Survey { outline: Rc::new(outline), liveness: Rc::new(liveness) })
+    }
+}
+
+/// A loop header whose back edges are still to come.
+pub struct OpenLoop {
+    pub block: Block,
+    /// The slot of each of the block's phis.
+    pub slots: SmallVec<[usize; 8]>,
+    pub monitors: SmallVec<[Value; 2]>,
+}
 
 /// The compiled method, or one inlined call.
 pub struct Scope<'a> {
@@ -18,6 +42,7 @@ pub struct Scope<'a> {
     pub info: MethodInfo<'a>,
     pub code: Code<'a>,
     pub outline: Rc<Outline>,
+    liveness: Rc<Liveness>,
     /// The IR block in which it began, which dominates all of it.
     pub start: Block,
     pub receiver: Option<Value>,
@@ -43,7 +68,8 @@ pub struct Scope<'a> {
 }
 
 impl<'a> Scope<'a> {
-    pub fn new(method: MethodId, info: MethodInfo<'a>, code: Code<'a>, outline: Rc<Outline>, start: Block) -> Self {
+    pub fn new(method: MethodId, info: MethodInfo<'a>, code: Code<'a>, survey: Survey, start: Block) -> Self {
+        let Survey { outline, liveness } = survey;
         let span = outline.blocks()[0];
         let bci = outline.spans[span].start;
         Scope {
@@ -65,6 +91,7 @@ impl<'a> Scope<'a> {
             returns: Vec::new(),
             throws: Vec::new(),
             outline,
+            liveness,
         }
     }
 
@@ -74,7 +101,7 @@ impl<'a> Scope<'a> {
 
     /// Whether a local or a stack slot below the top matters at `bci`.
     pub fn is_live(&self, span: Block, bci: u16, slot: usize) -> bool {
-        slot >= self.locals() || self.outline.liveness.at(span, bci).contains(slot)
+        slot >= self.locals() || self.liveness.at(span, bci).contains(slot)
     }
 
     /// Whether this handler of the current instruction pops its exception, or stores it where nothing reads it.
@@ -94,7 +121,7 @@ impl<'a> Scope<'a> {
 impl Builder<'_> {
     /// The current flow's slots below `top`, as far as they are live at the instruction `live_at`.
     fn capture(&mut self, bci: u16, live_at: (Block, u16), top: usize) -> StateId {
-        let (live, locals) = (self.scope.outline.liveness.at(live_at.0, live_at.1), self.scope.locals());
+        let (live, locals) = (self.scope.liveness.at(live_at.0, live_at.1), self.scope.locals());
         let slots =
             self.flow.slots[..top].iter().enumerate().filter(|&(slot, _)| slot >= locals || live.contains(slot));
         let slots = slots.filter_map(|(slot, value)| Some((Home::Slot(slot as u32), value.expand()?)));

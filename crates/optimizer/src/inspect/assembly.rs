@@ -7,8 +7,8 @@ use dewar_host::abi::{CARD_TABLE, THREAD};
 use dewar_x64::Gpr;
 use rustc_hash::FxHashMap;
 
-use super::listing::join;
-use super::{Edge, Line, Listing, Section, dotted};
+use super::listing::{Edge, Line, Listing, Section};
+use super::text::{dotted, join};
 
 /// A relocated field is decoded with this in its upper half, to find it again in the text.
 const PLACEHOLDER: u32 = 0x7e57_0000;

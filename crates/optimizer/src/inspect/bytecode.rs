@@ -4,9 +4,9 @@ use dewar_classfile::{ClassFile, Code, Constant, Instruction, InvokeKind, decode
 use dewar_host::baseline::PROLOGUE_BCI;
 use dewar_host::{Host, MethodId};
 
-use super::listing::join;
-use super::trace::{Call, Origin, Record};
-use super::{BytecodeBlock, Edge, Line, Listing, Section, Style, class_name, printable, short_name};
+use super::listing::{Edge, Line, Listing, Origin, Section, Style};
+use super::record::{BytecodeBlock, Call, Record};
+use super::text::{class_name, join, printable, short_name};
 
 /// Longer string constants are cut short.
 const MAX_STRING_LETTERS: usize = 40;

@@ -8,7 +8,8 @@ use std::sync::Once;
 
 use dewar_classfile::mutf8::to_string_lossy;
 
-use super::{Dump, printable};
+use super::dump::Dump;
+use super::text::printable;
 
 const FOLDER: &str = "dewar-ir";
 /// Where sources are looked for, after the user's own folders.

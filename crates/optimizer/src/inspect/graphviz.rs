@@ -2,8 +2,8 @@
 
 use std::fmt::{Result, Write};
 
-use super::listing::join;
-use super::{Escaped, Listing, Section, Style};
+use super::listing::{Listing, Section, Style};
+use super::text::{Escaped, join};
 
 const STYLE: &str = r##"  graph [labelloc=t, fontname="Helvetica", fontsize=11, nodesep=0.3, ranksep=0.25]
   node [shape=plain, fontname="monospace", fontsize=10]

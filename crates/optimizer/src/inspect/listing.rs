@@ -2,11 +2,24 @@
 
 use std::fmt::{Display, Formatter, Result};
 
-use super::trace::Origin;
+use super::text::join;
 use crate::ir::Value;
 
 /// Where comments start, unless the line is longer.
 const COMMENT_COLUMN: usize = 52;
+
+/// A bytecode of one inlined copy of a method. Scope 0 is the compiled method.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub(crate) struct Origin {
+    pub scope: u32,
+    pub bci: u16,
+}
+
+impl Display for Origin {
+    fn fmt(&self, out: &mut Formatter<'_>) -> Result {
+        write!(out, "{}:{}", self.scope, self.bci)
+    }
+}
 
 #[derive(Clone, Debug, Default)]
 pub struct Listing {
@@ -122,12 +135,6 @@ impl Line {
     pub fn new(text: impl Into<String>) -> Line {
         Line { text: text.into(), ..Line::default() }
     }
-}
-
-/// The parts that are not empty.
-pub(super) fn join<S: AsRef<str>>(parts: impl IntoIterator<Item = S>, separator: &str) -> String {
-    let parts: Vec<S> = parts.into_iter().filter(|part| !part.as_ref().is_empty()).collect();
-    parts.iter().map(AsRef::as_ref).collect::<Vec<_>>().join(separator)
 }
 
 impl Display for Listing {

@@ -2,8 +2,8 @@
 
 use std::fmt::{Display, Result, Write};
 
-use super::listing::join;
-use super::{Escaped, Line, Listing, Section, dotted};
+use super::listing::{Line, Listing, Section, Style};
+use super::text::{Escaped, dotted, join};
 
 const SCRIPT: &str = include_str!("page.js");
 const STYLE: &str = include_str!("page.css");
@@ -75,7 +75,7 @@ fn section(out: &mut String, section: &Section) -> Result {
 
 fn line(out: &mut String, line: &Line) -> Result {
     out.push_str("\n<p");
-    attribute(out, "class", (line.style != super::Style::Plain).then(|| dotted(line.style)))?;
+    attribute(out, "class", (line.style != Style::Plain).then(|| dotted(line.style)))?;
     attribute(out, "data-at", &line.origins)?;
     attribute(out, "data-values", &line.values)?;
     attribute(out, "data-uses", &line.uses)?;

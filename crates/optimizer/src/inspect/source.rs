@@ -7,8 +7,9 @@ use dewar_host::baseline::PROLOGUE_BCI;
 use dewar_host::{Host, MethodId};
 use rustc_hash::FxHashSet;
 
-use super::trace::{Origin, Record};
-use super::{Line, Listing, Section, Style, printable, short_name};
+use super::listing::{Line, Listing, Origin, Section, Style};
+use super::record::Record;
+use super::text::{printable, short_name};
 
 /// A longer run of lines with no code of this method, such as a nested class, is left out.
 const MAX_GAP: usize = 12;

@@ -4,15 +4,15 @@ use cranelift_entity::EntityRef;
 use dewar_host::Host;
 use rustc_hash::FxHashMap;
 
-use super::listing::join;
-use super::trace::Record;
-use super::{Edge, Line, Listing, Section, Style};
+use super::listing::{Edge, Line, Listing, Section, Style};
+use super::print::Printer;
+use super::record::Record;
+use super::text::join;
 use crate::analysis::BlockOrder;
-use crate::ir::{Block, Graph, Op, Printer, Value};
+use crate::ir::{Block, Graph, Op, Value};
 
 pub(super) fn name_results(record: &Record, graph: &Graph, host: &dyn Host) -> FxHashMap<Value, String> {
-    let order = BlockOrder::new(graph);
-    let printer = Printer::with_stable_names(graph, host, &order);
+    let printer = Printer::new(graph, host);
     record.reached.values().flatten().map(|&value| (value, printer.value(value))).collect()
 }
 
@@ -54,7 +54,7 @@ pub(super) fn infer_origins(record: &mut Record, graph: &Graph) {
 /// Has no sections if nothing changed. Otherwise marks what is new, and what is gone in the last of `earlier`.
 pub(super) fn list(name: &str, graph: &Graph, host: &dyn Host, earlier: &mut [Listing]) -> Listing {
     let order = BlockOrder::new(graph);
-    let mut printer = Printer::with_stable_names(graph, host, &order);
+    let mut printer = Printer::new(graph, host);
     let sections = order.blocks.iter().map(|&block| section(graph, &order, &mut printer, block)).collect();
     let mut listing = Listing::new(name, "ssa", sections);
     let Some(before) = earlier.iter_mut().rfind(|listing| !listing.is_empty()) else {

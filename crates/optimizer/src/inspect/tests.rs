@@ -1,6 +1,7 @@
 use expect_test::expect;
 
-use super::{Dump, Trace, class_name};
+use super::text::class_name;
+use super::{Dump, Trace};
 use crate::testing::MockHost;
 use crate::{Options, Request, compile};
 

@@ -1,106 +1,21 @@
-//! What the stages record as they run.
+//! The hooks through which the stages record what they do.
 
 use std::cell::RefCell;
-use std::fmt;
 
-use cranelift_entity::EntityRef;
 use dewar_host::baseline::PROLOGUE_BCI;
 use dewar_host::{Host, MethodId};
-use rustc_hash::FxHashMap;
 
-use super::{Dump, Listing, bytecode, source, ssa};
+use super::dump::Dump;
+use super::listing::{Listing, Origin};
+use super::record::{BytecodeBlock, Call, CodeMark, Record, Scope};
+use super::ssa;
 use crate::ir::{Graph, Value};
-
-/// A bytecode of one inlined copy of a method. Scope 0 is the compiled method.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub(crate) struct Origin {
-    pub scope: u32,
-    pub bci: u16,
-}
-
-impl fmt::Display for Origin {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(out, "{}:{}", self.scope, self.bci)
-    }
-}
-
-#[derive(Clone, Debug)]
-pub(crate) struct BytecodeBlock {
-    pub start: u16,
-    /// The bci of its last instruction.
-    pub last: u16,
-    pub is_loop: bool,
-    /// Indices among the method's blocks, each with whether it is a handler.
-    pub successors: Vec<(usize, bool)>,
-}
-
-#[derive(Clone, Debug)]
-pub(super) struct Scope {
-    pub method: MethodId,
-    pub caller: Option<Origin>,
-    pub blocks: Vec<BytecodeBlock>,
-}
-
-#[derive(Clone, Debug)]
-pub(super) struct Call {
-    pub at: Origin,
-    pub depth: usize,
-    pub callee: MethodId,
-    /// Why it was inlined, or why not.
-    pub verdict: Result<&'static str, &'static str>,
-}
-
-/// What starts at an offset in the machine code. Blocks and instructions are the LIR's.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum CodeMark {
-    Prologue,
-    Block(usize),
-    /// The allocator's moves ahead of an instruction.
-    Moves,
-    Instruction(usize),
-    SlowPath,
-    Trap,
-    Data,
-}
 
 /// The record of one compilation, made as it goes.
 #[derive(Clone, Debug, Default)]
 pub struct Trace {
     keeps_ir: bool,
     record: RefCell<Record>,
-}
-
-#[derive(Clone, Debug, Default)]
-pub(super) struct Record {
-    pub scopes: Vec<Scope>,
-    pub calls: Vec<Call>,
-    /// Each bytecode that the walk reached, with the values that it gave.
-    pub reached: FxHashMap<Origin, Vec<Value>>,
-    /// Those values in words, since some are constants.
-    pub names: FxHashMap<Value, String>,
-    /// Indexed by value.
-    pub origins: Vec<Option<Origin>>,
-    pub passes: Vec<Listing>,
-    /// The scopes that are being walked, outermost first, and the bytecode that new values come from.
-    open: Vec<u32>,
-    here: Origin,
-    selections: Vec<(Value, usize)>,
-    marks: Vec<(u32, CodeMark)>,
-    selected: Listing,
-    allocated: Listing,
-    code: Listing,
-}
-
-impl Record {
-    pub fn origin(&self, value: Value) -> Option<Origin> {
-        self.origins.get(value.index()).copied().flatten()
-    }
-
-    /// Gives the values made since the last call to the bytecode that was current.
-    fn move_to(&mut self, graph: &Graph, next: Origin) {
-        self.origins.resize(graph.nodes.len(), Some(self.here));
-        self.here = next;
-    }
 }
 
 impl Trace {
@@ -111,28 +26,7 @@ impl Trace {
 
     /// `source_of` gives the text of the file that a method was compiled from, if it can.
     pub fn finish(self, host: &dyn Host, source_of: &dyn Fn(MethodId) -> Option<String>) -> Dump {
-        let record = self.record.into_inner();
-        let mut dump = Dump {
-            source: source::list(&record, host, source_of),
-            cfg: bytecode::list(&record, host, 1),
-            bytecode: bytecode::list(&record, host, usize::MAX),
-            inlining: bytecode::list_calls(&record, host),
-            passes: record.passes.clone(),
-            selected: record.selected.clone(),
-            allocated: record.allocated.clone(),
-            code: record.code.clone(),
-        };
-        let mut positions = FxHashMap::default();
-        let stages = dump.passes.iter_mut().chain([&mut dump.selected, &mut dump.allocated, &mut dump.code]);
-        for line in stages.flat_map(Listing::lines_mut) {
-            line.origins = line.values.iter().rev().filter_map(|&value| record.origin(value)).collect();
-            line.origins.dedup();
-            if let Some(&origin) = line.origins.first() {
-                let position = positions.entry(origin).or_insert_with(|| bytecode::position(&record, host, origin));
-                line.position.clone_from(position);
-            }
-        }
-        dump
+        Dump::new(&self.record.into_inner(), host, source_of)
     }
 }
 
@@ -205,9 +99,12 @@ impl Trace {
         self.record.borrow().marks.clone()
     }
 
-    pub(crate) fn keep_lir(&self, listing: Listing, is_allocated: bool) {
-        let record = &mut *self.record.borrow_mut();
-        *(if is_allocated { &mut record.allocated } else { &mut record.selected }) = listing;
+    pub(crate) fn keep_selected(&self, listing: Listing) {
+        self.record.borrow_mut().selected = listing;
+    }
+
+    pub(crate) fn keep_allocated(&self, listing: Listing) {
+        self.record.borrow_mut().allocated = listing;
     }
 
     pub(crate) fn keep_code(&self, listing: Listing) {

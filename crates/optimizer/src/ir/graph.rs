@@ -1,67 +1,17 @@
 //! The arenas, and the edits that keep them consistent.
 
-use std::ops::{Index, IndexMut};
+use std::ops::{Index, IndexMut, Range};
 
 use cranelift_entity::packed_option::PackedOption;
-use cranelift_entity::{EntityList, ListPool, PrimaryMap, entity_impl};
+use cranelift_entity::{EntityList, ListPool, PrimaryMap};
 use dewar_host::{ClassId, MethodId, Symbol};
 use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
 
-use super::{FrameState, Kernel, KernelId, Op, StateEntry, StateId, Type, VirtualField};
-
-/// An instruction, and its result.
-#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub struct Value(u32);
-entity_impl!(Value, "v");
-
-#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub struct Block(u32);
-entity_impl!(Block, "b");
-
-#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub struct SwitchId(u32);
-entity_impl!(SwitchId, "table");
-
-/// What holds for a `Ref` wherever it is available.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Facts {
-    /// It is null or an instance of this class. An interface here has been checked, not just declared.
-    pub class: Option<ClassId>,
-    /// And not of a subclass.
-    pub exact: bool,
-    pub non_null: bool,
-}
-
-/// The guards or [anchors](Op::Anchor) that make a load safe. It may move up only as far as all of them.
-///
-/// An empty `non_null` or `class` means that the base's own [`Facts`] sufficed. Replacing the base may have weakened
-/// them since, so check them again before moving the load. A pass that removes a guard replaces it, like any other
-/// value, with the guard or anchor that makes it needless.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Pins {
-    pub non_null: PackedOption<Value>,
-    /// The object has this field, or is this kind of array.
-    pub class: PackedOption<Value>,
-    /// The index is in bounds, or whatever else the access relies on.
-    pub bounds: PackedOption<Value>,
-}
-
-impl Pins {
-    pub fn iter(self) -> impl Iterator<Item = Value> {
-        [self.non_null, self.class, self.bounds].into_iter().filter_map(PackedOption::expand)
-    }
-}
-
-/// Where an exception from an instruction with a state goes. See [`dewar_host::OnException`].
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Throws {
-    #[default]
-    Unwind,
-    Deoptimize,
-    /// Only for [`Op::Call`] and [`Op::CallHelper`], which [`Op::Catch`] then follows.
-    Land,
-}
+use super::{
+    Block, Facts, FrameState, Kernel, KernelId, Op, Pins, StateEntry, StateId, SwitchId, Throws, Type, Value,
+    VirtualField,
+};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Node {
@@ -119,8 +69,8 @@ pub struct Graph {
     pub bytecode_bytes: u32,
     /// Each copy that a pass has made, and its original. Kept only for a trace.
     pub copies: Option<Vec<(Value, Value)>>,
-    pub(super) state_entries: Vec<StateEntry>,
-    pub(super) virtual_fields: Vec<VirtualField>,
+    state_entries: Vec<StateEntry>,
+    virtual_fields: Vec<VirtualField>,
     lists: ListPool<Value>,
     constants: FxHashMap<(Op, Type), Value>,
 }
@@ -300,9 +250,7 @@ impl Graph {
         for index in 0..self.args(value).len() {
             self.args_mut(value)[index] = self.resolve(self.args(value)[index]);
         }
-        let Pins { non_null, class, bounds } = self[value].pins;
-        let [non_null, class, bounds] = [non_null, class, bounds].map(|pin| pin.map(|pin| self.resolve(pin)).into());
-        self[value].pins = Pins { non_null, class, bounds };
+        self[value].pins = self[value].pins.map(|pin| self.resolve(pin));
     }
 
     /// Carries out all recorded replacements, in time linear in the graph.
@@ -396,20 +344,57 @@ impl Graph {
             }
         }
     }
+}
 
-    /// Empties the blocks that the entry does not reach, and drops their edges. A pass that cuts edges ends with this.
-    pub fn remove_unreachable_blocks(&mut self) {
-        let order = crate::analysis::BlockOrder::new(self);
-        for block in self.blocks.keys() {
-            if !order.is_reachable(block) {
-                self[block] = BlockData::default();
-                continue;
-            }
-            for index in (0..self[block].preds.len()).rev() {
-                if !order.is_reachable(self[block].preds[index]) {
-                    self.remove_pred(block, index);
-                }
-            }
-        }
+fn append<T>(pool: &mut Vec<T>, items: impl IntoIterator<Item = T>) -> Range<u32> {
+    let start = pool.len() as u32;
+    pool.extend(items);
+    start..pool.len() as u32
+}
+
+fn span(range: &Range<u32>) -> Range<usize> {
+    range.start as usize..range.end as usize
+}
+
+/// Frame states.
+impl Graph {
+    pub fn add_state(
+        &mut self,
+        method: MethodId,
+        bci: u16,
+        caller: Option<StateId>,
+        entries: impl IntoIterator<Item = StateEntry>,
+    ) -> StateId {
+        let entries = append(&mut self.state_entries, entries);
+        self.states.push(FrameState { method, bci, caller, entries, fields: 0..0 })
+    }
+
+    /// One frame's values.
+    pub fn entries(&self, state: StateId) -> &[StateEntry] {
+        &self.state_entries[span(&self.states[state].entries)]
+    }
+
+    pub fn entries_mut(&mut self, state: StateId) -> &mut [StateEntry] {
+        &mut self.state_entries[span(&self.states[state].entries)]
+    }
+
+    /// The contents of the virtual objects in all the frames. Only an instruction's own, innermost state lists them.
+    pub fn virtual_fields(&self, state: StateId) -> &[VirtualField] {
+        &self.virtual_fields[span(&self.states[state].fields)]
+    }
+
+    pub fn set_virtual_fields(&mut self, state: StateId, fields: impl IntoIterator<Item = VirtualField>) {
+        self.states[state].fields = append(&mut self.virtual_fields, fields);
+    }
+
+    /// The innermost frame first, then its callers.
+    pub fn frames(&self, state: StateId) -> impl Iterator<Item = StateId> + '_ {
+        std::iter::successors(Some(state), |&state| self.states[state].caller)
+    }
+
+    /// Every value that deoptimizing in `state` reads, with repeats.
+    pub fn state_values(&self, state: StateId) -> impl Iterator<Item = Value> + '_ {
+        let entries = self.frames(state).flat_map(|frame| self.entries(frame)).map(|entry| entry.value);
+        entries.chain(self.virtual_fields(state).iter().map(|field| field.value))
     }
 }

@@ -5,12 +5,7 @@
 
 use std::fmt;
 
-use cranelift_entity::entity_impl;
 use dewar_x64::{Packed, Size, VectorUnit};
-
-#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub struct KernelId(u32);
-entity_impl!(KernelId, "kernel");
 
 /// One of a kernel's own registers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -18,18 +18,20 @@
 //! # Deoptimization
 //! Every instruction at which the runtime may see the frame has a [`FrameState`]. A guard's state runs its bytecode
 //! afresh, so a guard may take over any earlier state as long as no effect lies between the two.
+//!
+//! # Modules
+//! `ids` are the indices; `op`, `attributes`, `state` and `kernel` are the records; `graph` holds and edits them.
 
+mod attributes;
 mod graph;
+mod ids;
 mod kernel;
 mod op;
-mod print;
 mod state;
-mod verify;
 
-pub use graph::{Block, BlockData, Edge, Facts, Graph, Node, Pins, SwitchId, SwitchTable, Throws, Value};
-pub use kernel::{Input, Kernel, KernelId, Step, Stream, Vector};
+pub use attributes::{Facts, Pins, Throws};
+pub use graph::{BlockData, Edge, Graph, Node, SwitchTable};
+pub use ids::{Block, KernelId, StateId, SwitchId, Value};
+pub use kernel::{Input, Kernel, Step, Stream, Vector};
 pub use op::{Access, Alias, Card, Cond, Effects, Op, Order, Ordering3, Rounding, Type};
-pub use print::print;
-pub(crate) use print::{Printer, snake_case};
-pub use state::{FrameState, StateEntry, StateId, VirtualField};
-pub use verify::verify;
+pub use state::{FrameState, StateEntry, VirtualField};

@@ -3,8 +3,9 @@
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
+use crate::analysis::BlockOrder;
 use crate::fold::{self, Emit, Test};
-use crate::ir::{Access, Block, Graph, Op, StateEntry, StateId, Type, Value, VirtualField};
+use crate::ir::{Access, Block, BlockData, Graph, Op, StateEntry, StateId, Type, Value, VirtualField};
 
 impl Graph {
     /// The test in a branch, guard or select.
@@ -36,6 +37,28 @@ impl Graph {
             (Op::Add, &[base, addend]) => self.as_const(addend).map_or((Some(value), 0), |bits| (Some(base), bits)),
             _ => (Some(value), 0),
         }
+    }
+
+    /// Empties the blocks that the entry does not reach, and drops their edges. A pass that cuts edges ends with this.
+    pub(super) fn remove_unreachable_blocks(&mut self) {
+        let order = BlockOrder::new(self);
+        for block in self.blocks.keys() {
+            if !order.is_reachable(block) {
+                self[block] = BlockData::default();
+                continue;
+            }
+            for index in (0..self[block].preds.len()).rev() {
+                if !order.is_reachable(self[block].preds[index]) {
+                    self.remove_pred(block, index);
+                }
+            }
+        }
+    }
+
+    /// The state in which predicates at the end of a preheader deoptimize, if the loop may have some.
+    pub(super) fn entry_state(&self, preheader: Block) -> Option<StateId> {
+        let &[.., entry, _] = &self[preheader].body[..] else { return None };
+        self[entry].state.expand().filter(|_| self[entry].op == Op::LoopEntry)
     }
 
     /// Turns a guard into an anchor, which goes on standing for it in pins.
@@ -77,7 +100,7 @@ pub(super) struct Cursor<'a> {
 impl<'a> Cursor<'a> {
     /// Before the block's terminator, and before its [`Op::LoopEntry`] if it has one.
     pub fn at_end(graph: &'a mut Graph, block: Block) -> Self {
-        let ending = 1 + usize::from(super::loops::entry_state(graph, block).is_some());
+        let ending = 1 + usize::from(graph.entry_state(block).is_some());
         Cursor { position: graph[block].body.len() - ending, graph, block }
     }
 

@@ -21,8 +21,7 @@ mod switch;
 use cranelift_entity::{EntityRef, PrimaryMap};
 
 use dewar_host::{
-    Arg, CompiledCode, OnException, Output, RESERVED_SLOT, Safepoint, SafepointKind, Sequence, Symbol, Target,
-    TrapReason,
+    Arg, CompiledCode, OnException, Output, Safepoint, SafepointKind, Sequence, Symbol, Target, TrapReason,
 };
 use dewar_x64::{CpuFeatures, Gpr, Label, Mem, Xmm};
 use rustc_hash::FxHashMap;
@@ -30,7 +29,7 @@ use smallvec::SmallVec;
 
 use super::details::SiteRecord;
 use super::lir::{Block, Class, Inst, Lir, Op, Operand, Site};
-use super::regalloc::{Allocation, Location};
+use super::regalloc::{Allocation, Location, slot_offset};
 use crate::inspect::{CodeMark, Trace};
 use crate::ir::{Graph, Throws};
 use layout::Layout;
@@ -45,10 +44,6 @@ pub struct Input<'a> {
     pub cpu: CpuFeatures,
     pub target: &'a dyn Target,
     pub trace: Option<&'a Trace>,
-}
-
-pub fn slot_offset(slot: u32) -> i32 {
-    RESERVED_SLOT - 8 - 8 * slot as i32
 }
 
 pub fn emit(input: &Input, code: &mut CompiledCode) {

@@ -7,7 +7,6 @@
 //! - A constant has no defining instruction. It is made again wherever a register needs it.
 
 mod op;
-mod print;
 mod register;
 
 use std::ops::Range;
@@ -19,9 +18,6 @@ use smallvec::SmallVec;
 
 use crate::ir::{StateId, Throws};
 pub use op::*;
-#[cfg(test)]
-pub use print::print;
-pub use print::{Names, Printer};
 pub use register::{Class, Register, RegisterSet};
 
 macro_rules! entities {

@@ -20,6 +20,7 @@ mod spills;
 mod tests;
 
 use cranelift_entity::EntityRef;
+use dewar_host::RESERVED_SLOT;
 
 pub use check::check;
 use liveness::{Liveness, write_position};
@@ -33,6 +34,11 @@ pub enum Location {
     Outgoing(u16),
     /// Nowhere: the value is made from its constant.
     Constant(VReg),
+}
+
+/// Where a [`Location::Slot`] is, from `rbp`.
+pub fn slot_offset(slot: u32) -> i32 {
+    RESERVED_SLOT - 8 - 8 * slot as i32
 }
 
 /// A move ahead of instruction `inst`.

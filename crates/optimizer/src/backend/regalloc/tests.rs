@@ -9,8 +9,9 @@ use fastrand::Rng;
 use super::{Allocation, Location, allocate, check};
 use crate::backend::lir::{
     Block, BlockData, Class, Condition, Constant, Constraint, Frame, FrameData, Lir, Op, Operand, Register, Role, Site,
-    SiteData, Span, Type, VReg, VRegData, print,
+    SiteData, Span, Type, VReg, VRegData,
 };
+use crate::backend::print::print;
 use crate::ir::{StateId, Throws};
 
 const TYPES: [Type; 6] = [Type::Int, Type::Long, Type::Reference, Type::Reference, Type::Address, Type::Double];

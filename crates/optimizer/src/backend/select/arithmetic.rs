@@ -3,8 +3,9 @@
 use dewar_classfile::Kind;
 use dewar_x64::{AluOp, BitCountOp, BitwiseOp, FloatOp, Gpr, Rounding, ShiftOp, Size, UnaryOp};
 
-use super::burs::{Child, Node};
-use super::{Arg, Selector, Tile};
+use super::Selector;
+use super::rule::{Child, Node};
+use super::tile::{Arg, Tile};
 use crate::backend::lir::{Constant, Constraint, Extreme, Op, Role, Type, VRegData};
 use crate::ir;
 
@@ -38,7 +39,7 @@ pub fn lea(selector: &mut Selector, node: Node, tiles: &[Tile]) -> Tile {
     selector.compute(
         node.value,
         Op::Lea(selector.size(node.value)),
-        &[Arg(tiles[0], Role::TiedUse, Constraint::Register)],
+        &[tiles[0].with(Role::TiedUse, Constraint::Register)],
     )
 }
 

@@ -2,21 +2,21 @@
 
 use smallvec::SmallVec;
 
-use super::burs::{Child, Node};
-use super::memory::access;
-use super::{Address, Arg, Selector, Tile};
+use super::Selector;
+use super::rule::{Child, Node};
+use super::tile::{Address, Arg, Tile};
 use crate::backend::lir::{Op, Type};
 use crate::ir::{self, Alias, Card};
 
 pub fn log_overwritten(selector: &mut Selector, node: Node, cell: Tile) {
-    if selector.abi.barriers.logs_references && access(selector, node).card != Card::None {
+    if selector.abi.barriers.logs_references && selector.access(node).card != Card::None {
         selector.emit(Op::Log, &[cell.any()]);
     }
 }
 
 /// A referent that has been read is strongly held again. An access at an unknown offset may be to one.
 pub fn log_loaded(selector: &mut Selector, node: Node) {
-    let access = access(selector, node);
+    let access = selector.access(node);
     let may_be_weak = || match access.alias {
         Alias::Field(field) => selector.host.field(field).is_weak,
         alias => alias == Alias::Any && access.indexed,
@@ -28,7 +28,7 @@ pub fn log_loaded(selector: &mut Selector, node: Node) {
 }
 
 pub fn mark_card(selector: &mut Selector, node: Node, cell: Tile, value: Tile) {
-    let card = access(selector, node).card;
+    let card = selector.access(node).card;
     if card == Card::None {
         return;
     }

@@ -4,76 +4,16 @@
 //! computed where the HIR has it; in any other form it is absorbed, and so moves down to its root. A load moves only
 //! within its *epoch*, which any store, call, guard or safepoint ends.
 
-use std::ops::BitOr;
 use std::sync::LazyLock;
 
 use smallvec::SmallVec;
 
-use super::grammar::{Form, RULES, Terminal};
-use super::{Selector, Tile};
+use super::Selector;
+use super::grammar::RULES;
+use super::rule::{Child, Node, Rule};
+use super::terms::{Form, Forms, Terminal};
+use super::tile::Tile;
 use crate::ir::{Block, Effects, Op, Value};
-
-/// A set of forms.
-#[derive(Clone, Copy)]
-pub struct Forms(u32);
-
-impl Forms {
-    pub const fn of(mut forms: &[Form]) -> Forms {
-        let mut bits = 0;
-        while let [first, rest @ ..] = forms {
-            bits |= 1 << *first as u32;
-            forms = rest;
-        }
-        Forms(bits)
-    }
-}
-
-impl BitOr for Forms {
-    type Output = Forms;
-    fn bitor(self, other: Forms) -> Forms {
-        Forms(self.0 | other.0)
-    }
-}
-
-/// Which node a rule's child is.
-#[derive(Clone, Copy)]
-pub enum Child {
-    Arg(usize),
-    Last,
-    /// The node itself, in a form that an earlier rule gave it.
-    Itself,
-}
-
-/// A node, as a rule sees it.
-#[derive(Clone, Copy)]
-pub struct Node {
-    pub value: Value,
-    /// The first two arguments have changed places.
-    pub is_swapped: bool,
-}
-
-pub type Action = fn(&mut Selector, Node, &[Tile]) -> Tile;
-
-pub struct Rule {
-    pub form: Form,
-    pub terminals: &'static [Terminal],
-    pub children: &'static [(Child, Forms)],
-    pub cost: i8,
-    pub may_swap: bool,
-    pub condition: Option<fn(&Selector, Node) -> bool>,
-    /// With none, the children's tiles go straight to the rule above.
-    pub action: Option<Action>,
-}
-
-#[derive(Clone, Copy, Default)]
-pub struct Label {
-    forms: u32,
-    /// The cost of each form, less what the children would cost by themselves.
-    costs: [i8; Form::COUNT],
-    /// For each form, twice the rule's index, plus one if it is swapped.
-    choices: [u8; Form::COUNT],
-    epoch: u32,
-}
 
 static RULES_BY_TERMINAL: LazyLock<Vec<Vec<u8>>> = LazyLock::new(|| {
     let mut index = vec![Vec::new(); Terminal::COUNT];
@@ -126,16 +66,6 @@ impl Selector<'_> {
         children.try_fold(rule.cost, |sum, &(child, forms)| Some(sum.saturating_add(self.best(node, child, forms)?.2)))
     }
 
-    pub fn child(&self, node: Node, child: Child) -> Value {
-        let args = self.graph.args(node.value);
-        match child {
-            Child::Arg(index) if index < 2 => args[index ^ usize::from(node.is_swapped)],
-            Child::Arg(index) => args[index],
-            Child::Last => args[args.len() - 1],
-            Child::Itself => node.value,
-        }
-    }
-
     /// The cheapest of the `wanted` forms in which a child can be had, and what that adds to the rule's cost.
     fn best(&self, node: Node, child: Child, wanted: Forms) -> Option<(Value, Form, i8)> {
         let value = self.child(node, child);
@@ -178,11 +108,9 @@ impl Selector<'_> {
     }
 
     /// The rule that gives `value` in `form`.
-    pub fn choice(&self, value: Value, form: Form) -> Option<(&'static Rule, Node)> {
-        let label = &self.labels[value];
-        let choice = label.choices[form as usize];
-        let node = Node { value, is_swapped: choice & 1 != 0 };
-        (label.forms >> form as usize & 1 != 0).then(|| (&RULES[usize::from(choice / 2)], node))
+    fn choice(&self, value: Value, form: Form) -> Option<(&'static Rule, Node)> {
+        let node = self.matched(value, form)?;
+        Some((&RULES[usize::from(self.labels[value].choices[form as usize] / 2)], node))
     }
 
     /// Finds the nodes that are computed by themselves. Users must be visited before what they use. Fails with an

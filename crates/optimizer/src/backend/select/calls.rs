@@ -6,8 +6,9 @@ use dewar_host::{MethodHints, SafepointKind, Symbol};
 use dewar_x64::{Gpr, Xmm};
 use smallvec::SmallVec;
 
-use super::burs::Node;
-use super::{Arg, Selector, Tile};
+use super::Selector;
+use super::rule::Node;
+use super::tile::{Arg, Tile};
 use crate::backend::lir::{Constraint, Op, Register, Role, Type};
 use crate::ir::{self, Value};
 
@@ -61,7 +62,7 @@ pub fn receive_parameters(selector: &mut Selector) {
     }
     selector.emit(Op::Receive, &in_registers.iter().map(|&(_, arg)| arg).collect::<Args>());
     for (value, arrived) in in_registers {
-        settle(selector, value, arrived.0);
+        settle(selector, value, arrived.tile);
     }
     for (value, word) in on_stack {
         settle(selector, value, word);
@@ -93,7 +94,7 @@ pub fn call(selector: &mut Selector, node: Node, _: &[Tile]) -> Tile {
     for &argument in passed {
         let place = place_argument(&mut assigner, integers, graph[argument].ty);
         let constraint = place.map_or_else(|word| Constraint::Outgoing(word as u16), Constraint::Fixed);
-        args.push(Arg(selector.outgoing(argument), Role::Use, constraint));
+        args.push(selector.outgoing(argument).with(Role::Use, constraint));
     }
     selector.lir.outgoing_words = selector.lir.outgoing_words.max(assigner.stack_words as u32);
     let ty = graph[value].ty;
@@ -104,7 +105,7 @@ pub fn call(selector: &mut Selector, node: Node, _: &[Tile]) -> Tile {
         _ => selector.emit(op, &args),
     };
     if let Some(arrived) = result {
-        settle(selector, value, arrived.0);
+        settle(selector, value, arrived.tile);
     }
     Tile::Done
 }
@@ -114,7 +115,7 @@ pub fn call_helper(selector: &mut Selector, node: Node, _: &[Tile]) -> Tile {
     let (result, words) = (selector.result(node.value), selector.graph.args(node.value));
     if !selector.abi.calls.helpers_keep_registers {
         let mut args = Args::from_slice(&[result.at(Gpr::Rax)]);
-        args.extend((0..).zip(words).map(|(at, &word)| Arg(selector.tile(word), Role::Use, Constraint::Outgoing(at))));
+        args.extend((0..).zip(words).map(|(at, &word)| selector.tile(word).with(Role::Use, Constraint::Outgoing(at))));
         selector.lir.outgoing_words = selector.lir.outgoing_words.max(words.len() as u32);
         return selector.emit_at(node.value, SafepointKind::Helper, Op::CallRuntime(helper), &args);
     }
@@ -154,7 +155,7 @@ pub fn other(selector: &mut Selector, node: Node, _: &[Tile]) -> Tile {
         (ir::Op::Exception, _) => {
             let exception = incoming(selector, value, Gpr::Rax.into());
             selector.emit(Op::Receive, &[exception]);
-            settle(selector, value, exception.0)
+            settle(selector, value, exception.tile)
         }
         (ir::Op::Fence { store_load: true }, _) => selector.emit(Op::Fence, &[]),
         (ir::Op::Kernel(id), _) => super::kernel::kernel(selector, value, id),

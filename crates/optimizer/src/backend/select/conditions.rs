@@ -6,9 +6,10 @@ use dewar_host::sequences::memory_size;
 use dewar_host::{SafepointKind, TrapReason};
 use dewar_x64::{AluOp, Cond, FloatUnit, Gpr, Predicate, Size};
 
+use super::Selector;
 use super::arithmetic::two_address;
-use super::burs::{Child, Node};
-use super::{Address, Selector, Tile};
+use super::rule::{Child, Node};
+use super::tile::{Address, Tile};
 use crate::backend::lir::{Condition, Op, Type};
 use crate::ir::{self, Ordering3};
 

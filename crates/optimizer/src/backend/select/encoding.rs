@@ -5,8 +5,8 @@ use dewar_host::Stored;
 use dewar_host::abi::REFERENCE_SHIFT;
 use dewar_x64::{AluOp, Scale, ShiftOp, Size};
 
-use super::operands::NEAR;
-use super::{Address, Arg, Selector, Tile};
+use super::Selector;
+use super::tile::{Address, NEAR, Tile};
 use crate::backend::lir::{Constant, Constraint, Op, Role, Type, VReg, VRegData};
 use crate::ir::{self, Value};
 
@@ -24,8 +24,8 @@ impl Selector<'_> {
             return Tile::Reg(self.long_constant(0));
         }
         let (address, object) = (self.extra_result(Type::Address), Address::of_object(self.vreg(value)));
-        self.emit(Op::Lea(Size::Qword), &[address, Arg(Tile::Mem(object), Role::TiedUse, Constraint::Register)]);
-        address.0
+        self.emit(Op::Lea(Size::Qword), &[address, Tile::Mem(object).with(Role::TiedUse, Constraint::Register)]);
+        address.tile
     }
 
     /// Defines a reference by its object's address.
@@ -58,7 +58,7 @@ impl Selector<'_> {
         let load = |this: &mut Self, ty, cell: Tile| {
             let loaded = this.extra_result(ty);
             this.emit(Op::Load(Kind::Long), &[loaded, cell.any()]);
-            loaded.0
+            loaded.tile
         };
         if stored == Stored::Handle {
             cell = Tile::Mem(Address::of(load(self, Type::Long, cell)));
@@ -70,6 +70,6 @@ impl Selector<'_> {
         let (address, distance) = (load(self, Type::Long, cell), self.extra_result(Type::Long));
         let base = Tile::Reg(self.long_constant(self.abi.records.base as i64));
         self.emit(Op::Alu(AluOp::Sub, Size::Qword), &[distance, address.any().tied(), base.register().late()]);
-        self.shift_down(value, distance.0, self.abi.records.shift)
+        self.shift_down(value, distance.tile, self.abi.records.shift)
     }
 }

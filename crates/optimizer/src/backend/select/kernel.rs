@@ -1,6 +1,7 @@
 //! A vector kernel is one instruction, which borrows its vectors from the register allocator as temporaries.
 
-use super::{Arg, Selector, Tile};
+use super::Selector;
+use super::tile::Tile;
 use crate::backend::lir::{Constraint, Op, Role, Type};
 use crate::ir::{self, KernelId, Value};
 
@@ -12,7 +13,7 @@ pub fn kernel(selector: &mut Selector, value: Value, id: KernelId) -> Tile {
     let results = later.filter(|&&other| graph[other].op == ir::Op::KernelResult).take(kernel.outputs.len());
     args.extend(results.map(|&result| selector.result(result)));
     let vectors = (0..kernel.registers).map(|_| selector.lir.new_vreg(Type::Double));
-    args.extend(vectors.map(|vector| Arg(Tile::Reg(vector), Role::Temp, Constraint::Register)));
+    args.extend(vectors.map(|vector| Tile::Reg(vector).with(Role::Temp, Constraint::Register)));
     args.extend(graph.args(value).iter().map(|&argument| selector.tile(argument).register()));
     selector.emit(Op::Kernel(id), &args)
 }

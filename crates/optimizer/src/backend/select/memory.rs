@@ -4,43 +4,39 @@ use dewar_classfile::Kind;
 use dewar_host::Stored;
 use dewar_x64::{Cond, Gpr, Scale, Size};
 
+use super::Selector;
 use super::arithmetic::alu_op;
 use super::barriers::{log_loaded, log_overwritten, mark_card};
-use super::burs::{Child, Node};
-use super::grammar::Form;
-use super::operands::NEAR;
-use super::{Address, Selector, Tile};
+use super::rule::{Child, Node};
+use super::terms::Form;
+use super::tile::{Address, NEAR, Tile};
 use crate::backend::lir::{Op, Type};
 use crate::ir::{self, Access, Card, Order};
-
-pub fn access(selector: &Selector, node: Node) -> Access {
-    selector.graph[node.value].op.access().expect("the rule is for accesses")
-}
 
 fn is_near(access: Access) -> bool {
     i64::from(access.offset).abs() < NEAR
 }
 
 pub fn is_plain(selector: &Selector, node: Node) -> bool {
-    !access(selector, node).indexed
+    !selector.access(node).indexed
 }
 
 pub fn is_raw(selector: &Selector, node: Node) -> bool {
-    let access = access(selector, node);
+    let access = selector.access(node);
     let base = selector.graph[selector.child(node, Child::Arg(0))].ty;
     base == ir::Type::Long && !access.indexed && is_near(access) && access.card != Card::Object
 }
 
 pub fn is_indexed(selector: &Selector, node: Node) -> bool {
-    access(selector, node).indexed
+    selector.access(node).indexed
 }
 
 pub fn has_near_index(selector: &Selector, node: Node) -> bool {
-    is_indexed(selector, node) && is_near(access(selector, node))
+    is_indexed(selector, node) && is_near(selector.access(node))
 }
 
 pub fn is_bytewise(selector: &Selector, node: Node) -> bool {
-    is_indexed(selector, node) && access(selector, node).scale == 0
+    is_indexed(selector, node) && selector.access(node).scale == 0
 }
 
 /// Whether the `c` of an index `i + c` can join the displacement. An `Int` is zero-extended, which gives the same
@@ -50,7 +46,7 @@ pub fn index_splits(selector: &Selector, node: Node) -> bool {
         return false;
     }
     let (graph, index) = (selector.graph, selector.child(node, Child::Arg(1)));
-    selector.choice(index, Form::Displaced).is_some_and(|(_, sum)| {
+    selector.matched(index, Form::Displaced).is_some_and(|sum| {
         graph[index].ty == ir::Type::Long
             || selector.constant_arg(sum, 1).is_some_and(|constant| constant <= 0)
             || crate::fold::range(graph, selector.child(sum, Child::Arg(0))).min >= 0
@@ -62,7 +58,7 @@ pub fn splits_bytewise(selector: &Selector, node: Node) -> bool {
 }
 
 pub fn address(selector: &mut Selector, node: Node, tiles: &[Tile]) -> Tile {
-    let access = access(selector, node);
+    let access = selector.access(node);
     let base = match tiles[0] {
         Tile::Relative(register, _) => return Tile::Relative(register, access.offset),
         Tile::Reg(vreg) if selector.lir.ty(vreg) == Type::Reference => Address::of_object(vreg),
@@ -81,23 +77,23 @@ pub fn address(selector: &mut Selector, node: Node, tiles: &[Tile]) -> Tile {
     if let Some((reference, _)) = address.index {
         let decoded = selector.extra_result(Type::Address);
         selector.emit(Op::Lea(Size::Qword), &[decoded, Tile::Mem(Address::of_object(reference)).any()]);
-        address.base = Some(decoded.0.vreg());
+        address.base = Some(decoded.tile.vreg());
     }
     Tile::Mem(Address { index: Some((index, Scale::from_log2(access.scale.into()))), ..address })
 }
 
 pub fn is_whole(selector: &Selector, node: Node) -> bool {
-    let access = access(selector, node);
+    let access = selector.access(node);
     access.order == Order::Plain && access.stored == Stored::Direct && access.kind.size() >= 4
 }
 
 pub fn is_narrow(selector: &Selector, node: Node) -> bool {
-    let access = access(selector, node);
+    let access = selector.access(node);
     access.order == Order::Plain && access.kind.size() < 4
 }
 
 pub fn load(selector: &mut Selector, node: Node, tiles: &[Tile]) -> Tile {
-    match access(selector, node) {
+    match selector.access(node) {
         Access { stored: Stored::Direct, kind, .. } => selector.compute(node.value, Op::Load(kind), &[tiles[0].any()]),
         Access { stored, .. } => selector.load_encoded(node.value, tiles[0], stored),
     };
@@ -107,11 +103,11 @@ pub fn load(selector: &mut Selector, node: Node, tiles: &[Tile]) -> Tile {
 
 pub fn narrows_as_much(selector: &Selector, node: Node) -> bool {
     let stored = selector.graph[selector.child(node, Child::Last)].op;
-    matches!(stored, ir::Op::Narrow(kind) if kind != Kind::Boolean && kind.size() >= access(selector, node).kind.size())
+    matches!(stored, ir::Op::Narrow(kind) if kind != Kind::Boolean && kind.size() >= selector.access(node).kind.size())
 }
 
 pub fn store(selector: &mut Selector, node: Node, tiles: &[Tile]) -> Tile {
-    let access = access(selector, node);
+    let access = selector.access(node);
     log_overwritten(selector, node, tiles[0]);
     selector.emit(Op::Store(access.kind), &[tiles[0].any(), tiles[1].register()]);
     if !matches!(tiles[1], Tile::Imm(0)) {
@@ -124,8 +120,8 @@ pub fn store(selector: &mut Selector, node: Node, tiles: &[Tile]) -> Tile {
 }
 
 pub fn stores_where_it_loaded(selector: &Selector, node: Node) -> bool {
-    let (graph, stored) = (selector.graph, access(selector, node));
-    selector.choice(selector.child(node, Child::Last), Form::Modified).is_some_and(|(_, modified)| {
+    let (graph, stored) = (selector.graph, selector.access(node));
+    selector.matched(selector.child(node, Child::Last), Form::Modified).is_some_and(|modified| {
         let load = selector.child(modified, Child::Arg(0));
         graph[load].op == ir::Op::Load(stored) && graph.args(load) == &graph.args(node.value)[..stored.address_args()]
     })
@@ -166,7 +162,7 @@ pub fn compare_exchange(selector: &mut Selector, node: Node, tiles: &[Tile]) -> 
     match selector.graph[node.value].op {
         ir::Op::CompareAndSet(_) => selector.compute(node.value, Op::Set(Cond::Equal), &[]),
         // When it stores, the instruction leaves the upper half of `rax` as it was.
-        _ => selector.compute(node.value, Op::Load(access(selector, node).kind), &[old.0.any().tied()]),
+        _ => selector.compute(node.value, Op::Load(selector.access(node).kind), &[old.tile.any().tied()]),
     };
     mark_card(selector, node, tiles[0], tiles[2]);
     Tile::Done

@@ -1,4 +1,16 @@
-//! Instruction selection: HIR to LIR, by the cost-labelled tree [`grammar`].
+//! Instruction selection: HIR to LIR, by a cost-labelled tree grammar.
+//!
+//! The [`Selector`] here appends instructions. Each module uses only those above it.
+//!
+//! ```text
+//! usage, tile, terms, rule   how values are used, what subtrees are reduced to, and what rules are made of
+//! encoding, barriers         what a host wants done around calls and reference stores
+//! operands, arithmetic       the rules' conditions and actions
+//! conditions, memory         the same, which build on those
+//! kernel, calls              the same, for what is no tree
+//! grammar                    the rules
+//! burs                       the matcher
+//! ```
 
 mod arithmetic;
 mod barriers;
@@ -10,81 +22,32 @@ mod grammar;
 mod kernel;
 mod memory;
 mod operands;
+mod rule;
+mod terms;
+mod tile;
 mod usage;
 
 use cranelift_entity::SecondaryMap;
 use cranelift_entity::packed_option::PackedOption;
 
-use dewar_host::{Abi, Host, SafepointKind, Symbol, TrapReason};
-use dewar_x64::{Cond, CpuFeatures, Gpr, Scale, Size};
+use dewar_host::{Abi, Host, SafepointKind, TrapReason};
+use dewar_x64::{Cond, CpuFeatures, Scale, Size};
 use smallvec::SmallVec;
 
 use super::lir::{
-    self, Condition, Constant, Constraint, Frame, FrameData, Lir, Op, Operand, Register, RegisterSet, Role, Site,
-    SiteData, Span, Type, VReg, VRegData,
+    self, Condition, Constant, Constraint, Frame, FrameData, Lir, Op, Operand, RegisterSet, Role, Site, SiteData, Span,
+    Type, VReg, VRegData,
 };
 use super::schedule::Schedule;
 use crate::Bailout;
 use crate::inspect::Trace;
 use crate::ir::{self, Block, Graph, StateId, Value};
-use grammar::Form;
+use terms::Form;
+use tile::{Address, Arg, Tile};
 
 pub struct Selection {
     pub lir: Lir,
     pub vregs: SecondaryMap<Value, PackedOption<VReg>>,
-}
-
-/// What a subtree has been reduced to.
-#[derive(Clone, Copy, Debug)]
-enum Tile {
-    Done,
-    Reg(VReg),
-    Imm(i32),
-    Sym(Symbol),
-    Literal(i64),
-    Relative(Gpr, i32),
-    Mem(Address),
-    Flags(Condition),
-}
-
-#[derive(Clone, Copy, Debug)]
-struct Address {
-    base: Option<VReg>,
-    index: Option<(VReg, Scale)>,
-    displacement: i32,
-    symbol: Option<Symbol>,
-}
-
-/// An operand to be. The registers of an address take its role, and are always constrained to registers.
-#[derive(Clone, Copy)]
-struct Arg(Tile, Role, Constraint);
-
-impl Tile {
-    fn register(self) -> Arg {
-        Arg(self, Role::Use, Constraint::Register)
-    }
-
-    fn any(self) -> Arg {
-        Arg(self, Role::Use, Constraint::Any)
-    }
-
-    fn fixed(self, register: impl Into<Register>) -> Arg {
-        Arg(self, Role::Use, Constraint::Fixed(register.into()))
-    }
-}
-
-impl Arg {
-    fn tied(self) -> Arg {
-        if matches!(self.0, Tile::Reg(_)) { Arg(self.0, Role::TiedUse, self.2) } else { self }
-    }
-
-    fn late(self) -> Arg {
-        Arg(self.0, Role::LateUse, self.2)
-    }
-
-    fn at(self, register: impl Into<Register>) -> Arg {
-        Arg(self.0, self.1, Constraint::Fixed(register.into()))
-    }
 }
 
 struct Selector<'a> {
@@ -94,7 +57,7 @@ struct Selector<'a> {
     cpu: CpuFeatures,
     trace: Option<&'a Trace>,
     usage: SecondaryMap<Value, usage::Usage>,
-    labels: SecondaryMap<Value, burs::Label>,
+    labels: SecondaryMap<Value, rule::Label>,
     is_root: SecondaryMap<Value, bool>,
     lir: Lir,
     vregs: SecondaryMap<Value, PackedOption<VReg>>,
@@ -256,12 +219,12 @@ impl Selector<'_> {
     }
 
     fn result(&mut self, value: Value) -> Arg {
-        Arg(self.tile(value), Role::Def, Constraint::Register)
+        self.tile(value).with(Role::Def, Constraint::Register)
     }
 
     /// A result that is no value of the HIR.
     fn extra_result(&mut self, ty: Type) -> Arg {
-        Arg(Tile::Reg(self.lir.new_vreg(ty)), Role::Def, Constraint::Register)
+        Tile::Reg(self.lir.new_vreg(ty)).with(Role::Def, Constraint::Register)
     }
 
     fn temp(&mut self) -> Arg {
@@ -269,7 +232,7 @@ impl Selector<'_> {
     }
 
     fn temp_of(&mut self, ty: Type) -> Arg {
-        Arg(Tile::Reg(self.lir.new_vreg(ty)), Role::Temp, Constraint::Register)
+        Tile::Reg(self.lir.new_vreg(ty)).with(Role::Temp, Constraint::Register)
     }
 
     /// Emits an instruction whose first operand is `value`.
@@ -296,7 +259,7 @@ impl Selector<'_> {
 
     fn push(&mut self, op: Op, args: &[Arg], site: Option<Site>) -> Tile {
         let operands = &mut self.lir.operands;
-        for &Arg(tile, role, constraint) in args {
+        for &Arg { tile, role, constraint } in args {
             match tile {
                 Tile::Reg(vreg) => operands.push(Operand::Value { vreg, role, constraint }),
                 Tile::Imm(value) => operands.push(Operand::Immediate(value)),
@@ -324,7 +287,7 @@ impl Selector<'_> {
     /// Lets the instruction fault in place of the pending null check, or pass it, or else emits the check first.
     fn fold_null_check(&mut self, op: Op, args: &[Arg]) -> Option<Site> {
         let (guard, reference) = self.null_check?;
-        let accessed = args.iter().find_map(|arg| match arg.0 {
+        let accessed = args.iter().find_map(|arg| match arg.tile {
             Tile::Mem(address) if !matches!(op, Op::Lea(_)) && address.symbol.is_none() => Some(address),
             _ => None,
         });

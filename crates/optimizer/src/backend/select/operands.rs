@@ -1,58 +1,13 @@
 //! Rules that emit nothing: constants as operands, and the parts of an address.
 
 use dewar_host::Symbol;
-use dewar_host::abi::{REFERENCE_SHIFT, THREAD};
+use dewar_host::abi::THREAD;
 use dewar_x64::Scale;
 
-use super::burs::{Child, Node};
-use super::{Address, Selector, Tile};
-use crate::backend::lir::VReg;
+use super::Selector;
+use super::rule::Node;
+use super::tile::{Address, NEAR, Tile};
 use crate::ir::Op;
-
-/// Small displacements stay below this, so that a few of them, scaled, still fit 32 bits.
-pub const NEAR: i64 = 1 << 24;
-
-impl Address {
-    pub const ZERO: Address = Address { base: None, index: None, displacement: 0, symbol: None };
-
-    pub fn of_object(reference: VReg) -> Address {
-        Address { index: Some((reference, Scale::from_log2(REFERENCE_SHIFT.into()))), ..Address::ZERO }
-    }
-
-    pub fn of(tile: Tile) -> Address {
-        Address::ZERO.plus(tile)
-    }
-
-    /// The rules never add more than two registers, or two scaled ones.
-    pub fn plus(self, tile: Tile) -> Address {
-        match tile {
-            Tile::Reg(vreg) if self.base.is_none() => Address { base: Some(vreg), ..self },
-            Tile::Reg(vreg) => Address { index: Some((vreg, Scale::X1)), ..self },
-            Tile::Imm(value) => Address { displacement: self.displacement + value, ..self },
-            Tile::Sym(symbol) => Address { symbol: Some(symbol), ..self },
-            Tile::Mem(Address { base, index, displacement, symbol }) => {
-                let sum = Address { index: self.index.or(index), symbol: self.symbol.or(symbol), ..self };
-                base.map_or(sum, |base| sum.plus(Tile::Reg(base))).plus(Tile::Imm(displacement))
-            }
-            _ => unreachable!("{tile:?} is no part of an address"),
-        }
-    }
-}
-
-impl Tile {
-    pub fn vreg(self) -> VReg {
-        match self {
-            Tile::Reg(vreg) => vreg,
-            _ => unreachable!("the rule asks for a register, not {self:?}"),
-        }
-    }
-}
-
-impl Selector<'_> {
-    pub fn constant_arg(&self, node: Node, index: usize) -> Option<i64> {
-        self.graph.as_const(self.child(node, Child::Arg(index)))
-    }
-}
 
 pub fn fits_immediate(selector: &Selector, node: Node) -> bool {
     selector.graph.as_const(node.value).is_some_and(|bits| i32::try_from(bits).is_ok())

@@ -3,9 +3,9 @@
 use dewar_classfile::{FieldType, Kind};
 use dewar_host::abi::Leaf;
 
-use super::objects::{clone_instance, constant_class, record_of_mirror};
+use super::classes::{constant_class, record_of_mirror};
+use super::objects::clone_instance;
 use super::{Built, known};
-use crate::build::memory::Cell;
 use crate::build::{Builder, Step, Stop};
 use crate::fold::{Emit, Test};
 use crate::ir::{Cond, Facts, Op, Type, Value};
@@ -15,11 +15,6 @@ const MAX_UNROLLED_COPY: i64 = 6;
 
 fn element_kind(builder: &Builder, array: Value) -> Option<Kind> {
     builder.elements(builder.facts(array)).map(|(kind, _)| kind)
-}
-
-/// For the leaf call that follows.
-pub fn address_of(builder: &mut Builder, cell: Cell) -> Value {
-    builder.operate(Op::AddressOf(cell.access), Type::Long, cell, &[])
 }
 
 /// The size of `count` elements, which is not negative.
@@ -48,7 +43,7 @@ fn copy_elements(builder: &mut Builder, kind: Kind, from: [Value; 2], to: [Value
         }
     } else {
         let bytes = byte_count(builder, kind, count);
-        let [to, from] = [to, from].map(|[array, index]| address_of(builder, builder.element(array, kind, index)));
+        let [to, from] = [to, from].map(|[array, index]| builder.address_of(builder.element(array, kind, index)));
         let leaf = if kind.is_reference() { Leaf::CopyReferences } else { Leaf::CopyBytes };
         builder.append(Op::CallLeaf(leaf), Type::Void, &[to, from, bytes]);
     }

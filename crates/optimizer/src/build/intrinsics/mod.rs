@@ -2,10 +2,13 @@
 //! arguments are not of the kind that the intrinsic expects.
 
 mod arrays;
+mod classes;
+mod handles;
 mod numbers;
 mod objects;
 mod routines;
 mod strings;
+mod threads;
 mod unsafe_access;
 
 use dewar_host::{MethodInfo, TrapReason};
@@ -13,6 +16,7 @@ use dewar_x64::{CpuFeatures, FloatUnit};
 
 use self::Intrinsic::{Code, Pure, PureWith};
 use super::calls::Call;
+use super::knowledge::Decision;
 use super::{Builder, Step, Stop};
 use crate::fold::{Emit, Test};
 use crate::ir::{Cond, Op, Ordering3, Rounding, Type, Value};
@@ -95,7 +99,7 @@ const TABLE: &[(&str, &[Row])] = &[
         "java/lang/Object",
         &[
             ("<init>", "", Code(objects::construct)),
-            ("getClass", "", Code(objects::get_class)),
+            ("getClass", "", Code(classes::get_class)),
             ("hashCode", "", Code(objects::identity_hash)),
             ("clone", "", Code(arrays::clone)),
         ],
@@ -107,22 +111,22 @@ const TABLE: &[(&str, &[Row])] = &[
     (
         "java/lang/Class",
         &[
-            ("isInstance", "", Code(objects::is_instance)),
-            ("cast", "", Code(objects::cast)),
-            ("isAssignableFrom", "", Code(objects::is_assignable_from)),
-            ("isArray", "", Code(|b, args| objects::class_flag(b, args, |class| class.element.is_some()))),
-            ("isPrimitive", "", Code(|b, args| objects::class_flag(b, args, |class| class.is_primitive))),
-            ("isInterface", "", Code(|b, args| objects::class_flag(b, args, |class| class.flags.is_interface()))),
-            ("getComponentType", "", Code(objects::component_type)),
-            ("getSuperclass", "", Code(objects::superclass)),
+            ("isInstance", "", Code(classes::is_instance)),
+            ("cast", "", Code(classes::cast)),
+            ("isAssignableFrom", "", Code(classes::is_assignable_from)),
+            ("isArray", "", Code(|b, args| classes::class_flag(b, args, |class| class.element.is_some()))),
+            ("isPrimitive", "", Code(|b, args| classes::class_flag(b, args, |class| class.is_primitive))),
+            ("isInterface", "", Code(|b, args| classes::class_flag(b, args, |class| class.flags.is_interface()))),
+            ("getComponentType", "", Code(classes::component_type)),
+            ("getSuperclass", "", Code(classes::superclass)),
         ],
     ),
     (
         "java/lang/Thread",
         &[
-            ("currentThread", "", Code(objects::current_thread)),
-            ("currentCarrierThread", "", Code(objects::carrier_thread)),
-            ("scopedValueCache", "", Code(objects::scoped_value_cache)),
+            ("currentThread", "", Code(threads::current_thread)),
+            ("currentCarrierThread", "", Code(threads::carrier_thread)),
+            ("scopedValueCache", "", Code(threads::scoped_value_cache)),
             ("onSpinWait", "", Code(|b, _| effect(b, Op::SpinHint, &[]))),
             ("ensureMaterializedForStackWalk", "", NOTICE),
         ],
@@ -139,12 +143,12 @@ const TABLE: &[(&str, &[Row])] = &[
     ),
     ("java/lang/ref/Reference", REFERENCE),
     ("java/lang/ref/PhantomReference", REFERENCE),
-    ("jdk/internal/reflect/Reflection", &[("getCallerClass", "", Code(objects::caller_class))]),
+    ("jdk/internal/reflect/Reflection", &[("getCallerClass", "", Code(classes::caller_class))]),
     (
         "java/lang/invoke/MethodHandleImpl",
         &[
-            ("profileBoolean", "", Code(objects::profile_boolean)),
-            ("isCompileConstant", "", Code(objects::is_compile_constant)),
+            ("profileBoolean", "", Code(handles::profile_boolean)),
+            ("isCompileConstant", "", Code(handles::is_compile_constant)),
         ],
     ),
     (
@@ -225,7 +229,7 @@ impl Builder<'_> {
     /// Goes on where `test` holds. It must come before the intrinsic's effects.
     fn require(&mut self, test: Test) -> Step<()> {
         let may_trap = self.may_trap(TrapReason::Intrinsic);
-        if may_trap && !matches!(self.decide(test), super::knowledge::Decision::Known(false, _)) {
+        if may_trap && !matches!(self.decide(test), Decision::Known(false, _)) {
             return self.guard(test, TrapReason::Intrinsic).map(drop);
         }
         self.leave_to_method(test.negated())

@@ -3,7 +3,7 @@
 use dewar_classfile::{FieldType, Kind};
 use dewar_host::{MethodInfo, Routine, RoutineArgument};
 
-use super::arrays::{address_of, non_null_length};
+use super::arrays::non_null_length;
 use super::{Built, known};
 use crate::build::{Builder, Step};
 use crate::ir::{Cond, Op, Type, Value};
@@ -19,7 +19,7 @@ pub fn call(builder: &mut Builder, routine: Routine, info: &MethodInfo, args: &[
         routine.arguments.iter().map(|&argument| check(builder, argument, info, args)).collect::<Step<_>>()?;
     let pass = |argument| match argument {
         Checked::Value(value) => value,
-        Checked::Element { array, kind, index } => address_of(builder, builder.element(array, kind, index)),
+        Checked::Element { array, kind, index } => builder.address_of(builder.element(array, kind, index)),
     };
     let passed: Vec<Value> = checked.into_iter().map(pass).collect();
     let ty = if routine.returns.is_some() { Type::Void } else { Type::of(info.descriptor.result().kind()) };

@@ -4,16 +4,11 @@ use dewar_classfile::Kind;
 use dewar_host::abi::Leaf;
 
 use super::Built;
-use super::arrays::{address_of, byte_count, non_null_length};
+use super::arrays::{byte_count, non_null_length};
 use crate::build::memory::Cell;
-use crate::build::{Builder, Stop};
+use crate::build::{Builder, Step, Stop};
 use crate::fold::{Emit, Test};
 use crate::ir::{Alias, Cond, Op, Type, Value};
-
-/// The index that a leaf finds, or -1.
-fn search(builder: &mut Builder, leaf: Leaf, args: &[Value]) -> Value {
-    builder.append(Op::CallLeaf(leaf), Type::Long, args)
-}
 
 pub fn equals(builder: &mut Builder, args: &[Value]) -> Built {
     let (length, other_length) = (non_null_length(builder, args[0])?, non_null_length(builder, args[1])?);
@@ -50,8 +45,8 @@ fn equal_words(builder: &mut Builder, arrays: [Value; 2], last: Value) -> Value 
 
 fn equal_bytes(builder: &mut Builder, arrays: [Value; 2], length: Value) -> Value {
     let (bytes, zero) = (byte_count(builder, Kind::Byte, length), builder.graph.int(0));
-    let [one, other] = arrays.map(|array| address_of(builder, builder.element(array, Kind::Byte, zero)));
-    let found = search(builder, Leaf::Mismatch, &[one, other, bytes]);
+    let [one, other] = arrays.map(|array| builder.address_of(builder.element(array, Kind::Byte, zero)));
+    let found = builder.append(Op::CallLeaf(Leaf::Mismatch), Type::Long, &[one, other, bytes]);
     let are_equal = builder.zero_test(Cond::Lt, found);
     builder.truth(are_equal)
 }
@@ -63,8 +58,8 @@ pub fn index_of_byte(builder: &mut Builder, args: &[Value]) -> Built {
     builder.require(Test::new(Cond::BelowEq, from, end))?;
     let (count, wanted) = (builder.binary(Op::Sub, end, from), builder.with_int(Op::And, wanted, 0xff));
     let bytes = byte_count(builder, Kind::Byte, count);
-    let start = address_of(builder, builder.element(array, Kind::Byte, from));
-    let found = search(builder, Leaf::FindByte, &[start, wanted, bytes]);
+    let start = builder.address_of(builder.element(array, Kind::Byte, from));
+    let found = builder.append(Op::CallLeaf(Leaf::FindByte), Type::Long, &[start, wanted, bytes]);
     let found = builder.emit(Op::Convert, Type::Int, &[found]);
     let (is_missing, index) = (builder.zero_test(Cond::Lt, found), builder.binary(Op::Add, from, found));
     Ok(Some(builder.select(is_missing, found, index)))
@@ -77,14 +72,14 @@ pub fn mismatch(builder: &mut Builder, args: &[Value]) -> Built {
     let length = byte_count(builder, Kind::Byte, length);
     let bytes = builder.binary(Op::Shl, length, scale);
     let [one, other] = [(one, one_offset), (other, other_offset)]
-        .map(|(base, offset)| address_of(builder, Cell::at(base, Kind::Byte, Alias::Any, 0).indexed(offset, 1)));
-    let found = search(builder, Leaf::Mismatch, &[one, other, bytes]);
+        .map(|(base, offset)| builder.address_of(Cell::at(base, Kind::Byte, Alias::Any, 0).indexed(offset, 1)));
+    let found = builder.append(Op::CallLeaf(Leaf::Mismatch), Type::Long, &[one, other, bytes]);
     let index = builder.binary(Op::Shr, found, scale);
     Ok(Some(builder.emit(Op::Convert, Type::Int, &[index])))
 }
 
 /// The JDK checks the index before it calls `getChar` or `putChar`.
-fn char_cell(builder: &mut Builder, args: &[Value]) -> crate::build::Step<Cell> {
+fn char_cell(builder: &mut Builder, args: &[Value]) -> Step<Cell> {
     builder.require_that(args[0], Cond::Ne)?;
     let offset = builder.abi.objects.array_base(Kind::Byte);
     Ok(Cell::at(args[0], Kind::Char, Alias::Element(Kind::Byte), offset).indexed(args[1], Kind::Char.size()))

@@ -8,7 +8,7 @@ mod memory;
 
 use expect_test::Expect;
 
-use crate::ir::print;
+use crate::inspect::print;
 use crate::testing::{MockHost, graph_at};
 use crate::{Options, Request};
 

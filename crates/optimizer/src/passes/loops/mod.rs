@@ -22,12 +22,6 @@ use crate::ir::{Block, Edge, Graph, Op, StateId, Type, Value};
 /// A guard that some trips skip moves out of its loop if it runs on at least this share of them.
 const MIN_SHARE_OF_TRIPS: f32 = 0.1;
 
-/// The state in which predicates at the end of a preheader deoptimize, if the loop may have some.
-pub(super) fn entry_state(graph: &Graph, preheader: Block) -> Option<StateId> {
-    let &[.., entry, _] = &graph[preheader].body[..] else { return None };
-    graph[entry].state.expand().filter(|_| graph[entry].op == Op::LoopEntry)
-}
-
 /// Lets go of the values that only loop entries keep alive.
 pub(super) fn drop_entries(unit: &mut Unit) -> bool {
     let Graph { blocks, nodes, .. } = &mut *unit.graph;
@@ -120,7 +114,7 @@ impl<'a> Region<'a> {
     /// hardly ever fail. A bet from a profile may, and so may a check that some trips skip, since the path to it may
     /// be what makes it hold. Their predicates have other reasons, which fail apart.
     fn predicate(&self, graph: &Graph, host: &dyn Host, block: Block, reason: TrapReason) -> Option<Predicate> {
-        let state = entry_state(graph, self.preheader)?;
+        let state = graph.entry_state(self.preheader)?;
         let is_frequent = graph[block].frequency >= MIN_SHARE_OF_TRIPS * graph[self.header].frequency;
         let reason = match (reason, self.is_on_every_trip(block)) {
             (TrapReason::NullCheck | TrapReason::RangeCheck, true) => TrapReason::LoopPredicate,

@@ -5,14 +5,13 @@
 //! is copied once for each. Either way only the original leads on to the code after it, whose uses stay as they are.
 //! So a copy that comes to another exit hands its trip over to the original, which starts that trip again.
 
-use cranelift_entity::packed_option::PackedOption;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::counted::Counted;
 use super::{Region, polls};
 use crate::fold::Range;
-use crate::ir::{Block, Cond, Edge, Effects, Graph, Op, Pins, StateId, Type, Value};
+use crate::ir::{Block, Cond, Edge, Effects, Graph, Op, StateId, Type, Value};
 use crate::passes::Unit;
 use crate::passes::edit::{Cursor, copy_state};
 
@@ -323,9 +322,7 @@ impl<'a> Copier<'a> {
             Op::Guard(..) if value == self.exit => self.graph.append(block, Op::Anchor, Type::Void, &[]),
             op => {
                 let args: Values = self.graph.args(value).iter().map(|&arg| self.mapped(arg)).collect();
-                let pin = |pin: PackedOption<Value>| pin.map(|pin| self.mapped(pin)).into();
-                let Pins { non_null, class, bounds } = node.pins;
-                let pins = Pins { non_null: pin(non_null), class: pin(class), bounds: pin(bounds) };
+                let pins = node.pins.map(|pin| self.mapped(pin));
                 let state =
                     node.state.map(|state| copy_state(self.graph, state, &self.values, &mut self.states)).into();
                 let copy = self.graph.append(block, op, node.ty, &args);

@@ -10,7 +10,7 @@ use expect_test::Expect;
 
 use super::PASSES;
 use crate::Options;
-use crate::ir::print;
+use crate::inspect::print;
 use crate::testing::{MockHost, graph};
 
 /// `T.f` after the clean-up passes and those named.

@@ -1,16 +1,14 @@
-//! The tests that are known to hold at the walk's position.
+//! Decides tests by those that are known to hold at the walk's position.
 
 use cranelift_entity::SecondaryMap;
 use dewar_host::Host;
 
+use super::facts::FactStack;
 use super::prover::Prover;
 use crate::fold::{self, Test};
 use crate::ir::{Alias, Block, Cond, Graph, Type, Value};
 use crate::passes::Shape;
 use crate::passes::loops::counted::Counted;
-
-/// Older facts about a value are not looked at, which keeps a query in constant time.
-const MAX_FACTS_SEARCHED: usize = 12;
 
 /// Why a test has its outcome.
 #[derive(Clone, Copy)]
@@ -21,20 +19,9 @@ pub enum Reason {
     Above(Block),
 }
 
-/// A test that holds, filed under its first argument less any constant that is added to it.
-pub struct Fact {
-    pub test: Test,
-    pub block: Block,
-    guard: Option<Value>,
-    subject: Value,
-    older: Option<u32>,
-}
-
 pub struct Conditions {
     is_enabled: bool,
-    /// In the order of the dominator path.
-    facts: Vec<Fact>,
-    newest: SecondaryMap<Value, Option<u32>>,
+    facts: FactStack,
     /// For a loop header, how its counter compares with its first value.
     monotonic: SecondaryMap<Block, Option<Test>>,
 }
@@ -51,14 +38,12 @@ impl Conditions {
                 graph[counter].is_natural |= rises && fold::range(graph, counted.first).min >= 0;
             }
         }
-        Conditions { is_enabled, facts: Vec::new(), newest: SecondaryMap::with_capacity(graph.nodes.len()), monotonic }
+        Conditions { is_enabled, facts: FactStack::new(graph), monotonic }
     }
 
     /// Moves on to the next block in the dominator tree's preorder.
     pub fn enter(&mut self, graph: &Graph, shape: &Shape, block: Block) {
-        while let Some(fact) = self.facts.pop_if(|fact| !shape.dominators.dominates(fact.block, block)) {
-            self.newest[fact.subject] = fact.older;
-        }
+        self.facts.enter(&shape.dominators, block);
         if let Some(Test { cond, a, b }) = self.monotonic[block] {
             self.learn(graph, Test::new(cond, graph.resolve(a), graph.resolve(b)), block, None);
         }
@@ -67,35 +52,23 @@ impl Conditions {
         }
     }
 
-    pub fn learn(&mut self, graph: &Graph, test @ Test { cond, a, b }: Test, block: Block, guard: Option<Value>) {
-        let swapped = cond.swapped().map(|cond| Test::new(cond, b, a));
-        for test in [Some(test), swapped].into_iter().flatten() {
-            if let (true, (Some(subject), _)) = (self.is_enabled, graph.split_offset(test.a)) {
-                let older = self.newest[subject].replace(self.facts.len() as u32);
-                self.facts.push(Fact { test, block, guard, subject, older });
-            }
+    pub fn learn(&mut self, graph: &Graph, test: Test, block: Block, guard: Option<Value>) {
+        if self.is_enabled {
+            self.facts.learn(graph, test, block, guard);
         }
-    }
-
-    /// The facts on values that differ from this one by a constant at most. Newest first, each with its index, which
-    /// grows along the dominator path.
-    pub fn about(&self, graph: &Graph, value: Value) -> impl Iterator<Item = (u32, &Fact)> + use<'_> {
-        let newest = graph.split_offset(value).0.and_then(|subject| self.newest[subject]);
-        let indices = std::iter::successors(newest, |&index| self.facts[index as usize].older);
-        indices.take(MAX_FACTS_SEARCHED).map(|index| (index, &self.facts[index as usize]))
     }
 
     /// For a test in canonical form.
     pub fn decide(&self, graph: &Graph, host: &dyn Host, test: Test) -> Option<(bool, Reason)> {
-        for (_, fact) in self.about(graph, test.a) {
+        for (_, fact) in self.facts.about(graph, test.a) {
             if let Some(holds) = follows(graph, host, fact.test, test) {
                 return Some((holds, fact.guard.map_or(Reason::Above(fact.block), Reason::Guard)));
             }
         }
         match graph[test.a].ty {
             Type::Int if self.is_enabled => {
-                let (holds, newest) = Prover::new(graph, self).decide(test)?;
-                Some((holds, Reason::Above(newest.map_or(graph.entry, |index| self.facts[index as usize].block))))
+                let (holds, newest) = Prover::new(graph, &self.facts).decide(test)?;
+                Some((holds, Reason::Above(newest.map_or(graph.entry, |index| self.facts.block_of(index)))))
             }
             Type::Record => by_declared_class(graph, host, test).map(|holds| (holds, Reason::Above(graph.entry))),
             _ => None,

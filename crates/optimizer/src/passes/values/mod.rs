@@ -3,6 +3,7 @@
 //! `conditions` the use of earlier tests.
 
 mod conditions;
+mod facts;
 mod memory;
 mod prover;
 

@@ -1,6 +1,6 @@
 //! Proves inequalities between `Int`s, by a short search through known tests and sums with constants.
 
-use super::conditions::{Conditions, Fact};
+use super::facts::{Fact, FactStack};
 use crate::fold::{self, Range, Test};
 use crate::ir::{Cond, Graph, Op, Value};
 
@@ -16,19 +16,19 @@ type Proof = Option<u32>;
 
 pub struct Prover<'a> {
     graph: &'a Graph,
-    conditions: &'a Conditions,
+    facts: &'a FactStack,
     fuel: u32,
 }
 
 impl<'a> Prover<'a> {
-    pub fn new(graph: &'a Graph, conditions: &'a Conditions) -> Self {
-        Prover { graph, conditions, fuel: FUEL }
+    pub fn new(graph: &'a Graph, facts: &'a FactStack) -> Self {
+        Prover { graph, facts, fuel: FUEL }
     }
 
     pub fn decide(&mut self, test: Test) -> Option<(bool, Proof)> {
         let has_leads = |value: Value| {
             matches!(self.graph[value].op, Op::Add | Op::And | Op::Min | Op::Max)
-                || self.conditions.about(self.graph, value).next().is_some()
+                || self.facts.about(self.graph, value).next().is_some()
         };
         if !has_leads(test.a) && !has_leads(test.b) {
             return None;
@@ -92,8 +92,8 @@ impl<'a> Prover<'a> {
 
     /// Through something that `low` does not exceed.
     fn by_upper_bound(&mut self, low: Value, high: Term, slack: i64, depth: u32) -> Option<Proof> {
-        let (graph, conditions) = (self.graph, self.conditions);
-        let by_fact = conditions.about(graph, low).find_map(|(index, &Fact { test: Test { cond, a, b }, .. })| {
+        let (graph, facts) = (self.graph, self.facts);
+        let by_fact = facts.about(graph, low).find_map(|(index, &Fact { test: Test { cond, a, b }, .. })| {
             let gap = match cond {
                 Cond::Lt => 1,
                 Cond::Le | Cond::Eq => 0,
@@ -122,10 +122,10 @@ impl<'a> Prover<'a> {
 
     /// Through something that does not exceed `high`.
     fn by_lower_bound(&mut self, low: Term, high: Value, slack: i64, depth: u32) -> Option<Proof> {
-        let (graph, conditions) = (self.graph, self.conditions);
+        let (graph, facts) = (self.graph, self.facts);
         // A fact between two values is found from its lower end.
-        let mut facts = conditions.about(graph, high).take_while(|_| low.is_none());
-        let by_fact = facts.find_map(|(index, &Fact { test: Test { cond, a, b }, .. })| {
+        let mut lower_bounds = facts.about(graph, high).take_while(|_| low.is_none());
+        let by_fact = lower_bounds.find_map(|(index, &Fact { test: Test { cond, a, b }, .. })| {
             let (bound, gap) = match cond {
                 Cond::Gt => (Some(b), 1),
                 Cond::Ge | Cond::Eq => (Some(b), 0),

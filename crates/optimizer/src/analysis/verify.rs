@@ -11,8 +11,8 @@
 
 use cranelift_entity::SecondaryMap;
 
-use super::{Block, Cond, Effects, Graph, Op, Throws, Type, Value};
-use crate::analysis::{BlockOrder, Dominators};
+use super::{BlockOrder, Dominators};
+use crate::ir::{Block, Cond, Effects, Graph, Op, Throws, Type, Value};
 
 type Checked = Result<(), &'static str>;
 

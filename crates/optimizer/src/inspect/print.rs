@@ -1,8 +1,4 @@
-//! The IR as text, for dumps and golden tests.
-//!
-//! Blocks are numbered in reverse postorder and values in order of appearance, so the text does not depend on what
-//! was built and thrown away. Floating values are written where they are used. Dumps use the arenas' own numbers
-//! instead, which last from pass to pass.
+//! Instructions as text, for dumps and golden tests. Floating values are written where they are used.
 
 use std::fmt::{Result, Write};
 
@@ -10,23 +6,8 @@ use cranelift_entity::{EntityRef, SecondaryMap};
 use dewar_host::{ClassId, Home, Host, MethodId, ObjectId, Symbol};
 use rustc_hash::FxHashMap;
 
-use super::{Access, Alias, Block, Card, Graph, Op, Order, StateId, Throws, Type, Value};
-use crate::analysis::BlockOrder;
-use crate::inspect::{class_name, printable, short_name};
-
-/// With `details`, also shows frequencies, pins and the contents of frame states.
-pub fn print(graph: &Graph, host: &dyn Host, details: bool) -> String {
-    let order = BlockOrder::new(graph);
-    let mut numbers = SecondaryMap::new();
-    let named = |&value: &Value| graph[value].ty != Type::Void || details && is_pin(graph[value].op);
-    for (number, value) in order.blocks.iter().flat_map(|&block| graph.instructions(block)).filter(named).enumerate() {
-        numbers[value] = Some(number);
-    }
-    let mut printer =
-        Printer { graph, host, details, order: &order, numbers, objects: FxHashMap::default(), out: String::new() };
-    order.blocks.iter().try_for_each(|&block| printer.block(block)).expect("writing to a string cannot fail");
-    printer.out
-}
+use super::text::{class_name, printable, short_name, snake_case};
+use crate::ir::{Access, Alias, Card, Graph, Op, Order, StateId, Throws, Type, Value};
 
 fn is_pin(op: Op) -> bool {
     matches!(op, Op::Guard(..) | Op::Anchor)
@@ -36,23 +17,10 @@ fn list(items: impl Iterator<Item = String>) -> String {
     items.collect::<Vec<_>>().join(", ")
 }
 
-/// `CompareAndSet` becomes `compare_and_set`.
-pub(crate) fn snake_case(item: impl std::fmt::Debug) -> String {
-    let mut out = String::new();
-    for letter in format!("{item:?}").chars().take_while(char::is_ascii_alphanumeric) {
-        if letter.is_ascii_uppercase() && !out.is_empty() {
-            out.push('_');
-        }
-        out.push(letter.to_ascii_lowercase());
-    }
-    out
-}
-
 pub(crate) struct Printer<'a> {
     graph: &'a Graph,
     host: &'a dyn Host,
     details: bool,
-    order: &'a BlockOrder,
     numbers: SecondaryMap<Value, Option<usize>>,
     /// Short numbers for constant objects, whose ids may be addresses.
     objects: FxHashMap<ObjectId, u32>,
@@ -60,7 +28,8 @@ pub(crate) struct Printer<'a> {
 }
 
 impl<'a> Printer<'a> {
-    pub fn with_stable_names(graph: &'a Graph, host: &'a dyn Host, order: &'a BlockOrder) -> Printer<'a> {
+    /// Values get their arena's own numbers, which last from pass to pass.
+    pub fn new(graph: &'a Graph, host: &'a dyn Host) -> Printer<'a> {
         let (mut numbers, mut objects) = (SecondaryMap::new(), FxHashMap::default());
         for (value, node) in graph.nodes.iter() {
             if let Op::Object(object) | Op::Symbol(Symbol::ObjectCell(object)) = node.op {
@@ -69,7 +38,7 @@ impl<'a> Printer<'a> {
             }
             numbers[value] = (node.ty != Type::Void || is_pin(node.op)).then_some(value.index());
         }
-        Printer { graph, host, details: true, order, numbers, objects, out: String::new() }
+        Printer { graph, host, details: true, numbers, objects, out: String::new() }
     }
 
     /// The instruction, and then a line for each part of its frame state.
@@ -77,24 +46,6 @@ impl<'a> Printer<'a> {
         self.out.clear();
         self.instruction(value).expect("writing to a string cannot fail");
         self.out.lines().skip(1).map(|line| line.trim_start().into()).collect()
-    }
-
-    fn block(&mut self, block: Block) -> Result {
-        let data = &self.graph[block];
-        write!(self.out, "{}:", self.label(block))?;
-        if data.preds.len() > 1 {
-            write!(self.out, " from {}", list(data.preds.iter().map(|&pred| self.label(pred))))?;
-        }
-        if self.details {
-            write!(self.out, " frequency {:.3}", data.frequency)?;
-        }
-        for value in self.graph.instructions(block) {
-            self.instruction(value)?;
-        }
-        if !data.succs.is_empty() {
-            write!(self.out, " -> {}", list(data.succs.iter().map(|edge| self.label(edge.to))))?;
-        }
-        writeln!(self.out)
     }
 
     fn instruction(&mut self, value: Value) -> Result {
@@ -187,10 +138,6 @@ impl<'a> Printer<'a> {
         Ok(())
     }
 
-    fn label(&self, block: Block) -> String {
-        format!("b{}", self.order.number(block))
-    }
-
     pub fn value(&self, value: Value) -> String {
         match (self.graph[value].op, self.graph[value].ty) {
             (Op::Const(_), Type::Ref) => "null".into(),
@@ -227,4 +174,35 @@ impl<'a> Printer<'a> {
     fn method(&self, method: MethodId) -> String {
         short_name(self.host, method)
     }
+}
+
+/// The whole graph, for golden tests. Blocks are numbered in reverse postorder and values in order of appearance, so
+/// the text does not depend on what was built and thrown away. With `details`, it also shows frequencies, pins and the
+/// contents of frame states.
+#[cfg(test)]
+pub fn print(graph: &Graph, host: &dyn Host, details: bool) -> String {
+    let order = crate::analysis::BlockOrder::new(graph);
+    let mut numbers = SecondaryMap::new();
+    let named = |&value: &Value| graph[value].ty != Type::Void || details && is_pin(graph[value].op);
+    for (number, value) in order.blocks.iter().flat_map(|&block| graph.instructions(block)).filter(named).enumerate() {
+        numbers[value] = Some(number);
+    }
+    let mut printer = Printer { graph, host, details, numbers, objects: FxHashMap::default(), out: String::new() };
+    let label = |block| format!("b{}", order.number(block));
+    for &block in &order.blocks {
+        let data = &graph[block];
+        printer.out += &format!("{}:", label(block));
+        if data.preds.len() > 1 {
+            printer.out += &format!(" from {}", list(data.preds.iter().copied().map(label)));
+        }
+        if details {
+            printer.out += &format!(" frequency {:.3}", data.frequency);
+        }
+        graph.instructions(block).try_for_each(|value| printer.instruction(value)).unwrap();
+        if !data.succs.is_empty() {
+            printer.out += &format!(" -> {}", list(graph.successors(block).map(label)));
+        }
+        printer.out.push('\n');
+    }
+    printer.out
 }

@@ -4,8 +4,8 @@ use std::ops::Range;
 
 use dewar_host::Symbol;
 
-use super::{Block, Constraint, Lir, Operand, Role, Span, VReg};
-use crate::backend::regalloc::{Allocation, EditKind, Location};
+use super::lir::{Block, Constraint, Lir, Operand, Role, Span, VReg};
+use super::regalloc::{Allocation, EditKind, Location};
 use crate::inspect::dotted;
 
 /// What to call the things that the LIR only numbers.
