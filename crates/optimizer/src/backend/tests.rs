@@ -557,3 +557,18 @@ fn card_is_marked_again_only_after_a_safepoint() {
     "#]],
     );
 }
+
+#[test]
+fn field_store_marks_the_card_of_its_object() {
+    let (mut method, [object]) = Method::new(CpuFeatures::SSE2, [Ref]);
+    method.op(Op::Store(Access { card: Card::Object, ..field(Kind::Reference, 8) }), Void, &[object, object]);
+    method.check(
+        &[],
+        expect![[r#"
+          mov [rdi*8+8], edi
+          shr edi, 6
+          mov byte ptr [rdi+0x78000000], 1
+          ret
+    "#]],
+    );
+}

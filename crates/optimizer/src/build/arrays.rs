@@ -50,7 +50,7 @@ impl Builder<'_> {
         args.extend([self.graph.int(dimensions.into()), self.record(class)]);
         args.reverse();
         let array = self.call_helper(Helper::NewMultiArray, Type::Ref, &args)?;
-        self.graph[array].facts = Facts { class: Some(class), exact: true, non_null: true };
+        self.graph[array].facts = Facts::exactly(class);
         Ok(array)
     }
 

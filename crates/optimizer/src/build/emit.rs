@@ -3,10 +3,10 @@
 use dewar_classfile::{FieldType, Kind};
 use dewar_host::{ClassId, ObjectId, Symbol, TrapReason};
 
-use super::knowledge::{Decision, Expression, Reason};
+use super::knowledge::{Decision, Reason};
 use super::{Builder, Step, Stop};
-use crate::fold::{self, Emit, Range, Test};
-use crate::ir::{Cond, Effects, Facts, Graph, Op, StateId, Type, Value};
+use crate::fold::{self, Emit, Expression, Range, Test};
+use crate::ir::{Cond, Graph, Op, StateId, Type, Value};
 
 impl Emit for Builder<'_> {
     fn graph(&mut self) -> &mut Graph {
@@ -17,11 +17,7 @@ impl Emit for Builder<'_> {
         if let Some(simpler) = fold::simplify(self, op, ty, args) {
             return simpler;
         }
-        let expression = match *args {
-            [a, b] if op.has(Effects::COMMUTATIVE) && a > b => Expression::new(op, ty, &[b, a]),
-            _ => Expression::new(op, ty, args),
-        };
-        self.numbered(expression, |this| this.append(op, ty, args))
+        self.numbered(Expression::new(op, ty, args), |this| this.append(op, ty, args))
     }
 }
 
@@ -79,9 +75,7 @@ impl Builder<'_> {
     }
 
     pub(super) fn object(&mut self, object: ObjectId) -> Value {
-        let value = self.graph.floating(Op::Object(object), Type::Ref);
-        self.graph[value].facts = Facts { class: Some(self.host.class_of(object)), exact: true, non_null: true };
-        value
+        self.constant(dewar_host::Value::Object(object))
     }
 
     pub(super) fn as_object(&self, value: Value) -> Option<ObjectId> {
@@ -93,14 +87,7 @@ impl Builder<'_> {
     }
 
     pub(super) fn constant(&mut self, value: dewar_host::Value) -> Value {
-        match value {
-            dewar_host::Value::Int(value) => self.graph.int(value),
-            dewar_host::Value::Long(value) => self.graph.long(value),
-            dewar_host::Value::Float(bits) => self.graph.constant(Type::Float, bits.into()),
-            dewar_host::Value::Double(bits) => self.graph.constant(Type::Double, bits as i64),
-            dewar_host::Value::Null => self.graph.null(),
-            dewar_host::Value::Object(object) => self.object(object),
-        }
+        fold::constant(&mut self.graph, self.host, value)
     }
 
     /// Notes what a descriptor in class `context` says about a value that has just been defined.

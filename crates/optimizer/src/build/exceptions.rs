@@ -62,7 +62,7 @@ impl Builder<'_> {
         {
             self.initialize(class)?;
             let blank = self.allocate(Op::New(class), &[]);
-            self.graph[blank].facts = Facts { class: Some(class), exact: true, non_null: true };
+            self.graph[blank].facts = Facts::exactly(class);
             return self.throw(blank);
         }
         let state = self.state_before();

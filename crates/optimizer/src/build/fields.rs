@@ -46,7 +46,7 @@ impl Builder<'_> {
 
     /// A box holds its value whether it is new or comes from a cache.
     pub(super) fn note_box(&mut self, boxed: Value, field: FieldId, value: Value) {
-        let facts = Facts { class: Some(self.host.field(field).holder), exact: true, non_null: true };
+        let facts = Facts::exactly(self.host.field(field).holder);
         self.known.learn(boxed, facts, Reason::of_block(self.flow.block));
         self.finals.insert((boxed, field), (value, self.flow.block));
     }
@@ -164,7 +164,7 @@ impl Builder<'_> {
             let record = self.record(class);
             self.call_helper(Helper::NewUnregistered, Type::Ref, &[record])?
         };
-        self.graph[object].facts = Facts { class: Some(class), exact: true, non_null: true };
+        self.graph[object].facts = Facts::exactly(class);
         Ok(object)
     }
 

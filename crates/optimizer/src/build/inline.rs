@@ -60,7 +60,7 @@ impl<'a> Builder<'a> {
         refuse_if(!info.has_run && size > 1, "never run")?;
         refuse_if(nodes > FORCED_BUDGET || self.callers.len() >= MAX_FORCED_DEPTH, "over budget")?;
 
-        let is_new = |value: Value| matches!(self.graph[value].op, Op::New(_) | Op::NewArray(_));
+        let is_new = |value: Value| self.graph[value].op.is_allocation();
         let is_known = |value: Value| is_new(value) || self.as_object(value).is_some();
         let same_methods = || self.scopes().filter(|scope| scope.method == method);
         let is_chain = args.first().is_some_and(|&first| {

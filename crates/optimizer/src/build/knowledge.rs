@@ -7,7 +7,7 @@ use dewar_host::{ClassId, KnownClass};
 use rustc_hash::FxHashMap;
 
 use super::Builder;
-use crate::fold::{self, Outcome, Test};
+use crate::fold::{self, Expression, Outcome, Test};
 use crate::ir::{Alias, Block, Cond, Facts, Op, Type, Value};
 
 /// Older facts about a value are forgotten, which keeps a query in constant time.
@@ -30,15 +30,6 @@ pub enum Decision {
     /// With no reason, it is so everywhere.
     Known(bool, Option<Reason>),
     Open(Test),
-}
-
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub struct Expression(Op, Type, [PackedOption<Value>; 4]);
-
-impl Expression {
-    pub fn new(op: Op, ty: Type, args: &[Value]) -> Expression {
-        Expression(op, ty, std::array::from_fn(|index| args.get(index).copied().into()))
-    }
 }
 
 struct Learned {

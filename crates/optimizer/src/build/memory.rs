@@ -6,8 +6,7 @@ use dewar_host::Word;
 use smallvec::SmallVec;
 
 use super::Builder;
-use super::knowledge::Expression;
-use crate::fold::Emit;
+use crate::fold::{Emit, Expression};
 use crate::ir::{Access, Alias, Card, Effects, Facts, Graph, Op, Order, Pins, Type, Value};
 
 /// A flow is copied at each branch, so it remembers only this many cells.
@@ -46,7 +45,7 @@ impl Cell {
     }
 
     fn may_overlap(self, written: Cell, graph: &Graph) -> bool {
-        let is_new = |base: Value| matches!(graph[base].op, Op::New(_) | Op::NewArray(_));
+        let is_new = |base: Value| graph[base].op.is_allocation();
         let constant_index = |cell: Cell| graph.as_const(cell.index.expand()?);
         let are_other_objects = self.base != written.base && is_new(self.base) && is_new(written.base);
         let are_other_elements = self.access == written.access

@@ -90,7 +90,7 @@ fn subtype(graph: &Graph, host: &dyn Host, Test { cond, a, b }: Test) -> Option<
 }
 
 fn identity(graph: &mut Graph, host: &dyn Host, Test { cond, a, b }: Test) -> Option<Outcome> {
-    let is_new = |value: Value| matches!(graph[value].op, Op::New(_) | Op::NewArray(_));
+    let is_new = |value: Value| graph[value].op.is_allocation();
     let is_old = |value: Value| is_constant(graph, value) || matches!(graph[value].op, Op::Parameter(_));
     let differ = is_constant(graph, a) && is_constant(graph, b)
         || graph[a].facts.non_null && graph.as_const(b).is_some()
@@ -113,7 +113,7 @@ fn by_ranges(graph: &Graph, Test { cond, a, b }: Test) -> Option<bool> {
     };
     let fits = |op| x.combine(op, y, ty).map(|_| true);
     let positive = match cond {
-        _ if a == b && (cond as u8) < Cond::FloatLt as u8 => return Some(holds(cond, ty, 0, 0)),
+        _ if a == b && cond.is_plain_comparison() => return Some(holds(cond, ty, 0, 0)),
         Cond::Eq | Cond::Ne => (x.max < y.min || y.max < x.min).then_some(false),
         Cond::Lt | Cond::Ge => less(x, y),
         Cond::Gt | Cond::Le => less(y, x),
@@ -129,7 +129,7 @@ fn by_ranges(graph: &Graph, Test { cond, a, b }: Test) -> Option<bool> {
 
 fn integer(graph: &mut Graph, test @ Test { cond, a, b }: Test) -> Option<Outcome> {
     let is_equality = matches!(cond, Cond::Eq | Cond::Ne);
-    if cond as u8 >= Cond::FloatLt as u8 {
+    if !cond.is_plain_comparison() {
         return None;
     }
     if let (Some(a), Some(b)) = (as_int(graph, a), as_int(graph, b)) {

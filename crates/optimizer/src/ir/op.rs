@@ -99,6 +99,11 @@ impl Cond {
         ALL[self as usize ^ 1]
     }
 
+    /// Whether it is `Eq`, `Ne`, or one of the signed and unsigned orders of integers.
+    pub fn is_plain_comparison(self) -> bool {
+        self as u8 <= Cond::BelowEq as u8
+    }
+
     /// The same test on `b` and `a`, if there is one.
     pub fn swapped(self) -> Option<Cond> {
         use Cond::*;
@@ -458,6 +463,16 @@ impl Op {
 
     pub fn has(self, effects: Effects) -> bool {
         self.effects().contains(effects)
+    }
+
+    /// Whether its result follows from its arguments alone, so that it may run anywhere after them.
+    pub fn is_pure(self) -> bool {
+        self.effects() & (Effects::NUMBERED | Effects::PINNED) == Effects::NUMBERED
+    }
+
+    /// Whether its result is an object that did not exist before.
+    pub fn is_allocation(self) -> bool {
+        matches!(self, Op::New(_) | Op::NewArray(_))
     }
 
     /// The memory that may differ afterwards, as far as this thread may tell.

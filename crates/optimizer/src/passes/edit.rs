@@ -1,5 +1,6 @@
 //! Small queries and edits that several passes share.
 
+use dewar_classfile::Kind;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
@@ -66,6 +67,11 @@ impl Graph {
         (self[guard].op, self[guard].state) = (Op::Anchor, None.into());
         self.set_args(guard, &[]);
     }
+}
+
+/// What a load of this kind does to the `Int` that was stored.
+pub(super) fn narrowing(kind: Kind) -> Option<Op> {
+    matches!(kind, Kind::Byte | Kind::Char | Kind::Short).then_some(Op::Narrow(kind))
 }
 
 /// A state that holds the mapped `values` in place of the originals. `copies` lets copies share their callers.

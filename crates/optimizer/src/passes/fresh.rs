@@ -13,7 +13,7 @@ const MAX_DIRTY: usize = 4;
 #[derive(Clone, Default)]
 struct Stretch {
     newest: Option<Value>,
-    /// The objects whose own card is dirty.
+    /// The last few objects whose own card has been dirtied.
     dirty: SmallVec<[Value; MAX_DIRTY]>,
     /// The memory of which `newest` may hold something other than zeros.
     written: SmallVec<[Alias; 8]>,
@@ -55,7 +55,7 @@ impl Stretch {
     fn keeps(&mut self, graph: &mut Graph, value: Value, logs_references: bool) -> bool {
         let op = graph[value].op;
         if op.has(Effects::SAFEPOINT) {
-            let newest = matches!(op, Op::New(_) | Op::NewArray(_)).then_some(value);
+            let newest = op.is_allocation().then_some(value);
             *self = Stretch { newest, ..Stretch::default() };
             return true;
         }
@@ -69,7 +69,10 @@ impl Stretch {
             }
             if is_newest || is_zero && !logs_references || access.card == Card::Object && self.dirty.contains(&object) {
                 graph[value].op = Op::Store(Access { card: Card::None, ..access });
-            } else if access.card == Card::Object && self.dirty.len() < MAX_DIRTY {
+            } else if access.card == Card::Object {
+                if self.dirty.len() == MAX_DIRTY {
+                    self.dirty.remove(0);
+                }
                 self.dirty.push(object);
             }
         }

@@ -4,7 +4,7 @@ use smallvec::SmallVec;
 
 use super::{Shape, Unit, blocks};
 use crate::fold::Test;
-use crate::ir::{Block, Cond, Edge, Effects, Graph, Op, Type, Value};
+use crate::ir::{Block, Cond, Edge, Graph, Op, Type, Value};
 
 /// A branch that goes its rarer way less often than this is left to the predictor.
 const MIN_RARE_PROBABILITY: f32 = 0.12;
@@ -162,6 +162,5 @@ impl Diamond {
 fn is_cheap(graph: &Graph, value: Value) -> bool {
     let (op, is_integer) = (graph[value].op, |value: Value| !graph[value].ty.is_float());
     let is_on_integers = || is_integer(value) && graph.args(value).iter().all(|&arg| is_integer(arg));
-    matches!(op, Op::Select(_) | Op::Add | Op::Sub | Op::Mul | Op::Neg | Op::Abs)
-        || op.has(Effects::NUMBERED) && !op.has(Effects::PINNED) && is_on_integers()
+    matches!(op, Op::Select(_) | Op::Add | Op::Sub | Op::Mul | Op::Neg | Op::Abs) || op.is_pure() && is_on_integers()
 }

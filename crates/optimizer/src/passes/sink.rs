@@ -2,7 +2,7 @@
 
 use super::Unit;
 use super::uses::Uses;
-use crate::ir::{Effects, Op};
+use crate::ir::Op;
 
 /// Sinking keeps the arguments alive for longer, so it must save at least this share of the runs.
 const MIN_SAVING: f32 = 0.4;
@@ -20,9 +20,7 @@ pub(super) fn run(unit: &mut Unit) -> bool {
         let worthwhile = graph[block].frequency * (1.0 - MIN_SAVING);
         for position in (0..graph[block].body.len()).rev() {
             let value = graph[block].body[position];
-            let effects = graph[value].op.effects();
-            let is_pure = effects.contains(Effects::NUMBERED) && !effects.contains(Effects::PINNED);
-            let lowest = uses.dominator(value).filter(|_| is_pure);
+            let lowest = uses.dominator(value).filter(|_| graph[value].op.is_pure());
             let between = std::iter::successors(lowest, |&below| shape.dominators.parent(below));
             let is_in_same_loops =
                 |below| shape.loops.innermost(below).is_none_or(|id| shape.loops.contains(id, block));

@@ -77,10 +77,10 @@ impl Merge<'_> {
             Op::Guard(_, reason) => self.needs_only_phis(value) && self.guard_gains(value, reason),
             Op::Load(access) if access.order == Order::Plain && !access.indexed => {
                 let base = graph.args(value)[0];
-                let is_new = |&index: &usize| matches!(graph[graph.args(base)[index]].op, Op::New(_) | Op::NewArray(_));
+                let is_new = |&index: &usize| graph[graph.args(base)[index]].op.is_allocation();
                 self.is_phi(base) && self.share(paths.filter(is_new)) >= MIN_SHARE
             }
-            op if op.has(Effects::NUMBERED) && !op.has(Effects::PINNED) && graph[value].ty != Type::Address => {
+            op if op.is_pure() && graph[value].ty != Type::Address => {
                 let is_constant = |&value: &Value| graph.as_const(value).is_some();
                 let settles =
                     |arg: &Value| is_constant(arg) || self.is_phi(*arg) && graph.args(*arg).iter().all(is_constant);

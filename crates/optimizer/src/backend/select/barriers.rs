@@ -38,9 +38,6 @@ pub fn mark_card(selector: &mut Selector, node: Node, cell: Tile, value: Tile) {
         (Card::Object, ir::Type::Ref, Tile::Mem(Address { index: Some((index, _)), .. }))
             if selector.lir.ty(index) == Type::Reference =>
         {
-            if selector.marked_object.replace(index) == Some(index) {
-                return;
-            }
             (Op::MarkObjectCard, Tile::Reg(index).register().tied())
         }
         (Card::Object, _, Tile::Mem(address)) => {

@@ -65,8 +65,6 @@ struct Selector<'a> {
     frames: SecondaryMap<StateId, PackedOption<Frame>>,
     /// A null guard and its reference, held back in case the next access can fault in its place.
     null_check: Option<(Value, VReg)>,
-    /// An object whose card has been marked in this block, with no chance of a collection since.
-    marked_object: Option<VReg>,
 }
 
 pub fn select(
@@ -94,7 +92,6 @@ pub fn select(
         blocks: SecondaryMap::new(),
         frames: SecondaryMap::new(),
         null_check: None,
-        marked_object: None,
     };
     selector.labels.resize(graph.nodes.len());
     selector.is_root.resize(graph.nodes.len());
@@ -132,7 +129,6 @@ impl Selector<'_> {
         const LEAST_FREQUENCY: f32 = 1e-6;
         let (graph, first_inst) = (self.graph, self.lir.insts.len());
         let data = &graph[block];
-        self.marked_object = None;
         if block == graph.entry {
             calls::receive_parameters(self);
         }
@@ -250,9 +246,6 @@ impl Selector<'_> {
     /// Emits an instruction with the frame state of `value`.
     fn emit_at(&mut self, value: Value, kind: SafepointKind, op: Op, args: &[Arg]) -> Tile {
         self.flush_null_check();
-        if !matches!(kind, SafepointKind::Trap(_)) {
-            self.marked_object = None;
-        }
         let site = self.site(value, kind, false);
         self.push(op, args, Some(site))
     }

@@ -43,8 +43,7 @@ pub fn get_class(builder: &mut Builder, args: &[Value]) -> Built {
         return mirror(builder, class);
     }
     let mirror = builder.record_field(Type::Ref, record, builder.abi.records.mirror);
-    let class = Some(builder.host.known_class(KnownClass::Class));
-    builder.graph[mirror].facts = Facts { class, exact: true, non_null: true };
+    builder.graph[mirror].facts = Facts::exactly(builder.host.known_class(KnownClass::Class));
     Ok(Some(mirror))
 }
 

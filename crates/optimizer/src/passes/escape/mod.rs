@@ -37,11 +37,6 @@ struct Object {
     may_have_stand_in: bool,
 }
 
-/// What a load of this kind does to the `Int` that was stored.
-pub(super) fn narrowing(kind: Kind) -> Option<Op> {
-    matches!(kind, Kind::Byte | Kind::Char | Kind::Short).then_some(Op::Narrow(kind))
-}
-
 pub(super) fn run(unit: &mut Unit) -> bool {
     // A phi that lets an object escape may be there only for the frame state of an allocation that has just gone.
     let changed = remove_objects(unit);

@@ -82,7 +82,7 @@ impl Hoister<'_> {
             }
             Op::Anchor | Op::Div | Op::Rem if is_unconditional => true,
             Op::Div => graph[value].ty.is_float(),
-            op => op.has(Effects::NUMBERED) && !op.has(Effects::PINNED),
+            op => op.is_pure(),
         }
     }
 

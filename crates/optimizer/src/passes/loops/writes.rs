@@ -66,5 +66,5 @@ impl Writes {
 fn allocation_written(graph: &Graph, value: Value) -> Option<Value> {
     let is_plain_store = matches!(graph[value].op, Op::Store(access) if access.order == Order::Plain);
     let object = is_plain_store.then(|| graph.object_of(graph.args(value)[0]))?;
-    matches!(graph[object].op, Op::New(_) | Op::NewArray(_)).then_some(object)
+    graph[object].op.is_allocation().then_some(object)
 }

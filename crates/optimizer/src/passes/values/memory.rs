@@ -34,7 +34,7 @@ impl Cell {
         if !self.access.alias.is_changed_by(written.access.alias) {
             return false;
         }
-        let is_new = |base: Value| matches!(graph[base].op, Op::New(_) | Op::NewArray(_));
+        let is_new = |base: Value| graph[base].op.is_allocation();
         let is_older = |base: Value| matches!(graph[base].op, Op::Parameter(_) | Op::Object(_));
         let are_apart = |one: Value, other: Value| is_new(one) && one != other && (is_new(other) || is_older(other));
         let is_typed = self.access.alias.is_typed() && written.access.alias.is_typed();

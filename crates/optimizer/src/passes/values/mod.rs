@@ -7,6 +7,7 @@ mod facts;
 mod memory;
 mod prover;
 
+use std::collections::hash_map::Entry;
 use std::mem::take;
 
 use cranelift_entity::SecondaryMap;
@@ -18,25 +19,13 @@ use smallvec::{SmallVec, smallvec};
 pub(super) use self::conditions::follows;
 use self::conditions::{Conditions, Reason};
 use self::memory::Memory;
+use super::edit::narrowing;
 use super::{Shape, Unit};
-use crate::fold::{self, Emit, Outcome, Test};
-use crate::ir::{Access, Alias, Block, Edge, Effects, Facts, Graph, Op, Order, Throws, Type, Value};
+use crate::fold::{self, Emit, Expression, Outcome};
+use crate::ir::{Access, Alias, Block, Edge, Effects, Graph, Op, Order, Throws, Type, Value};
 
 /// Each is compared with all before it.
 const MAX_PHIS_COMPARED: usize = 24;
-
-#[derive(PartialEq, Eq, Hash)]
-struct Expression(Op, Type, [PackedOption<Value>; 4]);
-
-impl Expression {
-    fn new(op: Op, ty: Type, args: &[Value]) -> Expression {
-        let mut args: [PackedOption<Value>; 4] = std::array::from_fn(|index| args.get(index).copied().into());
-        if op.has(Effects::COMMUTATIVE) && args[0] > args[1] {
-            args.swap(0, 1);
-        }
-        Expression(op, ty, args)
-    }
-}
 
 struct Walk<'a> {
     graph: &'a mut Graph,
@@ -217,7 +206,6 @@ impl Walk<'_> {
 
     /// A dominating twin of `expression`, or else what `make` gives for the current block.
     fn numbered(&mut self, expression: Expression, make: impl FnOnce(&mut Graph, Block) -> Value) -> Value {
-        use std::collections::hash_map::Entry;
         let is_above = |home: Block| self.shape.dominators.dominates(home, self.block);
         match self.expressions.entry(expression) {
             Entry::Occupied(twin) if self.graph[*twin.get()].block.expand().is_some_and(is_above) => *twin.get(),
@@ -238,7 +226,7 @@ impl Walk<'_> {
 
     /// What a load gives after `stored` was stored. A `boolean` is masked before it is stored.
     fn narrowed(&mut self, stored: Value, access: Access) -> Value {
-        match super::escape::narrowing(access.kind) {
+        match narrowing(access.kind) {
             Some(op) => self.emit(op, Type::Int, &[stored]),
             None => stored,
         }
@@ -256,7 +244,7 @@ impl Walk<'_> {
                 // On a path that is never taken, the object may lack the field.
                 let has_field = host.is_subtype(host.class_of(object), host.field(field).holder);
                 let value = has_field.then(|| host.constant_field(Some(object), field))??;
-                Some(constant(graph, host, value)).filter(|&value| graph[value].ty == ty)
+                Some(fold::constant(graph, host, value)).filter(|&value| graph[value].ty == ty)
             }
             _ => None,
         }
@@ -291,7 +279,7 @@ impl Walk<'_> {
                 self.cut_edges(None);
             }
             _ => {
-                let test: Test = self.graph.test_of(guard)?;
+                let test = self.graph.test_of(guard)?;
                 self.conditions.learn(self.graph, test, self.block, Some(guard));
             }
         }
@@ -341,21 +329,6 @@ impl Walk<'_> {
             } else {
                 self.graph.remove_pred(to, self.graph.pred_index(self.block, to));
             }
-        }
-    }
-}
-
-fn constant(graph: &mut Graph, host: &dyn Host, value: dewar_host::Value) -> Value {
-    match value {
-        dewar_host::Value::Int(value) => graph.int(value),
-        dewar_host::Value::Long(value) => graph.long(value),
-        dewar_host::Value::Float(bits) => graph.constant(Type::Float, bits.into()),
-        dewar_host::Value::Double(bits) => graph.constant(Type::Double, bits as i64),
-        dewar_host::Value::Null => graph.null(),
-        dewar_host::Value::Object(object) => {
-            let value = graph.floating(Op::Object(object), Type::Ref);
-            graph[value].facts = Facts { class: Some(host.class_of(object)), exact: true, non_null: true };
-            value
         }
     }
 }

@@ -8,9 +8,10 @@ use dewar_classfile::Kind;
 use dewar_host::{Host, Symbol, VirtualObject};
 
 use self::merges::Carried;
-use super::{Object, ObjectSet, is_harmless, members, narrowing, set_of};
+use super::{Object, ObjectSet, is_harmless, members, set_of};
 use crate::ir::{Access, Alias, Block, Graph, Op, StateId, Type, Value, VirtualField};
 use crate::passes::Shape;
+use crate::passes::edit::narrowing;
 
 /// What removing the objects takes.
 pub enum Edit {
