@@ -14,6 +14,16 @@ use crate::ir::{Alias, Cond, Op, Type, Value};
 
 /// A receiver class is tested for if it has this share of the calls that the tests before it leave over.
 const DOMINANT_SHARE: f32 = 0.45;
+/// That a receiver outside the profile still inherits the method that all those in it do.
+const SAME_METHOD_PROBABILITY: f32 = 0.9;
+
+/// A class that a call's profile has seen.
+#[derive(Clone, Copy)]
+struct Receiver {
+    class: ClassId,
+    count: f32,
+    target: MethodId,
+}
 
 /// An invoke, with its arguments popped and its receiver checked for null.
 pub struct Call<'c> {
@@ -127,7 +137,9 @@ impl Builder<'_> {
         call: &mut Call,
     ) -> Step<()> {
         let receiver = call.args[0];
-        let select = |&(class, count): &(ClassId, u32)| Some((class, count as f32, self.host.select(class, declared)?));
+        let select = |&(class, count): &(ClassId, u32)| {
+            Some(Receiver { class, count: count as f32, target: self.host.select(class, declared)? })
+        };
         let Some(rows) = profile.classes.iter().map(select).collect::<Option<SmallVec<[_; 4]>>>() else {
             return Ok(());
         };
@@ -139,8 +151,9 @@ impl Builder<'_> {
         let is_complete = may_guess && profile.others == 0;
 
         // One test of the vtable covers all the classes that inherit the same method.
-        let common = rows[0].2;
-        if let Some(offset) = info.vtable_offset.filter(|_| rows.len() > 1 && rows.iter().all(|row| row.2 == common))
+        let common = rows[0].target;
+        if let Some(offset) =
+            info.vtable_offset.filter(|_| rows.len() > 1 && rows.iter().all(|row| row.target == common))
             && self.would_inline(common, call.args)
         {
             let test =
@@ -150,14 +163,14 @@ impl Builder<'_> {
                 self.guard(test, TrapReason::TypeGuess)?;
                 return self.call_exact(common, call);
             }
-            return self.leave_if(test, 0.9, |this| this.call_exact(common, call));
+            return self.leave_if(test, SAME_METHOD_PROBABILITY, |this| this.call_exact(common, call));
         }
 
         // A third test pays only if it leaves no call at all.
         let is_complete =
-            is_complete && (rows.len() <= 2 || rows.iter().all(|row| self.would_inline(row.2, call.args)));
+            is_complete && (rows.len() <= 2 || rows.iter().all(|row| self.would_inline(row.target, call.args)));
         let mut rest = total as f32;
-        for (index, &(class, count, target)) in rows.iter().enumerate() {
+        for (index, &Receiver { class, count, target }) in rows.iter().enumerate() {
             // A direct call gains little on a vtable call, but much on the search for an interface method.
             let is_worthwhile = info.vtable_offset.is_none() || self.would_inline(target, call.args);
             if !is_complete && (count < DOMINANT_SHARE * rest || !is_worthwhile) {

@@ -12,6 +12,8 @@ use crate::ir::{Cond, Facts, Value};
 /// For a check that has failed before.
 const FAILURE_PROBABILITY: f32 = 0.01;
 const NULL_PROBABILITY: f32 = 0.1;
+/// A class is compared with ahead of a search if it has this share of the objects that are left.
+const USUAL_SHARE: f32 = 0.4;
 
 pub fn total_objects(profile: &TypeProfile) -> u64 {
     profile.classes.iter().map(|&(_, count)| u64::from(count)).sum::<u64>() + u64::from(profile.others)
@@ -149,7 +151,7 @@ impl Builder<'_> {
         });
         for &(seen, count) in &profile.classes {
             let (count, answer) = (count as f32, is_instance(self, seen));
-            if is_slow && count > 0.4 * rest {
+            if is_slow && count > USUAL_SHARE * rest {
                 let test = self.has_class(object, Cond::Eq, seen);
                 self.leave_if(test, count / (rest + 1.0), |this| {
                     this.finish_path(paths, answers[usize::from(answer)])

@@ -6,6 +6,7 @@ use dewar_host::{Assumption, ClassId, FieldId, FieldInfo, MethodHints, MethodId,
 
 use super::knowledge::Reason;
 use super::memory::Cell;
+use super::scope::Scope;
 use super::{Builder, Step, profile};
 use crate::fold::Test;
 use crate::ir::{Alias, Cond, Facts, Op, Order, Pins, Type, Value};
@@ -95,17 +96,15 @@ impl Builder<'_> {
         Pins { bounds, ..Pins::default() }
     }
 
-    pub(super) fn unchanging_field(&mut self, base: Value, id: FieldId, field: &FieldInfo) -> Option<Value> {
+    /// The value of a final or stable field, if it is known here.
+    fn unchanging_field(&mut self, base: Value, id: FieldId, field: &FieldInfo) -> Option<Value> {
         if !field.flags.is_final() && !field.is_stable {
             return None;
         }
         let object = self.as_object(base).filter(|_| !field.flags.is_static());
         if object.is_none() && !field.flags.is_static() {
-            return self
-                .finals
-                .get(&(base, id))
-                .filter(|(_, block)| self.known.is_in_force(*block))
-                .map(|known| known.0);
+            let &(value, block) = self.finals.get(&(base, id))?;
+            return self.known.is_in_force(block).then_some(value);
         }
         let holder = self.host.class(field.holder);
         if holder.is_boot && holder.name == b"java/lang/invoke/CallSite" && field.name == b"target" {
@@ -122,7 +121,7 @@ impl Builder<'_> {
 
     /// Goes on once `class` is initialized, or is being initialized by this thread.
     pub(super) fn initialize(&mut self, class: ClassId) -> Step<()> {
-        let is_running = |scope: &super::Scope| scope.info.holder == class && scope.info.flags.is_static();
+        let is_running = |scope: &Scope| scope.info.holder == class && scope.info.flags.is_static();
         if self.host.is_initialized(class)
             || self.scopes().any(is_running)
             || self.known.initialized.iter().any(|&(known, block)| known == class && self.known.is_in_force(block))

@@ -95,10 +95,9 @@ impl<'a> Builder<'a> {
     }
 
     /// The flow goes on if the call is not inlined.
-    pub(super) fn try_inline(&mut self, method: MethodId, info: &MethodInfo, call: &mut Call) -> Step<()> {
+    pub(super) fn try_inline(&mut self, method: MethodId, info: &MethodInfo<'a>, call: &mut Call) -> Step<()> {
         let verdict = self.judge(method, info, call.args);
         self.trace_call(method, verdict);
-        let info = self.host.method(method);
         let Some(code) = info.code.filter(|_| verdict.is_ok()) else { return Ok(()) };
         let survey = match self.surveys.get(&method) {
             Some(survey) => survey.clone(),
@@ -108,7 +107,7 @@ impl<'a> Builder<'a> {
             }
         };
         self.graph.bytecode_bytes += code.bytecode.len() as u32;
-        let mut scope = Scope::new(method, info, code, survey, self.flow.block);
+        let mut scope = Scope::new(method, *info, code, survey, self.flow.block);
         scope.caller_state = Some(self.state_now(self.scope.bci));
         scope.caller_is_protected = self.is_protected(self.scope.span);
         self.inline(scope, call)

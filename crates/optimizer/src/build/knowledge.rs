@@ -32,6 +32,13 @@ pub enum Decision {
     Open(Test),
 }
 
+/// A block's place in the dominator tree.
+#[derive(Clone, Copy, Default)]
+struct TreeNode {
+    parent: PackedOption<Block>,
+    depth: u32,
+}
+
 struct Learned {
     facts: Facts,
     reason: Reason,
@@ -40,8 +47,7 @@ struct Learned {
 
 #[derive(Default)]
 pub struct Knowledge {
-    /// Each block's immediate dominator, and its depth in the dominator tree.
-    tree: SecondaryMap<Block, (PackedOption<Block>, u32)>,
+    tree: SecondaryMap<Block, TreeNode>,
     /// The dominators of the current block, by depth.
     path: Vec<Block>,
     pub expressions: FxHashMap<Expression, Value>,
@@ -67,28 +73,28 @@ impl Knowledge {
     }
 
     pub fn add_block(&mut self, block: Block, dominator: Block) {
-        self.tree[block] = (dominator.into(), self.tree[dominator].1 + 1);
+        self.tree[block] = TreeNode { parent: dominator.into(), depth: self.tree[dominator].depth + 1 };
     }
 
     /// Makes `block` the current block.
     pub fn enter(&mut self, block: Block) {
-        self.path.resize(self.tree[block].1 as usize + 1, Block::reserved_value());
+        self.path.resize(self.tree[block].depth as usize + 1, Block::reserved_value());
         let mut next = Some(block);
         while let Some(block) = next.filter(|&block| !self.is_in_force(block)) {
-            self.path[self.tree[block].1 as usize] = block;
-            next = self.tree[block].0.expand();
+            self.path[self.tree[block].depth as usize] = block;
+            next = self.tree[block].parent.expand();
         }
     }
 
     /// Whether `block` dominates the current block.
     pub fn is_in_force(&self, block: Block) -> bool {
-        self.path.get(self.tree[block].1 as usize) == Some(&block)
+        self.path.get(self.tree[block].depth as usize) == Some(&block)
     }
 
     pub fn common_dominator(&mut self, blocks: impl Iterator<Item = Block>) -> Block {
         let common = blocks.reduce(|common, block| {
             self.enter(block);
-            let mut dominators = std::iter::successors(Some(common), |&block| self.tree[block].0.expand());
+            let mut dominators = std::iter::successors(Some(common), |&block| self.tree[block].parent.expand());
             dominators.find(|&block| self.is_in_force(block)).expect("the entry dominates every block")
         });
         common.expect("a merge has predecessors")
@@ -128,7 +134,8 @@ impl Builder<'_> {
         best
     }
 
-    /// Whether some known facts about `value` satisfy `suffice`, and for what reason. The oldest reason is best.
+    /// Whether some known facts about `value` satisfy `suffice`, and for what reason: none if they are its own, and
+    /// else the oldest.
     pub(super) fn prove(&self, value: Value, suffice: impl Fn(Facts) -> bool) -> Option<Option<Reason>> {
         if suffice(self.graph[value].facts) {
             return Some(None);

@@ -1,6 +1,9 @@
 //! The table of passes over the graph, and its driver.
 //!
 //! Between passes, no replacement is pending, every listed block is reachable, and no edge is critical.
+//!
+//! `edit` and `uses` are tools, and every other module is a pass. `values` builds on the analyses in `loops`, and
+//! `threading` and `split` on the reasoning about tests in `values`.
 
 mod blocks;
 mod dead;
@@ -29,31 +32,31 @@ use crate::ir::Graph;
 
 /// Runs before each pass that asks for a clean graph, unless nothing has changed since the last time.
 const CLEAN_UP: &[Pass] = &[
-    Pass::optional("phis", phis::run),
-    Pass::optional("values", values::run).after("phis", "a redundant phi hides that two values are one"),
-    Pass::optional("blocks", blocks::run).after("values", "that cuts edges"),
-    Pass::optional("dead", dead::run),
+    Pass::new("phis", phis::run),
+    Pass::new("values", values::run).after("phis", "a redundant phi hides that two values are one"),
+    Pass::new("blocks", blocks::run).after("values", "that cuts edges"),
+    Pass::new("dead", dead::run),
 ];
 
 const PASSES: &[Pass] = &[
     Pass::on_clean("split", split::run),
     Pass::on_clean("threading", threading::run).after("split", "only a merge with nothing but a branch is skipped"),
-    Pass::optional("flatten", loops::unroll::flatten),
+    Pass::new("flatten", loops::unroll::flatten),
     Pass::on_clean("split", split::run).after("threading", "a phi that has moved may be loaded from at once"),
     Pass::on_clean("threading", threading::run),
     Pass::on_clean("escape", escape::run).after("flatten", "an array with a variable index escapes"),
-    Pass::optional("locks", locks::run).after("escape", "a removed allocation leaves no frame state between two locks"),
+    Pass::new("locks", locks::run).after("escape", "a removed allocation leaves no frame state between two locks"),
     Pass::on_clean("hoist", loops::hoist::run).after("escape", "a removed object's fields may be invariant"),
     Pass::on_clean("ranges", loops::ranges::run).after("hoist", "limits and lengths must be invariant"),
-    Pass::optional("unswitch", loops::unroll::unswitch).after("ranges", "a copy of a loop takes no predicates"),
+    Pass::new("unswitch", loops::unroll::unswitch).after("ranges", "a copy of a loop takes no predicates"),
     Pass::on_clean("selects", selects::run).after("unswitch", "an invariant branch is better gone than a select"),
-    Pass::optional("vectorize", loops::vectorize::run).after("selects", "it takes only loops with one path"),
-    Pass::optional("unroll", loops::unroll::run).after("selects", "it copies only small loops"),
-    Pass::optional("polls", loops::polls::run),
+    Pass::new("vectorize", loops::vectorize::run).after("selects", "it takes only loops with one path"),
+    Pass::new("unroll", loops::unroll::run).after("selects", "it copies only small loops"),
+    Pass::new("polls", loops::polls::run),
     Pass::on_clean("locks", locks::run).after("unroll", "one trip's unlock comes just before the next one's lock"),
     Pass::on_clean("entries", loops::drop_entries).after("ranges", "predicates take their state from a loop's entry"),
-    Pass::optional("sink", sink::run).after("entries", "a loop entry's state counts as a use"),
-    Pass::optional("fresh", fresh::run).after("polls", "a safepoint ages every object"),
+    Pass::new("sink", sink::run).after("entries", "a loop entry's state counts as a use"),
+    Pass::new("fresh", fresh::run).after("polls", "a safepoint ages every object"),
 ];
 
 struct Pass {
@@ -66,12 +69,13 @@ struct Pass {
 }
 
 impl Pass {
-    const fn optional(name: &'static str, run: fn(&mut Unit) -> bool) -> Pass {
+    const fn new(name: &'static str, run: fn(&mut Unit) -> bool) -> Pass {
         Pass { name, run, wants_clean_graph: false, after: None }
     }
 
+    /// A pass that waits for the [`CLEAN_UP`].
     const fn on_clean(name: &'static str, run: fn(&mut Unit) -> bool) -> Pass {
-        Pass { wants_clean_graph: true, ..Pass::optional(name, run) }
+        Pass { wants_clean_graph: true, ..Pass::new(name, run) }
     }
 
     const fn after(self, earlier: &'static str, reason: &'static str) -> Pass {

@@ -7,6 +7,10 @@ use crate::backend::regalloc::Allocation;
 
 /// A merge follows a predecessor ahead of its turn if it gets this share of its runs from there.
 const DOMINANT_SHARE: f32 = 0.7;
+/// A loop is turned if it makes more trips than this, and its top is aligned to 16 and to 32 bytes above the next two.
+const TURNED_TRIPS: f32 = 2.0;
+const ALIGNED_TRIPS: f32 = 4.0;
+const WIDELY_ALIGNED_TRIPS: f32 = 32.0;
 
 pub struct Layout {
     pub blocks: Vec<Block>,
@@ -136,7 +140,7 @@ impl Planner<'_> {
         let entering = header.predecessors.iter().filter(|&&predecessor| predecessor < region.header);
         let trips = header.frequency / entering.map(|&predecessor| lir.blocks[predecessor].frequency).sum::<f32>();
         if let Some(latch) =
-            region.latch.filter(|&latch| lir.blocks[blocks[latch]].successors.len() == 1 && trips > 2.0)
+            region.latch.filter(|&latch| lir.blocks[blocks[latch]].successors.len() == 1 && trips > TURNED_TRIPS)
         {
             let is_inside = |block: Block| (region.header.as_u32()..region.end).contains(&block.as_u32());
             let exits = (region.start..latch).filter_map(|position| {
@@ -152,8 +156,8 @@ impl Planner<'_> {
                 blocks[region.start..=latch].rotate_left(position + 1 - region.start);
             }
         }
-        if region.is_innermost && trips > 4.0 && header.frequency > 1.0 {
-            alignments[blocks[region.start]] = if trips > 32.0 { 32 } else { 16 };
+        if region.is_innermost && trips > ALIGNED_TRIPS && header.frequency > 1.0 {
+            alignments[blocks[region.start]] = if trips > WIDELY_ALIGNED_TRIPS { 32 } else { 16 };
         }
     }
 }

@@ -13,7 +13,7 @@ pub enum Class {
 }
 
 impl Class {
-    /// Those that no host needs for itself, unless it says so.
+    /// Those that may hold values, unless the host reserves them.
     pub const fn registers(self) -> RegisterSet {
         match self {
             Class::Integer => RegisterSet(0xffff & !RegisterSet::of(&[Gpr::Rsp, THREAD]).0),
@@ -28,7 +28,7 @@ pub struct Register(u8);
 
 impl Register {
     pub const COUNT: usize = 32;
-    /// The only register kept from the allocator. It holds nothing from one instruction or group of moves to the next.
+    /// Never allocated. It holds nothing from one instruction or group of moves to the next.
     pub const SCRATCH: Register = Register::xmm(dewar_host::SCRATCH);
 
     pub const fn gpr(register: Gpr) -> Register {

@@ -31,6 +31,8 @@ struct LoopSummary {
 
 /// At a merge, edges with up to this share of the runs reload a value even if no use for it is in sight.
 const MINOR_SHARE: f32 = 0.3;
+/// A block that runs on fewer of its loop's trips has no say in how many registers the loop needs.
+const COMMON_SHARE: f32 = 0.1;
 
 const CLASSES: [Class; 2] = [Class::Integer, Class::Float];
 
@@ -156,7 +158,7 @@ impl Scan<'_> {
         let mut summary =
             LoopSummary { used: Vec::new(), call_frequency: 0.0, fixed: RegisterSet::EMPTY, peak_pressure: [0; 2] };
         for block in (header.as_u32()..end).map(|number| &lir.blocks[Block::from_u32(number)]) {
-            let is_common = block.frequency >= 0.1 * self.frequency;
+            let is_common = block.frequency >= COMMON_SHARE * self.frequency;
             let mut has_call = false;
             for index in block.insts.start..block.insts.end {
                 let inst = &lir.insts[index as usize];

@@ -7,6 +7,11 @@ use super::RegisterFile;
 use super::liveness::{Liveness, NEVER, after_position, gap_position, inst_at, read_position, write_position};
 use crate::backend::lir::{Block, Class, Constraint, Inst, Lir, Register, RegisterSet, Role, VReg};
 
+/// How many of a value's next uses, or of the phis that it flows through, a decision looks at.
+const LOOKAHEAD: usize = 4;
+/// A use that runs at least this often beside the current block is about as hot.
+const AS_HOT_SHARE: f32 = 0.4;
+
 /// A place, before slots have numbers.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Home {
@@ -294,7 +299,7 @@ impl Scan<'_> {
         const UNCONTESTED: RegisterSet = RegisterSet::of(&[Gpr::Rax, Gpr::Rbx]);
         const LAST_RESORT: RegisterSet = RegisterSet::of(&[Gpr::Rdi, Gpr::Rsi, Gpr::Rdx, Gpr::Rcx]);
         let interval = self.liveness.interval(vreg);
-        let phis = std::iter::successors(Some(vreg), |&input| self.liveness.interval(input).phi).take(4);
+        let phis = std::iter::successors(Some(vreg), |&input| self.liveness.interval(input).phi).take(LOOKAHEAD);
         let mut hints = phis.filter_map(|phi| self.phi_hints[phi.index()]).chain(interval.fixed_hint);
         if let Some(register) = hints.find(|&hint| available.contains(hint)).or((tied & available).first()) {
             return Some(register);
@@ -317,9 +322,10 @@ impl Scan<'_> {
     /// Whether a use that is about as hot as this block comes before the next call.
     pub fn is_wanted_soon(&self, vreg: VReg, position: u32) -> bool {
         let next_call = self.liveness.next_call(inst_at(position));
-        let mut uses = self.liveness.uses_from(vreg, position).iter().take(4);
-        uses.any(|next| next.position < next_call && !next.is_phi_input && next.frequency >= 0.4 * self.frequency)
-            || next_call == NEVER && self.first_use_in_loop(vreg).is_some()
+        let mut uses = self.liveness.uses_from(vreg, position).iter().take(LOOKAHEAD);
+        uses.any(|next| {
+            next.position < next_call && !next.is_phi_input && next.frequency >= AS_HOT_SHARE * self.frequency
+        }) || next_call == NEVER && self.first_use_in_loop(vreg).is_some()
     }
 
     /// For a value from outside the innermost loop, its first use inside.
@@ -336,7 +342,7 @@ impl Scan<'_> {
         const UNUSED: f32 = 1e30;
         let (vreg, here) = (self.file.values[register.index()], read_position(self.inst));
         let loop_end = self.loops.last().map_or(NEVER, |innermost| innermost.end);
-        let ahead = self.liveness.uses_from(vreg, here).iter().take(4).map(|next| {
+        let ahead = self.liveness.uses_from(vreg, here).iter().take(LOOKAHEAD).map(|next| {
             let distance = (next.position - here) as f32 + if next.position >= loop_end { BEYOND_LOOP } else { 1.0 };
             distance * (self.frequency / next.frequency).clamp(1.0, 1e6)
         });

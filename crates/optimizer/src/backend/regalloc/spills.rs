@@ -9,7 +9,9 @@ use super::liveness::{LiveRange, Liveness, inst_at};
 use super::scan::{Home, Move, Phase, Plan};
 use crate::backend::lir::{Lir, VReg};
 
-pub const NO_SLOT: u32 = u32::MAX;
+const NO_SLOT: u32 = u32::MAX;
+/// One store at the definition takes less code, so it wins unless the evictions run less than this often beside it.
+const NEAR_TIE: f32 = 0.9;
 
 pub struct Spills {
     pub spilled: Vec<VReg>,
@@ -33,10 +35,10 @@ pub fn place(lir: &Lir, liveness: &Liveness, plan: &mut Plan) -> Spills {
             continue;
         }
         spills.spilled.push(value);
-        // A tie goes to the definition, which takes less code.
-        if register.is_none() || evictions >= 0.9 * lir.blocks[interval.defined_in].frequency {
+        if register.is_none() || evictions >= NEAR_TIE * lir.blocks[interval.defined_in].frequency {
             spills.is_stored_at_definition[value.index()] = true;
             plan.moves.extend(register.map(|register| Move {
+                // The first gap from the definition on: its own for a phi, and else the next instruction's.
                 inst: inst_at(interval.defined_at + 3),
                 phase: Phase::StoreDefinition,
                 is_parallel: false,

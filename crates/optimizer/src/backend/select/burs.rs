@@ -23,6 +23,7 @@ static RULES_BY_TERMINAL: LazyLock<Vec<Vec<u8>>> = LazyLock::new(|| {
     index
 });
 
+// A label keeps twice the number of a rule in a byte.
 const _: () = assert!(RULES.len() <= 128);
 
 impl Selector<'_> {
@@ -68,9 +69,10 @@ impl Selector<'_> {
 
     /// The cheapest of the `wanted` forms in which a child can be had, and what that adds to the rule's cost.
     fn best(&self, node: Node, child: Child, wanted: Forms) -> Option<(Value, Form, i8)> {
+        const IN_REGISTER: Forms = Forms::of(&[Form::Reg]);
         let value = self.child(node, child);
         let label = &self.labels[value];
-        let (mut forms, alone) = (label.forms & wanted.0 & !1, label.costs[Form::Reg as usize]);
+        let (mut forms, alone) = (label.forms & wanted.0 & !IN_REGISTER.0, label.costs[Form::Reg as usize]);
         if value == node.value {
             let costs = (0..Form::COUNT).filter(|form| forms >> form & 1 != 0).map(|form| (label.costs[form], form));
             return costs.min().map(|(cost, form)| (value, Form::ALL[form], cost));
@@ -80,7 +82,7 @@ impl Selector<'_> {
         }
         // A constant costs something only where it is used. Other values are paid for, unless they are absorbed.
         let paid = if self.graph[value].block.is_none() { 0 } else { alone };
-        let mut best = (wanted.0 & 1 != 0).then_some((value, Form::Reg, alone - paid));
+        let mut best = (wanted.0 & IN_REGISTER.0 != 0).then_some((value, Form::Reg, alone - paid));
         while forms != 0 {
             let form = forms.trailing_zeros() as usize;
             forms &= forms - 1;

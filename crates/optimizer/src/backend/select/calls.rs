@@ -18,11 +18,11 @@ type Args = SmallVec<[Arg; 8]>;
 const MAX_FIXED_LENGTH: i64 = 1 << 16;
 
 /// The register, or else the stack word, of the next argument.
-fn place_argument(assigner: &mut ArgumentAssigner, integers: [Gpr; 6], ty: ir::Type) -> Result<Register, usize> {
+fn place_argument(assigner: &mut ArgumentAssigner, integers: [Gpr; 6], ty: ir::Type) -> Constraint {
     match assigner.assign(ty.kind()) {
-        ArgumentLocation::Integer(index) => Ok(integers[index].into()),
-        ArgumentLocation::Float(index) => Ok(FLOAT_ARGUMENTS[index].into()),
-        ArgumentLocation::Stack(word) => Err(word),
+        ArgumentLocation::Integer(index) => Constraint::Fixed(integers[index].into()),
+        ArgumentLocation::Float(index) => Constraint::Fixed(FLOAT_ARGUMENTS[index].into()),
+        ArgumentLocation::Stack(word) => Constraint::Outgoing(word as u16),
     }
 }
 
@@ -56,8 +56,9 @@ pub fn receive_parameters(selector: &mut Selector) {
     for &value in graph[graph.entry].body.iter().filter(|&&value| matches!(graph[value].op, ir::Op::Parameter(_))) {
         match place_argument(&mut assigner, selector.abi.calls.integer_arguments, graph[value].ty) {
             _ if !selector.is_root[value] => {}
-            Ok(register) => in_registers.push((value, incoming(selector, value, register))),
-            Err(word) => on_stack.push((value, Tile::Relative(Gpr::Rbp, 16 + 8 * word as i32))),
+            Constraint::Fixed(register) => in_registers.push((value, incoming(selector, value, register))),
+            Constraint::Outgoing(word) => on_stack.push((value, Tile::Relative(Gpr::Rbp, 16 + 8 * i32::from(word)))),
+            other => unreachable!("no argument travels in {other:?}"),
         }
     }
     selector.emit(Op::Receive, &in_registers.iter().map(|&(_, arg)| arg).collect::<Args>());
@@ -92,8 +93,7 @@ pub fn call(selector: &mut Selector, node: Node, _: &[Tile]) -> Tile {
     };
     let mut assigner = ArgumentAssigner::default();
     for &argument in passed {
-        let place = place_argument(&mut assigner, integers, graph[argument].ty);
-        let constraint = place.map_or_else(|word| Constraint::Outgoing(word as u16), Constraint::Fixed);
+        let constraint = place_argument(&mut assigner, integers, graph[argument].ty);
         args.push(selector.outgoing(argument).with(Role::Use, constraint));
     }
     selector.lir.outgoing_words = selector.lir.outgoing_words.max(assigner.stack_words as u32);

@@ -2,7 +2,7 @@
 
 use super::Selector;
 use super::tile::Tile;
-use crate::backend::lir::{Constraint, Op, Role, Type};
+use crate::backend::lir::{Op, Type};
 use crate::ir::{self, KernelId, Value};
 
 pub fn kernel(selector: &mut Selector, value: Value, id: KernelId) -> Tile {
@@ -12,8 +12,7 @@ pub fn kernel(selector: &mut Selector, value: Value, id: KernelId) -> Tile {
     let later = graph[block].body.iter().skip_while(|&&other| other != value);
     let results = later.filter(|&&other| graph[other].op == ir::Op::KernelResult).take(kernel.outputs.len());
     args.extend(results.map(|&result| selector.result(result)));
-    let vectors = (0..kernel.registers).map(|_| selector.lir.new_vreg(Type::Double));
-    args.extend(vectors.map(|vector| Tile::Reg(vector).with(Role::Temp, Constraint::Register)));
+    args.extend((0..kernel.registers).map(|_| selector.temp_of(Type::Double)));
     args.extend(graph.args(value).iter().map(|&argument| selector.tile(argument).register()));
     selector.emit(Op::Kernel(id), &args)
 }

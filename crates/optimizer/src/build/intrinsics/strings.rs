@@ -10,6 +10,10 @@ use crate::build::{Builder, Step, Stop};
 use crate::fold::{Emit, Test};
 use crate::ir::{Alias, Cond, Op, Type, Value};
 
+/// The lengths that three 8-byte words cover, of which the first begins with the array's length.
+const SHORT: std::ops::Range<i32> = 4..21;
+const SHORT_PROBABILITY: f32 = 0.7;
+
 pub fn equals(builder: &mut Builder, args: &[Value]) -> Built {
     let (length, other_length) = (non_null_length(builder, args[0])?, non_null_length(builder, args[1])?);
     let (arrays, zero) = ([args[0], args[1]], builder.graph.int(0));
@@ -18,16 +22,13 @@ pub fn equals(builder: &mut Builder, args: &[Value]) -> Built {
         let is_short = Test::new(Cond::Below, excess, spread);
         builder.choose(
             is_short,
-            0.7,
+            SHORT_PROBABILITY,
             |b| Ok(Some(equal_words(b, arrays, excess))),
             |b| Ok(Some(equal_bytes(b, arrays, length))),
         )
     };
     builder.choose(Test::new(Cond::Eq, length, other_length), 0.5, compare, |_| Ok(Some(zero)))
 }
-
-/// The lengths that three 8-byte words cover, of which the first begins with the array's length.
-const SHORT: std::ops::Range<i32> = 4..21;
 
 /// Compares the first word, the last, which starts `last` bytes later, and one between.
 fn equal_words(builder: &mut Builder, arrays: [Value; 2], last: Value) -> Value {

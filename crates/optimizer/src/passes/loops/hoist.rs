@@ -26,7 +26,7 @@ pub(in crate::passes) fn run(unit: &mut Unit) -> bool {
             }
         }
     }
-    // The clean-up has left some guards for now.
+    // The clean-up may now drop the range checks that it has kept so that their loads could move.
     unit.awaits_hoisting = false;
     !shape.loops.loops.is_empty()
 }

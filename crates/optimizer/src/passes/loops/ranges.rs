@@ -27,7 +27,10 @@ pub(in crate::passes) fn run(unit: &mut Unit) -> bool {
         let Some(region) = Region::new(graph, &shape, id) else { continue };
         let Some(counted) = Counted::find_fixed(graph, region) else { continue };
         for block in region.own_blocks() {
-            for position in 0..if region.runs(graph, block) >= MIN_RUNS { graph[block].body.len() } else { 0 } {
+            if region.runs(graph, block) < MIN_RUNS {
+                continue;
+            }
+            for position in 0..graph[block].body.len() {
                 changed |= eliminate(graph, host, region, &counted, block, position).is_some();
                 changed |= eliminate_alignment(graph, host, region, &counted, graph[block].body[position]).is_some();
             }
@@ -36,6 +39,7 @@ pub(in crate::passes) fn run(unit: &mut Unit) -> bool {
     changed
 }
 
+/// Replaces the instruction at `position` with predicates, if it is a [`Check`] that they can stand for.
 fn eliminate(
     graph: &mut Graph,
     host: &dyn Host,
@@ -50,7 +54,9 @@ fn eliminate(
     let widened = linear::widened(graph, region, check.index);
     let has_small_step =
         |&value| linear::constant_step(graph, region, value).is_some_and(|step| (-MAX_STEP..=MAX_STEP).contains(&step));
-    (is_all_int || widened.iter().chain([&check.index]).all(has_small_step)).then_some(())?;
+    if !is_all_int && !widened.iter().chain([&check.index]).all(has_small_step) {
+        return None;
+    }
     let reason = if check.cond == Cond::Below { TrapReason::RangeCheck } else { TrapReason::Unreached };
     let predicate = region.predicate(graph, host, block, reason)?;
     let exit_block = graph[counted.exit].block.expand()?;
@@ -87,7 +93,9 @@ fn eliminate_alignment(
     };
     // A wrapping `Int` changes no bits below these.
     let low_bits = graph.as_const(mask).filter(|&bits| u32::try_from(bits).is_ok() && bits & (bits + 1) == 0)?;
-    (guard != counted.exit && linear::is_linear(graph, region, address)).then_some(())?;
+    if guard == counted.exit || !linear::is_linear(graph, region, address) {
+        return None;
+    }
     linear::constant_step(graph, region, address).filter(|step| step & low_bits == 0)?;
     let predicate = region.predicate(graph, host, graph[guard].block.expand()?, TrapReason::Unreached)?;
     let mut out = Predicates { cursor: Cursor::at_end(graph, region.preheader), host, region, predicate };
@@ -152,6 +160,7 @@ impl Predicates<'_> {
         self.cursor.with_constant(Op::Add, strides, -1)
     }
 
+    /// Requires an `Int` index to pass its check on every trip up to `last_trip`, and so not to wrap.
     fn bound(&mut self, Check { index, cond, bound }: Check, last_trip: Value) {
         let out = &mut self.cursor;
         let [first, step] = linear::progression(out, self.region, index);

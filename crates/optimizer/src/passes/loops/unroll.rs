@@ -105,7 +105,11 @@ impl<'a> Candidate<'a> {
                 this.size += 1;
             }
             if graph.successors(block).any(|to| !region.contains(to)) && graph.terminator(block) != counted.exit {
-                this.has_side_exits = (!has_had_effect).then_some(true)?;
+                // The original could not start such a trip again.
+                if has_had_effect {
+                    return None;
+                }
+                this.has_side_exits = true;
             }
         }
         Some(this)
@@ -132,7 +136,10 @@ impl<'a> Candidate<'a> {
         let trips = self.region.runs(graph, self.region.header);
         let max_factor = if self.locks_same_object { MAX_LOCKING_FACTOR } else { MAX_FACTOR };
         let most = (MAX_UNROLLED_SIZE / self.size).min(max_factor).min((trips / MIN_MAIN_TRIPS) as usize);
-        let factor = 1 << (most >= 2 && !self.is_heavy).then(|| most.ilog2())?;
+        if most < 2 || self.is_heavy {
+            return None;
+        }
+        let factor = 1 << most.ilog2();
         let (limit, mut handovers) = (self.main_limit(graph, factor), Vec::new());
         let header = self.region.divert(graph);
         self.add_main_loop(graph, header, limit, factor, &mut handovers);

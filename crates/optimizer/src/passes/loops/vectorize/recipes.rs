@@ -41,7 +41,7 @@ pub(super) struct Writer {
     constants: Vec<(i64, Vector)>,
 }
 
-/// Plumbing.
+/// Vectors, steps and inputs.
 impl Writer {
     pub fn new(unit: VectorUnit, lanes: u8) -> Writer {
         let (inputs, setup, body, finish, outputs) = Default::default();
