@@ -12,7 +12,6 @@ struct TreeNode {
     /// The block's subtree is `preorder[first..first + size]`.
     first: u32,
     size: u32,
-    depth: u32,
 }
 
 pub struct Dominators {
@@ -37,7 +36,7 @@ impl Dominators {
             let (parent, first) = (order.blocks[parents[number]], next_free[parents[number]]);
             next_free[parents[number]] += sizes[number];
             next_free[number] = first + 1;
-            tree[block] = TreeNode { parent: parent.into(), first, size: sizes[number], depth: tree[parent].depth + 1 };
+            tree[block] = TreeNode { parent: parent.into(), first, size: sizes[number] };
             preorder[first as usize] = block;
         }
         Dominators { tree, preorder }
@@ -46,11 +45,6 @@ impl Dominators {
     /// The immediate dominator.
     pub fn parent(&self, block: Block) -> Option<Block> {
         self.tree[block].parent.expand()
-    }
-
-    /// 0 for the entry block.
-    pub fn depth(&self, block: Block) -> u32 {
-        self.tree[block].depth
     }
 
     /// In constant time. A block dominates itself.

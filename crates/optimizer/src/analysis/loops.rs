@@ -15,8 +15,6 @@ entity_impl!(LoopId, "loop");
 pub struct Loop {
     pub header: Block,
     pub parent: Option<LoopId>,
-    /// 1 for an outermost loop.
-    pub depth: u32,
     /// The blocks that jump back to the header.
     pub latches: SmallVec<[Block; 2]>,
     /// In reverse postorder, so the header is first. Includes the blocks of inner loops.
@@ -43,11 +41,8 @@ impl Loops {
                 }
             }
             if !latches.is_empty() {
-                this.discover(graph, Loop { header, parent: None, depth: 1, latches, blocks: Vec::new() });
+                this.discover(graph, Loop { header, parent: None, latches, blocks: Vec::new() });
             }
-        }
-        for id in this.loops.keys().rev() {
-            this.loops[id].depth = this.loops[id].parent.map_or(1, |parent| this.loops[parent].depth + 1);
         }
         for &block in &order.blocks {
             let mut around = this.innermost(block);
@@ -88,11 +83,6 @@ impl Loops {
 
     pub fn contains(&self, id: LoopId, block: Block) -> bool {
         self.around(block).any(|around| around == id)
-    }
-
-    /// 0 outside loops.
-    pub fn depth(&self, block: Block) -> u32 {
-        self.innermost(block).map_or(0, |id| self.loops[id].depth)
     }
 
     /// The loop that starts at `block`.

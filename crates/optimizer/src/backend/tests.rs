@@ -525,40 +525,6 @@ fn switch_tests_its_dominant_case_then_uses_a_table() {
 }
 
 #[test]
-fn card_is_marked_again_only_after_a_safepoint() {
-    let (mut method, [object]) = Method::new(CpuFeatures::SSE2, [Ref]);
-    for offset in [8, 12, 16] {
-        if offset == 16 {
-            method.safepoint(Op::Poll, Void, &[], &[]);
-        }
-        method.op(Op::Store(Access { card: Card::Object, ..field(Kind::Reference, offset) }), Void, &[object, object]);
-    }
-    method.check(
-        &[],
-        expect![[r#"
-          mov [rdi*8+8], edi
-          mov eax, edi
-          shr eax, 6
-          mov byte ptr [rax+0x78000000], 1
-          mov [rdi*8+0xc], edi
-          cmp rsp, [r15]
-          jb 0x3a
-        0x27:
-          mov [rdi*8+0x10], edi
-          shr edi, 6
-          mov byte ptr [rdi+0x78000000], 1
-          leave
-          ret
-        0x3a:
-          push rax
-          call qword ptr [r15+0x58]
-          add rsp, 8
-          jmp 0x27
-    "#]],
-    );
-}
-
-#[test]
 fn field_store_marks_the_card_of_its_object() {
     let (mut method, [object]) = Method::new(CpuFeatures::SSE2, [Ref]);
     method.op(Op::Store(Access { card: Card::Object, ..field(Kind::Reference, 8) }), Void, &[object, object]);

@@ -7,7 +7,7 @@ use super::calls::Call;
 use super::flow::{BAD_FRAME, Flow, Path};
 use super::scope::{Scope, Survey};
 use super::{Builder, MAX_REFUSED_CALLEES, Step, Stop, survives};
-use crate::ir::{Op, Value};
+use crate::ir::Value;
 
 /// Sizes are in bytecode bytes. A trivial method is about as big as a call to it.
 const TRIVIAL_SIZE: usize = 12;

@@ -51,10 +51,6 @@ impl MockHost {
     /// A supertype must come before its subtypes.
     pub fn new(source: &str) -> MockHost {
         let (classes, notes) = assemble(source);
-        MockHost::with_classes(classes, notes)
-    }
-
-    pub(super) fn with_classes(classes: Vec<Vec<u8>>, notes: Notes) -> MockHost {
         let mut host = MockHost {
             cpu: CpuFeatures::ALL,
             notes,
@@ -79,12 +75,6 @@ impl MockHost {
     pub fn method_id(&self, name: &str) -> MethodId {
         let index = self.methods.iter().position(|method| self.key(method.holder, method.name) == name);
         MethodId(index.unwrap_or_else(|| panic!("no method is called {name}")) as u32)
-    }
-
-    /// By `Class.name`.
-    pub fn field_id(&self, name: &str) -> FieldId {
-        let index = self.fields.iter().position(|field| self.key(field.holder, field.name) == name);
-        FieldId(index.unwrap_or_else(|| panic!("no field is called {name}")) as u32)
     }
 
     fn key(&self, holder: ClassId, member: &[u8]) -> String {
