@@ -46,9 +46,8 @@ pub fn generate(graph: &mut Graph, host: &dyn Host, options: &Options) -> Result
     let mut code = CompiledCode::default();
     let sites = details::describe_sites(graph, &selection, &allocation, &mut code);
     let (cpu, target) = (host.cpu(), host.target());
-    let input =
-        emit::Input { graph, lir, allocation: &allocation, needless: &needless, sites: &sites, cpu, target, trace };
-    emit::emit(&input, &mut code);
+    let input = emit::Input { graph, lir, allocation: &allocation, needless: &needless, sites: &sites, cpu, target };
+    emit::emit(&input, trace, &mut code);
     lister.iter().for_each(|lister| lister.emitted(&code));
     if options.verify {
         let checker = check::Checker { graph, host, selection: &selection, allocation: &allocation, code: &code };

@@ -14,6 +14,10 @@ method static f (LT;I)I
     iload_1; iconst_1; imul; ifle none @ 100 900
     aload_0; invokestatic T.get; ireturn
   none: iload_1; iconst_3; imul; pop; iconst_0; ireturn
+method static sign (I)I
+    iload_0; ifle none @ 100 900
+    iload_0; iconst_3; imul; iconst_5; ixor; ireturn
+  none: iload_0; iconst_3; ishr; iconst_5; iand; ireturn
 method static native outside ()V
 ";
 
@@ -89,4 +93,11 @@ fn a_failed_compilation_still_has_a_page() {
 fn class_names_read_as_in_java() {
     let names = [&b"java/util/List"[..], b"[[I", b"[Lp/A;", b"a\nb"].map(class_name);
     assert_eq!(names, ["List", "int[][]", "A[]", "a\\nb"]);
+}
+
+#[test]
+fn code_with_no_frame_lists_each_block_once() {
+    let (dump, _) = dump("T.sign");
+    let labels: Vec<_> = dump.code.sections.iter().map(|section| &section.label).filter(|it| !it.is_empty()).collect();
+    assert_eq!(labels, ["b0", "b1", "b2"], "{}", dump.code);
 }

@@ -86,13 +86,8 @@ impl Trace {
         self.record.borrow().selections.clone()
     }
 
-    /// A prologue starts the code afresh.
     pub(crate) fn mark(&self, offset: u32, mark: CodeMark) {
-        let marks = &mut self.record.borrow_mut().marks;
-        if mark == CodeMark::Prologue {
-            marks.clear();
-        }
-        marks.push((offset, mark));
+        self.record.borrow_mut().marks.push((offset, mark));
     }
 
     pub(crate) fn marks(&self) -> Vec<(u32, CodeMark)> {

@@ -43,16 +43,15 @@ pub struct Input<'a> {
     pub sites: &'a PrimaryMap<Site, SiteRecord>,
     pub cpu: CpuFeatures,
     pub target: &'a dyn Target,
-    pub trace: Option<&'a Trace>,
 }
 
-pub fn emit(input: &Input, code: &mut CompiledCode) {
+pub fn emit(input: &Input, trace: Option<&Trace>, code: &mut CompiledCode) {
     let layout = layout::plan(input.lir, input.allocation);
     let words = 1 + input.allocation.slot_count + input.lir.outgoing_words;
     code.frame_size = if needs_frame(input) { (8 * words).next_multiple_of(16) } else { 0 };
 
-    let draft = Emitter::run(input, &layout, code, Output::first_pass(code.frame_size));
-    let mut emitter = Emitter::run(input, &layout, code, draft.out.second_pass());
+    let draft = Emitter::run(input, &layout, None, code, Output::first_pass(code.frame_size));
+    let mut emitter = Emitter::run(input, &layout, trace, code, draft.out.second_pass());
 
     code.safepoints =
         emitter.out.safepoints.iter().map(|&(pc, site)| emitter.safepoint(pc, Site::from_u32(site))).collect();
@@ -77,6 +76,8 @@ fn in_working_order(dst: Arg, a: Arg, b: Arg) -> (Arg, Arg) {
 struct Emitter<'a> {
     input: &'a Input<'a>,
     layout: &'a Layout,
+    /// None in the first pass, whose offsets do not last.
+    trace: Option<&'a Trace>,
     out: Output,
     /// Where `rbp` was pushed.
     frame: Mem,
@@ -94,11 +95,18 @@ struct Emitter<'a> {
 }
 
 impl<'a> Emitter<'a> {
-    fn run(input: &'a Input, layout: &'a Layout, code: &CompiledCode, mut out: Output) -> Emitter<'a> {
+    fn run(
+        input: &'a Input,
+        layout: &'a Layout,
+        trace: Option<&'a Trace>,
+        code: &CompiledCode,
+        mut out: Output,
+    ) -> Emitter<'a> {
         let has_frame_pointer = input.target.abi().calls.has_frame_pointer;
         let mut emitter = Emitter {
             input,
             layout,
+            trace,
             block_labels: input.lir.blocks.keys().map(|_| out.asm.new_label()).collect(),
             out,
             frame: if has_frame_pointer { Mem::base(Gpr::Rbp, 0) } else { Mem::base(Gpr::Rsp, code.frame_size as i32) },
@@ -125,7 +133,7 @@ impl<'a> Emitter<'a> {
     }
 
     fn mark(&self, mark: CodeMark) {
-        self.input.trace.inspect(|trace| trace.mark(self.out.asm.offset(), mark));
+        self.trace.inspect(|trace| trace.mark(self.out.asm.offset(), mark));
     }
 
     fn place(&self, location: Location) -> Arg {
