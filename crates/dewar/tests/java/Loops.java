@@ -57,6 +57,19 @@ public class Loops {
         for (int i = 0; i < into.length; i++) into[i] += from[0];
     }
 
+    static final int[] TABLE = new int[256];
+
+    /** The lookup needs no range check, but only because the allocation ahead of it has not thrown. */
+    static int lookUpLength(int length, int rounds, int trips) {
+        int sum = 0;
+        for (int round = 0; round < rounds; round++) {
+            long[][] holder = {new long[length]};
+            for (int i = 0; i < trips; i++) sum += i;
+            sum += TABLE[Math.min(holder[0].length, 255)];
+        }
+        return sum;
+    }
+
     static int[] ramp(int length) {
         int[] array = new int[length];
         Arrays.setAll(array, i -> i);
@@ -108,6 +121,9 @@ public class Loops {
         int[] shared = {1, 1, 1};
         addFirst(shared, shared);
         Check.equal(new int[] {2, 3, 3}, shared);
+
+        for (int i = 0; i < Check.HOT; i++) lookUpLength(i & 3, 4 + (i & 1), 2 + (i & 1));
+        Check.fails(NegativeArraySizeException.class, () -> lookUpLength(-1, 4, 2));
         Check.done();
     }
 }

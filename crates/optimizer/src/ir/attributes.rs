@@ -24,8 +24,8 @@ impl Facts {
 
 /// The guards or [anchors](super::Op::Anchor) that make a load safe. It may move up only as far as all of them.
 ///
-/// An empty `non_null` or `class` means that the base's own [`Facts`] sufficed. Replacing the base may have weakened
-/// them since, so check them again before moving the load. A pass that removes a guard replaces it, like any other
+/// An empty pin means that the base's own [`Facts`], or the index's range, sufficed. Replacing values may have weakened
+/// those since, so check them again before moving the load. A pass that removes a guard replaces it, like any other
 /// value, with the guard or anchor that makes it needless.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Pins {

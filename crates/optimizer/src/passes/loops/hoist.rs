@@ -6,6 +6,7 @@ use dewar_host::{ClassId, Host};
 
 use super::Region;
 use super::writes::Writes;
+use crate::fold;
 use crate::ir::{Access, Alias, Block, Effects, Facts, Graph, Op, Order, Type, Value};
 use crate::passes::Unit;
 use crate::passes::edit::Cursor;
@@ -116,8 +117,16 @@ impl Hoister<'_> {
             _ => false,
         };
         let has_class = access.alias == Alias::Class || pins.class.is_some() || class.is_some_and(has_memory);
-        let is_in_bounds = !access.indexed || pins.bounds.is_some() || graph[base].op.has(Effects::FLOATING);
+        let is_in_bounds = !access.indexed || pins.bounds.is_some() || self.is_always_in_bounds(graph, base, load);
         (non_null || pins.non_null.is_some()) && has_class && is_in_bounds
+    }
+
+    /// Whether the index's range keeps it inside a constant array. The range that spared the load its check may be lost:
+    /// a length, for one, gives way to the number that its array was made with, which is negative where that throws.
+    fn is_always_in_bounds(&self, graph: &Graph, array: Value, load: Value) -> bool {
+        let Op::Object(array) = graph[array].op else { return false };
+        let indices = fold::range(graph, graph.args(load)[1]);
+        self.host.array_length(array).is_some_and(|length| indices.min >= 0 && indices.max < length.into())
     }
 
     /// An element's facts may rest on a test of the array that it is about to pass.
