@@ -6,12 +6,13 @@
 use std::ops::Range;
 use std::ptr;
 
+use crate::cells::slots_in;
+use crate::filler::make_filler;
 use crate::layout::*;
 use crate::live_map::LiveView;
-use crate::shape::slots_in;
-use crate::spaces::{FILLER_SHAPES, World};
+use crate::spaces::World;
 use crate::tenured::{self, StartTable};
-use crate::{ObjectRef, Shape, Slot, cards};
+use crate::{ObjectRef, Slot, cards};
 
 /// At most one part in this many of the prefix is holes.
 const PREFIX_PER_HOLE: usize = 16;
@@ -116,25 +117,6 @@ unsafe fn fill_holes(map: LiveView, starts: StartTable, mut prefix: Range<usize>
                 starts.record(prefix.start, run.start - prefix.start);
             }
             prefix.start = run.end;
-        }
-    }
-}
-
-/// Makes `size` bytes an object that holds no references.
-///
-/// # Safety
-/// The bytes at `filler` are in the heap, and hold nothing live.
-pub unsafe fn make_filler(filler: ObjectRef, size: usize) {
-    let (record, shape) = match size {
-        HEADER_SIZE => (FILLER_SHAPES, Shape::instance(HEADER_SIZE as u32, &[])),
-        _ => (FILLER_SHAPES + size_of::<Shape>(), Shape::primitive_array(OBJECT_ALIGNMENT)),
-    };
-    // SAFETY: the shapes' memory is set aside for them, and the rest is the caller's promise.
-    unsafe {
-        (record as *mut Shape).write(shape);
-        filler.set_class_word(record as u32);
-        if size > HEADER_SIZE {
-            filler.set_array_length(((size - WIDE_ARRAY_ELEMENTS_OFFSET) / OBJECT_ALIGNMENT) as u32);
         }
     }
 }

@@ -11,9 +11,10 @@ use crate::nursery::{EDEN_START, Eden};
 use crate::pause::{History, Pause};
 use crate::policy::Policy;
 use crate::prefault::{self, Frontier};
-use crate::spaces::{PINNED_OBJECTS, Spaces, World};
+use crate::spaces::{Spaces, World};
 use crate::{
-    HandleKind, HeapError, HeapOptions, ObjectRef, Outcome, Request, Roots, Slot, Statistics, Tlab, memory, verify,
+    HandleKind, HeapError, HeapOptions, ObjectRef, Outcome, Request, Roots, Slot, Statistics, Tlab, memory, tenured,
+    verify,
 };
 
 /// The Java heap. Its addresses are fixed, so a process has one at a time.
@@ -231,8 +232,12 @@ impl Heap {
     /// class word and length. Every root, handle and field holds null or a live object, stored with the barrier where
     /// one is due. No reference that the collector is not shown is used afterwards, unless it is pinned and
     /// stays alive.
-    pub unsafe fn collect(&self, request: Request, roots: &mut impl Roots) -> Outcome {
-        self.collect_stopped(request, roots)
+    pub unsafe fn collect(&self, request: Request, roots: &mut dyn Roots) -> Outcome {
+        let State { spaces, policy, history } = &mut *self.state.lock();
+        let world = self.world(spaces, roots);
+        let (outcome, give_up) = Pause::new(world, &self.eden, policy, history, request, self.verifying).run();
+        self.refuse_once.store(give_up, Ordering::Relaxed);
+        outcome
     }
 
     /// # Safety
@@ -240,7 +245,7 @@ impl Heap {
     pub unsafe fn for_each_old_object(&self, mut visit: impl FnMut(ObjectRef)) {
         let addresses = self.state.lock().spaces.old.addresses();
         // SAFETY: a full collection leaves the objects back to back.
-        unsafe { crate::tenured::walk(addresses, |object, _| visit(object)) }
+        unsafe { tenured::walk(addresses, |object, _| visit(object)) }
     }
 
     /// Checks the heap's invariants, and describes the first fault found.
@@ -261,14 +266,6 @@ impl Heap {
             pending: Slot(self.pending.as_ptr() as usize),
             runtime_roots,
         }
-    }
-
-    fn collect_stopped(&self, request: Request, roots: &mut dyn Roots) -> Outcome {
-        let State { spaces, policy, history } = &mut *self.state.lock();
-        let world = self.world(spaces, roots);
-        let (outcome, give_up) = Pause::new(world, &self.eden, policy, history, request, self.verifying).run();
-        self.refuse_once.store(give_up, Ordering::Relaxed);
-        outcome
     }
 }
 

@@ -1,9 +1,7 @@
 //! The values that pass between the runtime and the heap.
 
-use std::io;
 use std::time::Duration;
 
-use crate::layout::{MAX_HEAP_BYTES, MIN_HEAP_BYTES};
 use crate::{ObjectRef, Slot};
 
 #[derive(Clone, Copy, Debug)]
@@ -22,20 +20,6 @@ impl Default for HeapOptions {
     fn default() -> Self {
         Self { max_bytes: 256 << 20, initial_bytes: 0, nursery_bytes: None, verify: false }
     }
-}
-
-#[derive(Debug, thiserror::Error)]
-pub enum HeapError {
-    #[error("a maximum heap of {} MB is too large: 32-bit references reach {} MB", .0 >> 20, MAX_HEAP_BYTES >> 20)]
-    TooLarge(usize),
-    #[error("a maximum heap of {} bytes is too small: the least is {} MB", .0, MIN_HEAP_BYTES >> 20)]
-    TooSmall(usize),
-    #[error("the initial heap size is larger than the maximum heap size")]
-    InitialAboveMax,
-    #[error("the Java heap needs the addresses {start:#x}..{end:#x}, but something else is mapped there")]
-    AddressesTaken { start: usize, end: usize },
-    #[error("cannot reserve {} MB of address space for the Java heap: {source}", .bytes >> 20)]
-    Reserve { bytes: usize, source: io::Error },
 }
 
 /// A thread's allocation buffer: `top..end` is zeroed nursery memory. The default is empty.

@@ -29,6 +29,7 @@ pub const WIDE_ARRAY_ELEMENTS_OFFSET: usize = 16;
 pub const STATUS_LOCK_MASK: u32 = 0b11;
 pub const STATUS_AGE_SHIFT: u32 = 2;
 pub const STATUS_AGE_MASK: u32 = 0b11 << STATUS_AGE_SHIFT;
+pub(crate) const OLDEST_AGE: u32 = STATUS_AGE_MASK >> STATUS_AGE_SHIFT;
 pub const STATUS_HASH_SHIFT: u32 = 4;
 pub const STATUS_HASH_MASK: u32 = !0 << STATUS_HASH_SHIFT;
 
@@ -38,9 +39,6 @@ pub const CARD_SHIFT: u32 = 9;
 pub const CARD_SIZE: usize = 1 << CARD_SHIFT;
 pub const CARD_CLEAN: u8 = 0;
 pub const CARD_DIRTY: u8 = 1;
-
-pub const TLAB_TOP_OFFSET: usize = std::mem::offset_of!(crate::Tlab, top);
-pub const TLAB_END_OFFSET: usize = std::mem::offset_of!(crate::Tlab, end);
 
 /// Everything below belongs to the runtime.
 pub const PINNED_START: usize = 0x6800_0000;
@@ -54,6 +52,14 @@ pub const OLD_START: usize = 2 << 30;
 /// Every address from here up is in the nursery, whatever the heap's size.
 pub const YOUNG_START: usize = 31 << 30;
 pub const HEAP_END: usize = 32 << 30;
+
+/// The card before the pinned objects holds the shapes of filler objects, which need 32-bit addresses.
+pub(crate) const FILLER_SHAPES: usize = PINNED_START;
+pub(crate) const PINNED_OBJECTS: Range<usize> = PINNED_START + CARD_SIZE..MORTAL_START;
+pub(crate) const MORTAL_OBJECTS: Range<usize> = MORTAL_START..STRONG_HANDLES_START;
+
+pub const PAGE_SIZE: usize = 4 << 10;
+pub const HUGE_PAGE_SIZE: usize = 2 << 20;
 
 pub const MIN_HEAP_BYTES: usize = 2 << 20;
 /// How far objects that cannot be refused may take the heap past its maximum.

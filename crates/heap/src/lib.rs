@@ -7,20 +7,25 @@
 //!
 //! The collector sees the VM through [`Shape`] and [`Roots`] alone. [`layout`] has what compiled code relies on.
 //!
+//! Each module uses only those before it:
+//!
 //! | Job | Modules |
 //! |---|---|
-//! | The interface | `heap`, `interface`, `object`, `shape`, `layout` |
-//! | Where things live | `nursery`, `tenured`, `mortal`, `handles`, `spaces`, `cards`, `memory` |
-//! | Young collections | `scavenge` |
-//! | Full collections | `mark`, `compact`, `live_map` |
-//! | `java.lang.ref` | `references` |
-//! | When to collect, and how large to be | `pause`, `policy` |
-//! | Checking | `verify` |
+//! | Addresses and pages | `layout`, `error`, `memory`, `prefault`, `high_water`, `cards` |
+//! | Objects | `shape`, `object`, `cells`, `filler` |
+//! | What the runtime passes and gets | `interface` |
+//! | Where things live, and how large they are | `handles`, `live_map`, `tenured`, `mortal`, `nursery`, `policy`, `spaces` |
+//! | The collectors | `references`, `scavenge` (young), `mark` and `compact` (full), `verify` |
+//! | Running them | `pause`, `heap` |
 
 mod cards;
+mod cells;
 mod compact;
+mod error;
+mod filler;
 mod handles;
 mod heap;
+mod high_water;
 mod interface;
 pub mod layout;
 mod live_map;
@@ -39,7 +44,8 @@ mod spaces;
 mod tenured;
 mod verify;
 
+pub use error::HeapError;
 pub use heap::Heap;
-pub use interface::{Collection, HandleKind, HeapError, HeapOptions, Outcome, Request, Root, Roots, Statistics, Tlab};
+pub use interface::{Collection, HandleKind, HeapOptions, Outcome, Request, Root, Roots, Statistics, Tlab};
 pub use object::{ObjectRef, Slot};
 pub use shape::{ReferenceFields, Shape, Strength};

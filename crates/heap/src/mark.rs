@@ -2,10 +2,11 @@
 
 use std::ops::Range;
 
+use crate::cells::slots_in;
 use crate::layout::*;
 use crate::live_map::LiveView;
 use crate::references::{self, Cleared, Discovery, SoftPolicy, Tracer};
-use crate::shape::{Kind, slots_in};
+use crate::shape::Kind;
 use crate::spaces::World;
 use crate::{ObjectRef, Slot, memory, tenured};
 

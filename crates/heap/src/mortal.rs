@@ -6,10 +6,11 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
+use crate::filler::make_filler;
+use crate::layout::MORTAL_OBJECTS;
 use crate::live_map::LiveView;
-use crate::spaces::MORTAL_OBJECTS;
 use crate::tenured::{self, TenuredSpace};
-use crate::{HeapError, ObjectRef, cards, compact};
+use crate::{HeapError, ObjectRef, cards};
 
 pub struct MortalSpace {
     pub objects: TenuredSpace,
@@ -51,7 +52,7 @@ impl MortalSpace {
                 if map.is_marked(object) {
                     self.live_bytes += size;
                 } else {
-                    compact::make_filler(object, size);
+                    make_filler(object, size);
                     self.free.entry(size).or_default().push(object);
                 }
             });

@@ -6,9 +6,9 @@ use std::ops::Range;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
+use crate::high_water::HighWater;
 use crate::layout::*;
-use crate::memory::{self, HighWater};
-use crate::{ObjectRef, Tlab};
+use crate::{ObjectRef, Tlab, memory};
 
 pub const MAX_EDEN_BYTES: usize = 640 << 20;
 const SURVIVOR_ADDRESS_BYTES: usize = (HEAP_END - YOUNG_START - MAX_EDEN_BYTES) / 2;

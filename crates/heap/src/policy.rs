@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use crate::HeapOptions;
+use crate::layout::OLDEST_AGE;
 use crate::nursery::{self, MAX_EDEN_BYTES, TLAB_BYTES};
-use crate::scavenge::{OLDEST_AGE, Tenuring};
 
 const MB: usize = 1 << 20;
 
@@ -54,6 +54,14 @@ pub struct FullReport {
     pub pause: Duration,
     /// Since the previous full collection ended; it includes the pause.
     pub period: Duration,
+}
+
+#[derive(Clone, Copy)]
+pub struct Tenuring {
+    /// Objects that have survived this many collections go to the old space.
+    pub age: u32,
+    /// So do all that follow once the survivor space holds this many bytes.
+    pub survivor_bytes: usize,
 }
 
 /// How full the next young collection may leave the spaces that it copies to.

@@ -6,8 +6,7 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 use std::thread::{self, Thread};
 
-use crate::layout::HEAP_END;
-use crate::memory::HUGE_PAGE_SIZE;
+use crate::layout::{HEAP_END, HUGE_PAGE_SIZE};
 
 /// How near an allocator comes to a page before it is touched.
 const NOTICE: usize = HUGE_PAGE_SIZE / 4;

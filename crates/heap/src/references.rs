@@ -5,7 +5,7 @@
 use std::mem;
 use std::ops::Range;
 
-use crate::shape::slots_in;
+use crate::cells::slots_in;
 use crate::{ObjectRef, ReferenceFields, Slot, Strength};
 
 /// Which soft references have gone unused for long enough to be cleared.

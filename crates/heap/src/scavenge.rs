@@ -5,9 +5,11 @@
 
 use std::ops::Range;
 
+use crate::cells::slots_in;
 use crate::layout::*;
+use crate::policy::Tenuring;
 use crate::references::{self, Cleared, Discovery, SoftPolicy, Tracer};
-use crate::shape::{Kind, slots_in};
+use crate::shape::Kind;
 use crate::spaces::World;
 use crate::tenured::{self, StartTable, TenuredSpace};
 use crate::{ObjectRef, Shape, Slot, cards, memory};
@@ -15,7 +17,6 @@ use crate::{ObjectRef, Shape, Slot, cards, memory};
 const FORWARDED: u64 = 1;
 const HEADER_AGE_ONE: u64 = 1 << (32 + STATUS_AGE_SHIFT);
 const HEADER_AGE_MASK: u64 = (STATUS_AGE_MASK as u64) << 32;
-pub const OLDEST_AGE: u32 = STATUS_AGE_MASK >> STATUS_AGE_SHIFT;
 
 /// Objects are copied in pieces of this size, so a copy may read and write up to a piece beyond an object's end.
 const COPY_PIECE: usize = 32;
@@ -25,14 +26,6 @@ const ARRAY_CHUNK: usize = 512;
 /// How far below the top of the work list objects are prefetched. A queue, as in marking, would hide more misses, but
 /// would interleave unrelated objects and so cost the program its locality.
 const LOOKAHEAD: usize = 6;
-
-#[derive(Clone, Copy)]
-pub struct Tenuring {
-    /// Objects that have survived this many collections go to the old space.
-    pub age: u32,
-    /// So do all that follow once the survivor space holds this many bytes.
-    pub survivor_bytes: usize,
-}
 
 /// Evacuates the nursery. Eden is garbage afterwards.
 pub fn collect(world: &mut World, tenuring: Tenuring, soft_policy: SoftPolicy) -> Cleared {

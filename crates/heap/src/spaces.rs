@@ -4,17 +4,12 @@ use std::ops::Range;
 
 use crate::layout::*;
 use crate::live_map::LiveMap;
-use crate::memory::{self, HUGE_PAGE_SIZE, Mapping};
+use crate::memory::{self, Mapping};
 use crate::mortal::MortalSpace;
 use crate::nursery::{EDEN_END, EDEN_START, Survivors};
 use crate::policy::Forecast;
 use crate::tenured::TenuredSpace;
 use crate::{HeapError, Root, Roots, Slot};
-
-/// The card before the pinned objects holds the shapes of filler objects, which need 32-bit addresses.
-pub const FILLER_SHAPES: usize = PINNED_START;
-pub const PINNED_OBJECTS: Range<usize> = PINNED_START + CARD_SIZE..MORTAL_START;
-pub const MORTAL_OBJECTS: Range<usize> = MORTAL_START..STRONG_HANDLES_START;
 
 /// Everything that is used under the heap's lock.
 pub struct Spaces {

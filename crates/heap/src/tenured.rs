@@ -2,8 +2,9 @@
 
 use std::ops::Range;
 
+use crate::high_water::HighWater;
 use crate::layout::*;
-use crate::memory::{HighWater, Mapping};
+use crate::memory::Mapping;
 use crate::{HeapError, ObjectRef, cards};
 
 /// For each card of a space, the object that covers its first byte.

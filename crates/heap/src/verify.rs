@@ -2,15 +2,16 @@
 //!
 //! - the pinned, mortal, old and survivor spaces hold objects back to back, each with a plausible class word;
 //! - the start tables name the object that covers each card's first byte;
-//! - every root, handle and field holds null or the start of an object that is no filler (in eden: something with a plausible header);
+//! - every root, handle and field holds null or the start of an object that is no filler (in eden: something with a
+//!   plausible header);
 //! - every cell outside the nursery that points into it has a dirty card.
 
 use std::ops::Range;
 
+use crate::cells::slots_in;
 use crate::layout::*;
 use crate::live_map::LiveView;
-use crate::shape::slots_in;
-use crate::spaces::{FILLER_SHAPES, World};
+use crate::spaces::World;
 use crate::tenured::StartTable;
 use crate::{ObjectRef, Slot, cards, tenured};
 
