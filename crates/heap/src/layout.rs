@@ -8,6 +8,8 @@
 //! status: | hash: bits 4-31 | age: bits 2-3 | lock: bits 0-1 |
 //! ```
 
+use std::ops::Range;
+
 /// An object's address is its reference shifted left by this much. Null is 0.
 pub const REFERENCE_SHIFT: u32 = 3;
 pub const REFERENCE_SIZE: usize = 4;

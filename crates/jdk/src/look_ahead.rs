@@ -7,7 +7,7 @@
 use std::sync::{Once, OnceLock};
 
 use dewar_cache::{Key, Writer};
-use dewar_runtime::{Class, ClassState, Module, Record, Thread, Vm, cache, vm};
+use dewar_runtime::{Class, ClassState, Module, Record, Thread, Vm, add_cache_contributor, cache, vm};
 use serde::{Deserialize, Serialize};
 
 use crate::{config, libraries, limits};
@@ -74,7 +74,7 @@ pub fn start() {
     // A list's encoding begins with its length.
     let length = postcard::from_bytes(encoded).unwrap_or(0);
     ROUTE.get_or_init(|| Route { key, length, encoded });
-    cache::add_contributor(save_route);
+    add_cache_contributor(save_route);
     if length > 0 {
         store.log(format_args!("loading {length} boot classes ahead"));
         // Without the thread, the main thread loads the classes itself.

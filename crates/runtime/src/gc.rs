@@ -119,7 +119,7 @@ fn collect_in_budget(thread: &Thread, collection: Collection, spent_nanos: &Atom
     }
 }
 
-pub fn wake_reference_handler() {
+fn wake_reference_handler() {
     *REFERENCES_PENDING.0.lock() = true;
     REFERENCES_PENDING.1.notify_all();
 }

@@ -1,7 +1,6 @@
 //! How native methods are supplied to the runtime.
 
-use crate::object::FromValue;
-use crate::{Class, Handle, Method, Result, Thread, Value};
+use crate::{Class, FromValue, Handle, Method, Result, Thread, Value};
 
 /// The convention of every crossing between Rust and Java. The result replaces `args[0]`, which exists even when
 /// `argc` is 0. On `false` the exception is pending in `globals`.

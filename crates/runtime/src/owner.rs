@@ -8,8 +8,9 @@
 
 use std::mem::needs_drop;
 use std::ops::Range;
+use std::slice;
 use std::sync::LazyLock;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 
 use dewar_heap::layout::{ARRAY_ELEMENTS_OFFSET, REFERENCE_SIZE};
 use dewar_heap::{ObjectRef, Slot};
@@ -17,9 +18,10 @@ use parking_lot::Mutex;
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
-use crate::low::{self, Low};
-use crate::object::allocate_pinned;
-use crate::{Class, Handle, Thread, classes, code, unloading};
+use crate::memory::low::{Low, LowSlice};
+use crate::memory::{arena, code_space};
+use crate::object::allocate::allocate_pinned;
+use crate::{Class, Handle, Thread, classes, unloading};
 
 /// An owner takes memory in chunks that grow with what it has, so that a lone hidden class wastes little.
 const CHUNK_BYTES: Range<usize> = 1 << 10..32 << 10;
@@ -65,7 +67,7 @@ struct Holdings {
 
 impl Holdings {
     fn take_chunk(&mut self, size: usize) -> usize {
-        let start = low::take(size);
+        let start = arena::take(size);
         self.chunks.push(start as u32..(start + size) as u32);
         self.chunk_bytes += size;
         unloading::note_growth(size);
@@ -189,7 +191,7 @@ impl Owner {
     #[inline]
     pub(crate) fn allocate_bytes(self, size: usize) -> usize {
         let size = size.next_multiple_of(8);
-        self.mortal().map_or_else(|| low::take_for_ever(size), |mortal| mortal.holdings.lock().allocate_bytes(size))
+        self.mortal().map_or_else(|| arena::take_for_ever(size), |mortal| mortal.holdings.lock().allocate_bytes(size))
     }
 
     /// Moves `value` to `place`, and drops it when the owner is freed.
@@ -221,6 +223,28 @@ impl Owner {
     /// The value lasts as long as the owner. It must not hold a [`Global`](crate::Global), which could keep both alive.
     pub fn allocate<T>(self, value: T) -> &'static T {
         self.allocate_with_tail(value, 0)
+    }
+
+    pub(crate) fn slice_from_fn<T>(self, length: usize, mut element: impl FnMut(usize) -> T) -> LowSlice<T> {
+        if length == 0 {
+            return LowSlice::EMPTY;
+        }
+        let start = self.allocate_bytes(length * size_of::<T>()) as *mut T;
+        // SAFETY: the memory is fresh and has room for `length` elements, which are all written.
+        unsafe {
+            (0..length).for_each(|index| start.add(index).write(element(index)));
+            LowSlice::borrow(slice::from_raw_parts(start, length))
+        }
+    }
+
+    pub(crate) fn copy_of<T: Copy>(self, elements: &[T]) -> LowSlice<T> {
+        self.slice_from_fn(elements.len(), |index| elements[index])
+    }
+
+    pub(crate) fn zeroed_words(self, length: usize) -> LowSlice<AtomicU32> {
+        let start = self.allocate_bytes(length * size_of::<AtomicU32>());
+        // SAFETY: the memory is fresh, and zeroed.
+        LowSlice::borrow(unsafe { slice::from_raw_parts(start as *const _, length) })
     }
 
     /// The first of `count` adjacent reference cells, all null. They keep their objects alive while the owner is.
@@ -300,8 +324,8 @@ impl Owner {
         // SAFETY: the caller's promise.
         unsafe {
             holdings.destructors.iter().for_each(|(address, destroy)| destroy(*address));
-            holdings.baseline_code.iter().for_each(|code| code::free_baseline(code));
-            holdings.chunks.iter().for_each(|chunk| low::give_back(chunk.start as usize..chunk.end as usize));
+            holdings.baseline_code.iter().for_each(|code| code_space::free_baseline(code));
+            holdings.chunks.iter().for_each(|chunk| arena::give_back(chunk.start as usize..chunk.end as usize));
         }
     }
 }

@@ -4,14 +4,17 @@
 //! read. Then their memory is freed.
 
 use std::io::Write;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 
 use dewar_heap::Collection;
 use dewar_heap::layout::{MORTAL_START, PINNED_START, STRONG_HANDLES_START};
 use parking_lot::Mutex;
 
+use crate::memory::address_map::ARENA;
+use crate::memory::{arena, code_space};
 use crate::monitoring::Cause;
-use crate::{Owner, Result, Thread, World, cache, class, code, exceptions, gc, low, vm};
+use crate::{Owner, Result, Thread, World, class, code, exceptions, gc, vm};
 
 /// How much mortal metadata and retired code may be added before the first full collection, and between any two.
 const LEAST_BUDGET: usize = 24 << 20;
@@ -58,9 +61,8 @@ fn full_space(is_mortal: bool, length: usize) -> Option<&'static str> {
         true => is_short(heap.mortal_used, STRONG_HANDLES_START - MORTAL_START),
         false => is_short(heap.pinned_used - heap.mortal_used, MORTAL_START - PINNED_START),
     };
-    let (code_used, code_size) = code::baseline_usage();
-    let is_short_of_metadata =
-        is_short_of_statics || is_short(low::used_bytes() + length, crate::address_map::ARENA.len());
+    let (code_used, code_size) = code_space::baseline_usage();
+    let is_short_of_metadata = is_short_of_statics || is_short(arena::used_bytes() + length, ARENA.len());
     is_short_of_metadata.then_some("Metaspace").or(is_short(code_used, code_size).then_some("CodeCache"))
 }
 
@@ -85,7 +87,6 @@ pub(crate) fn unload(_: &World) {
     let has_dead = !dead.is_empty();
     if has_dead {
         class::forget_unloaded();
-        cache::forget_unloaded();
         HOOKS.lock().iter().for_each(|forget| forget());
     }
     code::forget_unloaded(has_dead);
@@ -103,8 +104,8 @@ pub(crate) fn unload(_: &World) {
     BUDGET.store(budget, Relaxed);
     let grown = GROWTH.swap(0, Relaxed);
     if has_dead {
-        low::trim(budget);
-        code::trim(budget / 4);
+        arena::trim(budget);
+        code_space::trim(budget / 4);
     }
     if has_dead && grown > LEAST_BUDGET / 2 {
         // SAFETY: it only returns free pages. Each thread that defined a class has left some in its own arena.

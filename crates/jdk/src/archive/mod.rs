@@ -13,7 +13,8 @@ use std::sync::OnceLock;
 
 use dewar_cache::Key;
 use dewar_runtime::{
-    ClassState, Handle, Module, Result, SavedModule, Thread, cache, java_classes, java_fields, java_methods,
+    ClassState, Handle, Module, Result, SavedModule, Thread, add_cache_contributor, cache, java_classes, java_fields,
+    java_methods,
 };
 use parking_lot::Mutex;
 
@@ -99,7 +100,7 @@ pub fn around_phase_2(thread: &Thread, build_modules: impl FnOnce() -> Result<()
 
 fn write_at_exit(key: Key, bytes: Vec<u8>) {
     *UNSAVED.lock() = Some((key, bytes));
-    cache::add_contributor(|_, writer| UNSAVED.lock().take().map_or((), |(key, bytes)| writer.put(key, &bytes)));
+    add_cache_contributor(|_, writer| UNSAVED.lock().take().map_or((), |(key, bytes)| writer.put(key, &bytes)));
     cache::want_write();
 }
 

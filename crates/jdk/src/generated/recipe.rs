@@ -4,7 +4,7 @@ use std::cell::OnceCell;
 use std::sync::Once;
 
 use dewar_runtime::cache::{self, Key, Unwritten, Writer};
-use dewar_runtime::{Class, Thread};
+use dewar_runtime::{Class, Thread, add_cache_contributor};
 use parking_lot::Mutex;
 
 use super::template::{self, Word};
@@ -104,7 +104,7 @@ impl Recipe {
         if cache::store().is_none() {
             return;
         }
-        CONTRIBUTING.call_once(|| cache::add_contributor(contribute));
+        CONTRIBUTING.call_once(|| add_cache_contributor(contribute));
         if self.will_recur {
             cache::want_write();
         }

@@ -13,7 +13,7 @@ use std::time::UNIX_EPOCH;
 
 use dewar_cache::{change_time, reliable_stamp, stamp};
 use dewar_runtime::cache::{self, Key, Unwritten, Writer};
-use dewar_runtime::{Handle, Thread, Weak, java_classes, java_fields};
+use dewar_runtime::{Handle, Thread, Weak, add_cache_contributor, java_classes, java_fields};
 use miniz_oxide::inflate::decompress_slice_iter_to_slice;
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
@@ -134,7 +134,7 @@ impl Packed {
 
 fn keep(key: Key, bytes: &[u8]) {
     static CONTRIBUTING: Once = Once::new();
-    CONTRIBUTING.call_once(|| cache::add_contributor(contribute));
+    CONTRIBUTING.call_once(|| add_cache_contributor(contribute));
     UNSAVED.lock().add(key, bytes.to_vec());
 }
 

@@ -1,8 +1,7 @@
 //! Entries that wait for the next write.
 
+use dewar_cache::Key;
 use rustc_hash::{FxBuildHasher, FxHashSet};
-
-use super::Key;
 
 /// In order of first use, and once each: loaders that come and go bring the same classes again and again.
 pub struct Unwritten<T> {

@@ -3,7 +3,7 @@
 use dewar_classfile::AccessFlags;
 use dewar_classfile::mutf8::to_string_lossy;
 
-use crate::{Class, Result, Thread, exceptions};
+use crate::{Class, Field, Method, Result, Thread, exceptions};
 
 /// Whether `accessor` may name `target`. A refusal by the module system comes with its explanation.
 #[inline]
@@ -72,5 +72,27 @@ impl Class {
             host.package() == self.package() && host.file().is_some_and(lists)
         };
         Ok(self.nest_host.get_or_init(|| claimed.filter(lists_this).unwrap_or(self)))
+    }
+}
+
+/// Why a field instruction may not use a field that it resolved.
+pub(crate) enum Misuse {
+    WrongKind,
+    FinalOfOtherClass,
+    FinalOutsideInitializer,
+}
+
+pub(crate) fn check_field_use(method: &Method, field: &Field, is_static: bool, is_put: bool) -> Result<(), Misuse> {
+    let initializer: &[u8] = if is_static { b"<clinit>" } else { b"<init>" };
+    if field.is_static() != is_static {
+        Err(Misuse::WrongKind)
+    } else if !is_put || !field.flags().is_final() {
+        Ok(())
+    } else if field.holder() != method.holder() {
+        Err(Misuse::FinalOfOtherClass)
+    } else if method.file().major_version() >= 53 && method.name() != initializer {
+        Err(Misuse::FinalOutsideInitializer)
+    } else {
+        Ok(())
     }
 }

@@ -2,16 +2,11 @@
 //!
 //! The classes have the same bytes as in that run, so what succeeded then needs no checks now.
 
-use std::cell::Cell;
-
 use dewar_classfile::{Constant, is_signature_polymorphic};
 
-use super::resolve;
+use super::loader::IS_LOADING_AHEAD;
+use super::lookup;
 use crate::{Class, Field, Method, Record, Thread, vm};
-
-thread_local! {
-    pub(super) static IS_LOADING_AHEAD: Cell<bool> = const { Cell::new(false) };
-}
 
 impl Class {
     /// The class's package stays out of `Package.getPackages` until the class is linked.
@@ -46,12 +41,12 @@ impl Class {
             Constant::Class(name) => self.loader().loaded_class(file.utf8(name)).map(Self::address),
             Constant::Fieldref { class, .. } => {
                 let (owner, named) = owner(class)?;
-                resolve::find_field(owner, named.name, named.descriptor).map(Field::address)
+                lookup::find_field(owner, named.name, named.descriptor).map(Field::address)
             }
             Constant::Methodref { class, .. } | Constant::InterfaceMethodref { class, .. } => {
                 let (owner, named) =
                     owner(class).filter(|(owner, named)| !is_signature_polymorphic(owner.name(), named.name))?;
-                resolve::find_method(owner, named.name, named.descriptor).map(Method::address)
+                lookup::find_method(owner, named.name, named.descriptor).map(Method::address)
             }
             _ => None,
         }

@@ -38,7 +38,7 @@ fn is_unambiguous(name: &[u8]) -> bool {
 }
 
 /// Runs `insert`, which enters `class` in `loader`'s table, unless that would break a constraint.
-pub(super) fn record(
+fn record(
     thread: &Thread,
     loader: &'static Loader,
     class: &'static Class,
@@ -115,4 +115,12 @@ pub(super) fn impose(
         to_string_lossy(name).replace('/', ".")
     );
     thread.throw(&exceptions::LINKAGE, message)
+}
+
+impl Loader {
+    /// Notes that `class` is what its name means to this loader, unless another class already is. Returns that one.
+    pub(super) fn record(&'static self, thread: &Thread, class: &'static Class) -> Result<&'static Class> {
+        self.owner().depend_on(class.owner());
+        record(thread, self, class, || *self.classes.write().entry(class.name()).or_insert(class))
+    }
 }

@@ -2,22 +2,22 @@
 
 use std::borrow::Cow;
 
-use dewar_classfile::{
-    AccessFlags, ClassFile, Kind, ParseError, ParseOptions, mutf8::to_string_lossy, name_hash, opcodes,
-};
+use dewar_classfile::mutf8::to_string_lossy;
+use dewar_classfile::{AccessFlags, ClassFile, Kind, ParseError, ParseOptions, name_hash, opcodes};
 use dewar_heap::layout::REFERENCE_SIZE;
 use dewar_heap::{ReferenceFields, Shape, Strength};
 use parking_lot::{ReentrantMutex, ReentrantMutexGuard};
 use smallvec::SmallVec;
 
-use super::layout::{Placement, injected_fields};
+use super::keys::{ClassEntry, ClassKeys, Origin};
+use super::layout::injected_fields;
 use super::module::package_name;
-use super::redefine::{self, Subject, Transformed};
-use crate::cache::{ClassEntry, ClassKeys, Origin};
-use crate::low::{Low, LowSlice};
+use super::placement::Placement;
+use super::transform;
+use crate::memory::low::{Low, LowSlice};
 use crate::{
-    Class, Field, Handle, Loader, Method, Owner, Result, Thread, Verification, access, classes, exceptions,
-    java_methods, unloading, vm,
+    Class, Field, Handle, Loader, Method, Owner, Result, Subject, Thread, Transformed, Verification, access, classes,
+    exceptions, java_methods, unloading, vm,
 };
 
 java_methods! {
@@ -52,7 +52,7 @@ impl Loader {
         let own =
             how.name.filter(|_| self.is_built_in() && !how.is_hidden).and_then(in_image).filter(|own| *own == bytes);
         let owner = self.owner_for(thread, &how, bytes.len())?;
-        self.define_in(thread, owner, own.unwrap_or_else(|| LowSlice::copy_of(owner, bytes).get()), how)
+        self.define_in(thread, owner, own.unwrap_or_else(|| owner.copy_of(bytes).get()), how)
     }
 
     /// The class is kept alive until the caller's scope ends.
@@ -65,7 +65,7 @@ impl Loader {
         let owner = self.owner_for(thread, &how, bytes.len())?;
         let bytes = match bytes {
             Cow::Borrowed(bytes) => bytes,
-            Cow::Owned(bytes) => LowSlice::copy_of(owner, &bytes).get(),
+            Cow::Owned(bytes) => owner.copy_of(&bytes).get(),
         };
         self.define_in(thread, owner, bytes, how)
     }
@@ -88,9 +88,9 @@ impl Loader {
     ) -> Result<&'static Class> {
         let subject =
             Subject { loader: self, name: how.name, protection_domain: how.protection_domain, redefined: None };
-        let transformed = if how.is_hidden { None } else { redefine::transform(thread, subject, bytes)? };
+        let transformed = if how.is_hidden { None } else { transform::transform(thread, subject, bytes)? };
         let transformed = transformed.as_ref();
-        let bytes = transformed.map_or(bytes, |new| LowSlice::copy_of(owner, &new.bytes).get());
+        let bytes = transformed.map_or(bytes, |new| owner.copy_of(&new.bytes).get());
         let entry = ClassEntry::find(bytes, transformed.map_or_else(|| self.origin(bytes, &how), |_| Origin::Unknown));
         let file = owner.allocate(self.parse(thread, bytes, &how, self.trusts(bytes, &how) || entry.was_verified())?);
         let name = how.name.filter(|_| how.is_hidden).unwrap_or(file.name());
@@ -219,7 +219,7 @@ impl Loader {
         // SAFETY: the record is placed below, before anything follows this reference.
         let holder = unsafe { Low::from_address(address) };
         let is_privileged = how.is_privileged || self.is_privileged();
-        let methods = LowSlice::from_fn(owner, file.methods().len(), |index| {
+        let methods = owner.slice_from_fn(file.methods().len(), |index| {
             let method = Method::new(holder, file, index, placement.method_slots[index], is_privileged, how.is_hidden);
             if transformed.is_some() { method.altered() } else { method }
         });
@@ -234,7 +234,7 @@ impl Loader {
         let fields = fields_of(owner, holder, file, &placement);
 
         let name = match how.is_hidden {
-            true => LowSlice::copy_of(owner, &[name, format!("+{address:#018x}").as_bytes()].concat()).get(),
+            true => owner.copy_of(&[name, format!("+{address:#018x}").as_bytes()].concat()).get(),
             false => file.name(),
         };
         let supertypes = superclass.into_iter().chain(interfaces.iter().map(|interface| interface.get()));
@@ -244,17 +244,17 @@ impl Loader {
         let class = Class {
             shape: self.shape_of(file, superclass, &placement),
             is_hidden: how.is_hidden,
-            is_unseen: !how.is_hidden && redefine::is_unobserved(thread),
+            is_unseen: !how.is_hidden && transform::is_unobserved(thread),
             is_trusted: self.trusts(file.bytes(), how),
-            keys: ClassKeys::new(entry, standing, supertypes.clone()),
+            keys: ClassKeys::new(entry, standing, supertypes.clone().map(Class::keys)),
             has_finalizer: vm().options.finalization
                 && declares_finalizer(file).unwrap_or(superclass.is_some_and(Class::has_finalizer)),
             file: Some(Low::new(file)),
             layout,
-            interfaces: LowSlice::copy_of(owner, interfaces),
+            interfaces: owner.copy_of(interfaces),
             fields,
             methods,
-            pool: LowSlice::zeroed(owner, file.constant_count()),
+            pool: owner.zeroed_words(file.constant_count()),
             ..Class::bare(place, name, package, file.flags(), superclass, supertypes, file.flags().is_interface())
         };
         let class = class.place(address, &vtable);
@@ -307,7 +307,7 @@ fn fields_of(owner: Owner, holder: Low<Class>, file: &ClassFile<'_>, placement: 
     let references = statics().filter(|(_, field)| field.0 == Kind::Reference).count();
     let mut next_reference = if references == 0 { 0 } else { owner.cells(references).address() };
     let mut next_primitive = owner.allocate_bytes(8 * (statics().count() - references));
-    LowSlice::from_fn(owner, placement.fields.len(), |index| {
+    owner.slice_from_fn(placement.fields.len(), |index| {
         let (kind, offset) = placement.fields[index];
         let take = |next: &mut usize, size| std::mem::replace(next, *next + size) as u32;
         let location = match kind {

@@ -7,9 +7,9 @@ use dewar_heap::Shape;
 use parking_lot::ReentrantMutex;
 use smallvec::SmallVec;
 
+use super::keys::ClassKeys;
 use super::mirror;
-use crate::cache::ClassKeys;
-use crate::low::{AtomicLow, Low, LowSlice};
+use crate::memory::low::{AtomicLow, Low};
 use crate::{Class, ClassState, JavaClass, Owner, Record, Result, Thread, classes, vm};
 
 static PRIMITIVES: [AtomicLow<Class>; Kind::ALL.len()] = [const { AtomicLow::none() }; Kind::ALL.len()];
@@ -107,7 +107,7 @@ impl Class {
                 others.map(Self::array_class).chain(interfaces).chain([parent]).collect();
 
             let place = Self::reserve(self.owner, object.vtable().len());
-            let name = LowSlice::copy_of(self.owner, &[b"[", &self.descriptor()[..]].concat()).get();
+            let name = self.owner.copy_of(&[b"[", &self.descriptor()[..]].concat()).get();
             let flags = (self.flags & AccessFlags::PUBLIC) | UNINSTANTIABLE;
             let is_secondary = self.check_offset() == dewar_host::abi::class::SECONDARY;
             let size = self.kind.size();
@@ -123,8 +123,8 @@ impl Class {
                 element_kind: self.kind,
                 superclass: Some(Low::new(object)),
                 layout: object.layout,
-                keys: ClassKeys::derived(name, Some(self)),
-                interfaces: LowSlice::copy_of(self.owner, &interfaces.map(Low::new)),
+                keys: ClassKeys::derived(name, Some(&self.keys)),
+                interfaces: self.owner.copy_of(&interfaces.map(Low::new)),
                 ..Self::bare(place, name, self.package(), flags, Some(parent), supertypes.into_iter(), is_secondary)
             };
             let class = class.place(place.address, object.vtable());

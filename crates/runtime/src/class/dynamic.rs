@@ -9,9 +9,9 @@ use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 
 use super::member::Role;
-use crate::code::{ADAPTER_STUBS, LINK_TO_NATIVE};
+use crate::code::adapters::{ADAPTER_STUBS, LINK_TO_NATIVE};
 use crate::fields::{MEMBER_NAME_METHOD, RESOLVED_METHOD_TARGET};
-use crate::low::{Low, LowSlice};
+use crate::memory::low::Low;
 use crate::{
     CallTarget, Class, Handle, Method, Owner, Record, Result, Thread, Value, classes, exceptions, java_methods, vm,
 };
@@ -65,7 +65,7 @@ impl Method {
             Some(ArgumentLocation::Stack(word)) => INTEGER_ARGUMENTS.len() + word,
             _ => 0,
         };
-        let make = || self.adapter(LowSlice::copy_of(Owner::PERMANENT, descriptor).get(), entry, member_name as u32);
+        let make = || self.adapter(Owner::PERMANENT.copy_of(descriptor).get(), entry, member_name as u32);
         ADAPTERS.lock().entry((self, descriptor.into())).or_insert_with(make)
     }
 

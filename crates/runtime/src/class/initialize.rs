@@ -5,8 +5,9 @@ use std::sync::atomic::Ordering;
 use dewar_classfile::Constant;
 use parking_lot::{Condvar, Mutex};
 
+use super::{keys, lookup};
 use crate::fields::{THREAD_NAME, THROWABLE_BACKTRACE, THROWABLE_DEPTH, THROWABLE_MESSAGE};
-use crate::{Class, ClassState, Handle, Record, Result, Thread, Value, cache, classes, exceptions, java_methods};
+use crate::{Class, ClassState, Handle, Record, Result, Thread, Value, classes, exceptions, java_methods};
 
 java_methods! {
     WRAP = exceptions::INITIALIZER, "<init>", "(Ljava/lang/Throwable;)V";
@@ -59,7 +60,7 @@ impl Class {
         let result = self.run_initializers(thread);
         let mut in_progress = IN_PROGRESS.lock();
         in_progress.retain(|entry| entry.0 != self);
-        self.keys.initialized_at.store(cache::next_epoch(), Ordering::Relaxed);
+        self.keys.initialized_at.store(keys::next_epoch(), Ordering::Relaxed);
         self.state
             .store(if result.is_ok() { ClassState::Initialized } else { ClassState::Failed } as u8, Ordering::Release);
         FINISHED.notify_all();
@@ -87,8 +88,7 @@ impl Class {
     }
 
     fn initialize_interfaces_with_defaults(&self, thread: &Thread) -> Result<()> {
-        for interface in super::resolve::superinterfaces(self).filter(|step| step.is_leaving).map(|step| step.interface)
-        {
+        for interface in lookup::superinterfaces(self).filter(|step| step.is_leaving).map(|step| step.interface) {
             if !interface.is_initialized()
                 && interface.methods().iter().any(|method| !method.is_static() && !method.flags().is_abstract())
             {

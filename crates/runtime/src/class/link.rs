@@ -4,9 +4,10 @@ use std::sync::atomic::Ordering;
 
 use dewar_classfile::{ClassFile, Hierarchy, VerifyError, verify};
 
-use super::{constraints, resolve};
-use crate::cache::{self, Question};
-use crate::{Class, ClassState, Method, Result, Thread, Thrown, code, exceptions};
+use super::saved::Question;
+use super::{constraints, lookup};
+use crate::code::assumptions;
+use crate::{Class, ClassState, Method, Result, Thread, Thrown, cache, exceptions};
 
 impl Class {
     #[inline]
@@ -28,7 +29,7 @@ impl Class {
             self.constrain_overriding(thread)?;
         }
         self.package().note_class();
-        code::add_to_hierarchy(thread, self);
+        assumptions::add_to_hierarchy(thread, self);
         self.state.fetch_max(ClassState::Linked as u8, Ordering::AcqRel);
         Ok(())
     }
@@ -120,9 +121,9 @@ impl Hierarchy for Loading<'_> {
         };
         let found = match descriptor {
             [b'(', ..] => {
-                resolve::find_in_ancestry(ancestor, name, descriptor).map(|found| (found.flags(), found.holder()))
+                lookup::find_in_ancestry(ancestor, name, descriptor).map(|found| (found.flags(), found.holder()))
             }
-            _ => resolve::find_field(ancestor, name, descriptor).map(|found| (found.flags(), found.holder())),
+            _ => lookup::find_field(ancestor, name, descriptor).map(|found| (found.flags(), found.holder())),
         };
         let is_protected =
             found.is_some_and(|(flags, holder)| flags.is_protected() && holder.package() != self.class.package());

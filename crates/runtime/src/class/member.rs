@@ -8,9 +8,10 @@ use dewar_classfile::{AccessFlags, ClassFile, Code, FieldType, Kind, Member, Met
 use dewar_host::abi::method as abi;
 
 use super::layout::injected_fields;
-use crate::code::{Linkage, stubs};
-use crate::low::{self, AtomicLow, Low, identity_equality};
-use crate::{Class, Handle, MethodHints, Record, Thread, Value};
+use crate::code::linkage::Linkage;
+use crate::code::stubs::stubs;
+use crate::memory::low::{self, AtomicLow, Low, identity_equality};
+use crate::{Class, Handle, MethodHints, Owner, Record, Thread, Value};
 
 #[repr(C)]
 pub struct Method {
@@ -123,11 +124,11 @@ impl Method {
 
     /// A copy of a signature-polymorphic method for one descriptor, whose code is `entry`.
     pub(super) fn adapter(&self, descriptor: &'static [u8], entry: usize, selector: u32) -> &'static Self {
-        low::allocate(Self {
+        Owner::PERMANENT.allocate(Self {
             entry: AtomicUsize::new(entry),
             linkage: AtomicLow::none(),
             selector,
-            extra: AtomicU32::new(low::address_of(low::allocate(descriptor))),
+            extra: AtomicU32::new(low::address_of(Owner::PERMANENT.allocate(descriptor))),
             role: Role::Adapter,
             ..*self
         })

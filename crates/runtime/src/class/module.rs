@@ -4,17 +4,18 @@ mod saved;
 
 use std::fmt;
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 
 use dewar_classfile::mutf8::to_string_lossy;
 use dewar_heap::Slot;
 use parking_lot::{Mutex, RwLock};
 
-pub use saved::SavedModule;
-
 use super::mirror;
-use crate::low::{self, AtomicLow, LowSlice, identity_equality};
+use crate::memory::low::{self, AtomicLow, identity_equality};
 use crate::{Class, Handle, Loader, Owner, Result, Thread, classes, exceptions, java_fields, vm};
+
+pub use saved::SavedModule;
 
 java_fields! {
     RECORD: i32 = classes::MODULE, "vmrecord";
@@ -91,7 +92,7 @@ impl Module {
         version: Option<&[u8]>,
         is_open: bool,
     ) -> &'static Self {
-        let keep = |text: &[u8]| LowSlice::copy_of(loader.owner(), text).get();
+        let keep = |text: &[u8]| loader.owner().copy_of(text).get();
         let reads = RwLock::new(Audience { everyone: name.is_none(), ..Audience::default() });
         loader.owner().allocate(Self {
             name: name.map(keep),

@@ -11,7 +11,7 @@ use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 
 use super::member::Role;
-use crate::low;
+use crate::memory::low;
 use crate::{Class, Method, Record};
 
 #[repr(C)]

@@ -4,8 +4,7 @@ use std::sync::atomic::Ordering;
 
 use dewar_classfile::{ClassFile, Constant, FieldType, InvokeKind, Kind};
 
-use super::resolve;
-use crate::{Class, Field, Handle, Method, Record, Result, Thread, Value, access, exceptions};
+use crate::{Class, Field, Handle, Method, Record, Result, Thread, Value, access, exceptions, resolve};
 
 /// A loadable constant's value.
 #[derive(Clone, Copy)]

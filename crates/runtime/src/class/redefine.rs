@@ -1,23 +1,23 @@
-//! Agents' changes to classes: transforming the bytes of one that is being defined, and redefining one that is in use.
+//! Redefining a class that is in use, for an agent.
 //!
 //! No record changes its meaning. A redefinition makes a *version*: a second [`Class`] record with its own file,
 //! constants and methods, which is never a type. Vtables, links and method handles keep a method's first record, whose
 //! entry cell then forwards to the latest, and a frame that is running keeps the record that it was entered with.
 
 use std::borrow::Cow;
-use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU32, Ordering};
 
 use dewar_classfile::{ClassFile, Constant, SchemaChange, renumber_annotations};
 use parking_lot::Mutex;
 
-use super::ahead::IS_LOADING_AHEAD;
-use super::module::package_name;
-use crate::cache::{ClassEntry, ClassKeys, Origin};
+use super::keys::{ClassEntry, ClassKeys, Origin};
+use super::record::History;
+use super::transform::{TRANSFORMER, transform};
+use crate::code::assumptions;
 use crate::fields::CLASS_PROTECTION_DOMAIN;
-use crate::low::{Low, LowSlice};
+use crate::memory::low::{Low, LowSlice};
 use crate::{
-    Class, ClassState, Definition, Handle, Loader, Method, Record, Result, Thread, Verification, classes, code,
+    Class, ClassState, Definition, Method, Record, Result, Subject, Thread, Transformed, Verification, classes,
     exceptions, java_fields, vm,
 };
 
@@ -27,64 +27,6 @@ java_fields! {
 
 /// Keeps a version's key apart from that of a class which was defined with the same bytes.
 const STANDING_OF_VERSION: u64 = 1 << 32;
-
-/// The class whose bytes a transformer is given.
-#[derive(Clone, Copy)]
-pub struct Subject<'a> {
-    pub loader: &'static Loader,
-    pub name: Option<&'a [u8]>,
-    pub protection_domain: Option<Handle>,
-    /// `None` while it is being defined.
-    pub redefined: Option<&'static Class>,
-}
-
-impl Subject<'_> {
-    /// Its `java.lang.Module`, unless that is unnamed.
-    pub fn named_module(&self) -> Option<Handle> {
-        let module = self.loader.find_package(package_name(self.name?))?.module();
-        module.name().and(module.object())
-    }
-}
-
-/// A class's new bytes.
-pub struct Transformed {
-    pub bytes: Vec<u8>,
-    /// What a retransformation starts from, if that is not `bytes`.
-    pub base: Option<Vec<u8>>,
-}
-
-/// Is shown each class that is not hidden, before it is defined. `None` leaves the bytes as they are.
-pub type Transformer = fn(&Thread, Subject<'_>, &[u8]) -> Result<Option<Transformed>>;
-
-static TRANSFORMER: OnceLock<Transformer> = OnceLock::new();
-
-/// What a class has once an agent has changed it.
-pub(super) struct History {
-    latest: Low<Class>,
-    base: Option<LowSlice<u8>>,
-    /// What later versions' annotations name. Reflection numbers them after the class's own constants, since it may
-    /// parse the annotations of any version at any time.
-    added_constants: &'static Mutex<Vec<Constant<'static>>>,
-}
-
-pub fn set_transformer(transformer: Transformer) {
-    TRANSFORMER.get_or_init(|| transformer);
-}
-
-/// Whether a class that is defined now must be so without running Java code.
-pub(super) fn is_unobserved(thread: &Thread) -> bool {
-    IS_LOADING_AHEAD.get() || thread.is_quiet.get()
-}
-
-#[inline]
-pub(super) fn transform(thread: &Thread, subject: Subject<'_>, bytes: &[u8]) -> Result<Option<Transformed>> {
-    match TRANSFORMER.get() {
-        Some(transformer) if !is_unobserved(thread) && thread.java_thread().is_some() => {
-            thread.scope(|| transformer(thread, subject, bytes))
-        }
-        _ => Ok(None),
-    }
-}
 
 impl Method {
     /// The record that vtables and links hold.
@@ -141,7 +83,7 @@ impl Class {
 
     pub(super) fn note_history(&self, latest: &'static Self, base: Option<&[u8]>) {
         let known = self.history.get().and_then(|history| history.base).filter(|known| Some(known.get()) == base);
-        let base = known.or_else(|| base.map(|base| LowSlice::copy_of(self.owner, base)));
+        let base = known.or_else(|| base.map(|base| self.owner.copy_of(base)));
         let added_constants =
             self.history.get().map_or_else(|| self.owner.allocate(Mutex::default()), |old| old.added_constants);
         self.history.set(Some(self.owner.allocate(History { latest: Low::new(latest), base, added_constants })));
@@ -210,7 +152,7 @@ impl Class {
 
     fn parse_version(&self, thread: &Thread, bytes: &[u8]) -> Result<&'static ClassFile<'static>> {
         let how = Definition { name: Some(self.name), ..Definition::default() };
-        Ok(self.owner.allocate(self.loader().parse(thread, LowSlice::copy_of(self.owner, bytes).get(), &how, false)?))
+        Ok(self.owner.allocate(self.loader().parse(thread, self.owner.copy_of(bytes).get(), &how, false)?))
     }
 
     /// `file` declares what the class's own does. It is verified even for one of the JDK's classes.
@@ -218,7 +160,7 @@ impl Class {
         let place = Self::reserve(self.owner, 0);
         // SAFETY: the record is placed below, before anything follows this reference.
         let holder = unsafe { Low::from_address(place.address) };
-        let methods = LowSlice::from_fn(self.owner, file.methods().len(), |index| {
+        let methods = self.owner.slice_from_fn(file.methods().len(), |index| {
             let member = &file.methods()[index];
             let original = self.declared_method(file.utf8(member.name), file.utf8(member.descriptor));
             original.expect("the versions have been compared").revised(holder, index)
@@ -227,11 +169,11 @@ impl Class {
         let version = Self {
             mirror: AtomicU32::new(self.mirror.load(Ordering::Acquire)),
             original: Some(Low::new(self)),
-            keys: ClassKeys::new(entry, STANDING_OF_VERSION, [self].into_iter()),
+            keys: ClassKeys::new(entry, STANDING_OF_VERSION, [&self.keys].into_iter()),
             file: Some(Low::new(file)),
             fields: self.fields,
             methods,
-            pool: LowSlice::zeroed(self.owner, file.constant_count()),
+            pool: self.owner.zeroed_words(file.constant_count()),
             ..Self::bare(place, self.name, self.package(), self.flags, self.superclass(), [].into_iter(), false)
         };
         let version = version.place(place.address, &[]);
@@ -269,6 +211,6 @@ fn install(thread: &Thread, versions: &[(&'static Class, &'static Class, Option<
             }
             class.note_history(version, base);
         }
-        code::invalidate_users_of_replaced_methods(world);
+        assumptions::invalidate_users_of_replaced_methods(world);
     });
 }

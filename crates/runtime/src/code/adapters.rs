@@ -9,9 +9,10 @@ use dewar_x64::Gpr::*;
 use dewar_x64::Size::{Dword, Qword};
 use dewar_x64::{AluOp, Assembler, Cond, Gpr, Mem, Scale};
 
-use super::{space, stubs};
+use super::stubs::stubs;
 use crate::Method;
 use crate::fields::{DOWNCALL_STUB, LAMBDA_FORM_ENTRY, MEMBER_NAME_METHOD, METHOD_HANDLE_FORM, RESOLVED_METHOD_TARGET};
+use crate::memory::code_space;
 
 pub(crate) struct AdapterStubs {
     pub invoke_basic: usize,
@@ -36,7 +37,7 @@ pub(crate) static LINK_TO_NATIVE: LazyLock<usize> = LazyLock::new(|| {
     let asm = &mut Assembler::new();
     load_last_argument(asm);
     asm.jmp_indirect(object_field(Rax, DOWNCALL_STUB.offset() as i32));
-    space::BASELINE.install(asm.finish())
+    code_space::BASELINE.install(asm.finish())
 });
 
 fn follow(asm: &mut Assembler, object: Gpr, offset: usize) {
@@ -71,5 +72,5 @@ fn install(checks_receiver: bool, cell: i32, load_member_name: impl FnOnce(&mut 
     follow(asm, Rax, RESOLVED_METHOD_TARGET.offset());
     asm.alu_imm(AluOp::Add, Dword, Rax, cell);
     asm.jmp_indirect(Mem::base(Rax, 0));
-    space::BASELINE.install(asm.finish())
+    code_space::BASELINE.install(asm.finish())
 }

@@ -5,7 +5,7 @@ use dewar_heap::ObjectRef;
 use dewar_host::abi::{ArgumentAssigner, ArgumentLocation, FLOAT_ARGUMENTS, INTEGER_ARGUMENTS};
 use smallvec::SmallVec;
 
-use super::stubs;
+use super::stubs::stubs;
 use crate::{Handle, Method, Record, Result, Thread, Thrown, Value};
 
 /// The words of an entry's `args` that come before the arguments.
@@ -16,7 +16,7 @@ const ARGUMENTS: usize = 3;
 
 /// What the entry stub loads, and where it leaves the result: in the first word of each kind.
 #[repr(C)]
-pub(super) struct MachineCall {
+pub(crate) struct MachineCall {
     pub integers: [u64; INTEGER_ARGUMENTS.len()],
     pub floats: [u64; FLOAT_ARGUMENTS.len()],
     pub stack: *const u64,

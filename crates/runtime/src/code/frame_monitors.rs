@@ -18,7 +18,7 @@ pub struct FrameMonitors {
 
 impl FrameMonitors {
     /// `read` gives the reference that belongs in one of the frame's cells.
-    pub(super) fn add(&mut self, frame: RawFrame, kind: &FrameKind, read: impl Fn(Slot) -> ObjectRef) {
+    pub(crate) fn add(&mut self, frame: RawFrame, kind: &FrameKind, read: impl Fn(Slot) -> ObjectRef) {
         let mut held: Vec<_> = match *kind {
             FrameKind::Baseline(_, code) => (0..u32::from(code.frame.monitors))
                 .map(|index| (0, index, read(frame.reference_cell(code.frame.monitor(index)))))

@@ -1,11 +1,7 @@
-//! Walking a thread's stack.
-//!
-//! Java frames are linked by `rbp`. Each crossing out of Java leaves an [`Anchor`], and each entry into Java saves the
-//! one before, so a walk steps over Rust and C frames without looking at them.
+//! One frame of compiled code: which code it runs, and where its values are.
 
 use std::mem::offset_of;
 use std::ops::ControlFlow;
-use std::ptr;
 
 use dewar_classfile::Kind;
 use dewar_heap::{ObjectRef, Root, Slot};
@@ -13,29 +9,18 @@ use dewar_host::abi::{ArgumentAssigner, ArgumentLocation, INTEGER_ARGUMENTS};
 use dewar_host::baseline::{METADATA, PROLOGUE_BCI};
 use dewar_host::{Place, RESERVED_SLOT, Safepoint};
 
+use super::anchor::Anchor;
 use super::baseline::Baseline;
+use super::linkage::Linkage;
+use super::mount::Mount;
 use super::optimized::Optimized;
-use super::stubs::ENTRY_FRAME_ANCHOR;
-use super::{FrameMonitors, Linkage, Mount, space, stubs, walk_frozen_frames};
-use crate::{Handle, Method, Thread, low};
-
-/// The frame of a stub that has left Java code. A helper's arguments, or a call's stack arguments, follow it.
-#[repr(C)]
-pub(crate) struct Anchor {
-    /// By register number. A helper saves them all, and a call only its arguments.
-    pub floats: [u64; 16],
-    pub integers: [u64; 16],
-    /// The native method that is running.
-    pub native: Option<&'static Method>,
-    /// How many words a helper was given.
-    pub words: usize,
-    pub caller_frame: usize,
-    pub return_address: usize,
-}
+use super::stubs::stubs;
+use crate::memory::{code_space, low};
+use crate::{Method, Thread};
 
 /// A pointer to a live anchor.
 #[derive(Clone, Copy)]
-pub(super) struct AnchorRef(*mut Anchor);
+pub(crate) struct AnchorRef(pub(super) *mut Anchor);
 
 impl AnchorRef {
     fn word(self, offset: usize) -> *mut u64 {
@@ -77,7 +62,7 @@ impl AnchorRef {
 
     /// The frame that made the crossing.
     #[inline]
-    fn caller(self) -> RawFrame {
+    pub(super) fn caller(self) -> RawFrame {
         // SAFETY: the anchor is live.
         unsafe {
             // A shared routine has no frame: its own return address is just above the helper's words.
@@ -94,14 +79,14 @@ impl AnchorRef {
 
 /// A live frame of compiled code or of a stub that calls it, stopped at a call.
 #[derive(Clone, Copy)]
-pub(super) struct RawFrame {
+pub(crate) struct RawFrame {
     pub pc_cell: *mut usize,
     /// Its `rbp`.
     pub base: usize,
     registers: Option<AnchorRef>,
 }
 
-pub(super) enum FrameKind {
+pub(crate) enum FrameKind {
     Entry,
     /// Holds the `Mount` of the continuation whose frames are above it.
     Continuation,
@@ -180,7 +165,7 @@ impl RawFrame {
     #[inline(always)]
     pub fn kind(self) -> FrameKind {
         let pc = self.pc();
-        if space::OPTIMIZED.range.contains(&pc) {
+        if code_space::OPTIMIZED.range.contains(&pc) {
             let code = Optimized::containing(pc);
             FrameKind::Optimized(code, code.safepoint_at(pc))
         } else if pc == stubs().entry_return {
@@ -245,7 +230,7 @@ pub struct JavaFrame {
 
 impl JavaFrame {
     #[inline]
-    fn new(method: &'static Method, bci: u16) -> Self {
+    pub(super) fn new(method: &'static Method, bci: u16) -> Self {
         Self { method, bci: if bci == PROLOGUE_BCI { 0 } else { bci } }
     }
 
@@ -256,165 +241,25 @@ impl JavaFrame {
     }
 }
 
-enum Activation {
-    Native(&'static Method),
-    Compiled(RawFrame, FrameKind),
-}
-
-impl Activation {
+impl RawFrame {
+    /// Of a frame of the kind `Continuation`.
     #[inline]
-    fn mount(&self) -> Option<&Mount> {
-        if let Self::Compiled(frame, FrameKind::Continuation) = self { Some(frame.mount()) } else { None }
-    }
-
-    /// A mount stands for those of its continuation's frames that are still in the heap.
-    #[inline(always)]
-    fn java_frames(&self, visit: &mut impl FnMut(JavaFrame) -> ControlFlow<()>) -> ControlFlow<()> {
-        match self {
-            // A wrapper is no frame of its own.
-            Self::Native(method) if !method.flags().is_native() => ControlFlow::Continue(()),
-            Self::Native(method) => visit(JavaFrame::new(method, 0)),
-            Self::Compiled(frame, FrameKind::Continuation) => walk_frozen_frames(frame.mount().continuation(), visit),
-            Self::Compiled(frame, kind) => kind.java_frames(frame.pc(), visit),
-        }
+    pub(crate) fn mount<'a>(self) -> &'a Mount {
+        // SAFETY: the frame is live.
+        unsafe { Mount::at(self.base) }
     }
 }
 
-/// Part of a thread's stack, which stays the same until the native method that asked for it returns.
-#[derive(Clone, Copy)]
-pub struct StackSpan {
-    top: *mut Anchor,
-    /// The continuation with whose frames it ends, if not with a virtual thread's or with the stack.
-    last: Option<Handle>,
-}
-
-/// Of another thread, use these only while the world is stopped.
 impl Thread {
-    pub(super) fn top_anchor(&self) -> AnchorRef {
+    pub(crate) fn top_anchor(&self) -> AnchorRef {
         debug_assert!(!self.anchor.get().is_null());
         AnchorRef(self.anchor.get())
     }
 
     /// The frame that called the runtime.
     #[inline]
-    pub(super) fn top_frame(&self) -> RawFrame {
+    pub(crate) fn top_frame(&self) -> RawFrame {
         self.top_anchor().caller()
-    }
-
-    #[inline]
-    fn walk<B>(mut anchor: *mut Anchor, mut visit: impl FnMut(Activation) -> ControlFlow<B>) -> ControlFlow<B> {
-        while !anchor.is_null() {
-            if let Some(method) = AnchorRef(anchor).native() {
-                visit(Activation::Native(method))?;
-            }
-            let mut frame = AnchorRef(anchor).caller();
-            loop {
-                match frame.kind() {
-                    FrameKind::Entry => break,
-                    kind => visit(Activation::Compiled(frame, kind))?,
-                }
-                frame = frame.caller();
-            }
-            // SAFETY: an entry frame holds the anchor that was current when it was made.
-            anchor = unsafe { *frame.at(ENTRY_FRAME_ANCHOR) };
-        }
-        ControlFlow::Continue(())
-    }
-
-    pub(super) fn for_each_compiled_frame(&self, mut visit: impl FnMut(RawFrame, FrameKind)) {
-        let _ = Self::walk::<()>(self.anchor.get(), |activation| {
-            if let Activation::Compiled(frame, kind) = activation {
-                visit(frame, kind);
-            }
-            ControlFlow::Continue(())
-        });
-    }
-
-    /// The frames of the current Java thread, as far as those of the continuation `last`.
-    pub fn stack_span(&self, last: Option<Handle>) -> StackSpan {
-        StackSpan { top: self.anchor.get(), last }
-    }
-
-    /// Has the classes of another thread's frames stay loaded until the caller's scope ends.
-    #[inline]
-    fn keeping<R>(&self, mut visit: impl FnMut(JavaFrame) -> R) -> impl FnMut(JavaFrame) -> R {
-        let onlooker = Self::current().filter(|current| !ptr::eq(*current, self));
-        move |frame| {
-            onlooker.inspect(|onlooker| onlooker.keep(frame.method.holder()));
-            visit(frame)
-        }
-    }
-
-    /// The frames of the current Java thread, virtual or not, newest first. `visit` may run Java code.
-    #[inline]
-    pub fn walk_java_frames(&self, visit: impl FnMut(JavaFrame) -> ControlFlow<()>) {
-        self.walk_span(self.stack_span(None), self.keeping(visit));
-    }
-
-    #[inline]
-    pub fn walk_span(&self, span: StackSpan, mut visit: impl FnMut(JavaFrame) -> ControlFlow<()>) {
-        let _ = Self::walk(span.top, |activation| {
-            activation.java_frames(&mut visit)?;
-            let is_last = |mount: &Mount| {
-                mount.is_virtual_thread || span.last.is_some_and(|last| last.is_same(mount.continuation()))
-            };
-            if activation.mount().is_some_and(is_last) { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
-        });
-    }
-
-    /// The frames of its platform thread, without those of a virtual thread that it carries.
-    pub fn walk_carrier_frames(&self, visit: impl FnMut(JavaFrame) -> ControlFlow<()>) {
-        let (mut is_carried, mut visit) = (self.is_carrying(), self.keeping(visit));
-        let _ = Self::walk(self.anchor.get(), |activation| {
-            if !is_carried {
-                return activation.java_frames(&mut visit);
-            }
-            is_carried = !activation.mount().is_some_and(|mount| mount.is_virtual_thread);
-            ControlFlow::Continue(())
-        });
-    }
-
-    /// Depths count the frames of a virtual thread that it carries, and then its own.
-    pub fn frame_monitors(&self) -> FrameMonitors {
-        let mut monitors = FrameMonitors::default();
-        let _ = Self::walk::<()>(self.anchor.get(), |activation| {
-            match activation {
-                Activation::Native(method) => monitors.depth += usize::from(method.flags().is_native()),
-                Activation::Compiled(frame, FrameKind::Continuation) => {
-                    super::continuation::add_frozen_monitors(frame.mount().continuation(), true, &mut monitors);
-                }
-                // SAFETY: the frame is live.
-                Activation::Compiled(frame, kind) => monitors.add(frame, &kind, |cell| unsafe { cell.load() }),
-            }
-            ControlFlow::Continue(())
-        });
-        monitors
-    }
-
-    /// Where it last left Java code; 0 if it has no Java frames.
-    pub fn last_stack_pointer(&self) -> usize {
-        self.anchor.get() as usize
-    }
-
-    pub(crate) fn visit_frame_roots(&self, visitor: &mut dyn FnMut(Root)) {
-        self.for_each_compiled_frame(|frame, kind| frame.for_each_root(&kind, &mut *visitor));
-    }
-
-    /// Gives what keeps the frames' classes and code alive, in a full collection.
-    pub(crate) fn visit_kept_by_frames(&self, visitor: &mut dyn FnMut(ObjectRef)) {
-        let _ = Self::walk::<()>(self.anchor.get(), |activation| {
-            let method = match activation {
-                Activation::Native(method) => Some(method),
-                Activation::Compiled(_, FrameKind::Baseline(linkage, _)) => Some(linkage.method()),
-                Activation::Compiled(_, FrameKind::Optimized(code, _)) => {
-                    code.note_frame(visitor);
-                    None
-                }
-                Activation::Compiled(..) => None,
-            };
-            method.and_then(|method| method.holder().owner().keeper()).inspect(|keeper| visitor(keeper.raw()));
-            ControlFlow::Continue(())
-        });
     }
 
     /// The native method that called into Rust.

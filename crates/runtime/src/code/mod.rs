@@ -1,52 +1,36 @@
-//! Machine code, from its installation to its frames, and every crossing between Rust and Java.
+//! Machine code that is installed, and the frames that run it. Each module uses only those before it:
+//!
+//! | Job | Modules |
+//! |---|---|
+//! | Records | `stubs`, `anchor`, `mount`, `shortcuts`, `perf_map`, `baseline`, `optimized`, `linkage` |
+//! | Frames | `frames`, `frame_monitors`, `continuation`, `walk` |
+//! | Calling Java | `calls`, `adapters` |
+//! | What the user asks to see | `directives`, `report` |
+//! | Making baseline code | `saved_baseline`, `compile`, `saved_profile`, `profile` |
+//! | The life of optimized code | `publish`, `assumptions`, `unloading` |
 
-mod adapters;
-mod baseline;
-mod calls;
-mod continuation;
-mod deoptimize;
-mod faults;
-mod foreign;
+pub(crate) mod adapters;
+pub(crate) mod anchor;
+pub(crate) mod assumptions;
+pub(crate) mod baseline;
+pub(crate) mod calls;
+mod compile;
+pub(crate) mod continuation;
+pub(crate) mod directives;
 mod frame_monitors;
-mod frames;
-mod helpers;
-mod leaves;
-mod links;
+pub(crate) mod frames;
+pub(crate) mod linkage;
+pub(crate) mod mount;
+pub(crate) mod optimized;
+pub(crate) mod perf_map;
+pub(crate) mod profile;
+pub(crate) mod publish;
+pub(crate) mod report;
+pub(crate) mod saved_baseline;
+pub(crate) mod saved_profile;
+pub(crate) mod shortcuts;
+pub(crate) mod stubs;
+mod unloading;
+pub(crate) mod walk;
 
-mod native;
-mod optimized;
-mod saved_baseline;
-mod space;
-mod stubs;
-mod tiering;
-mod uninterruptible;
-mod unwind;
-
-pub(crate) use adapters::{ADAPTER_STUBS, LINK_TO_NATIVE};
-pub(crate) use baseline::Linkage;
-pub use calls::enter_java;
-pub(crate) use continuation::{Mount, Survey};
-pub use continuation::{Pinned, frozen_monitors, walk_frozen_frames};
-pub use dewar_leaves::mismatch;
-pub(crate) use faults::SignalStack;
-pub use faults::report_panics;
-pub use foreign::{CPlace, CSignature, downcall_stub, free_upcall_stub, upcall_stub};
-pub use frame_monitors::FrameMonitors;
-pub(crate) use frames::Anchor;
-pub use frames::{JavaFrame, StackSpan};
-pub(crate) use saved_baseline::baseline_for_cache;
-pub use space::unshare_code;
-pub(crate) use space::{baseline_usage, free_baseline, move_away_from_parent, share_with_child, trim, used_bytes};
-pub(crate) use stubs::{ENTRY_POINT_COUNT, entry_points, stubs};
-pub(crate) use tiering::{
-    add_to_hierarchy, forget_unloaded, has_unsaved_hot_code, invalidate_users_of_replaced_methods, save_hot_code,
-};
-pub use tiering::{before_exit, compilation_time, set_call_site_target};
-pub(crate) use uninterruptible::supplied_class;
-pub(crate) use unwind::Transfer;
-
-pub(crate) fn start() -> Result<(), String> {
-    space::reserve().map_err(|error| format!("cannot reserve memory for compiled code: {error}"))?;
-    faults::install_handler();
-    Ok(())
-}
+pub(crate) use unloading::forget_unloaded;

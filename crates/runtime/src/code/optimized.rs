@@ -12,14 +12,16 @@ use dewar_host::{Assumption, CompiledCode, DeoptState, Place, Safepoint, Symbol}
 use memmap2::{MmapOptions, MmapRaw};
 use parking_lot::Mutex;
 
-use super::space::OPTIMIZED;
-use crate::low::{self, AtomicLow, Low, identity_equality};
-use crate::object::Frail;
+use super::perf_map;
+use crate::memory::arena;
+use crate::memory::code_space::OPTIMIZED;
+use crate::memory::low::{self, AtomicLow, Low, identity_equality};
+use crate::object::handle::Frail;
 use crate::{Field, Handle, Method, Record, fatal};
 
 static INSTALLED: Mutex<Vec<&'static Optimized>> = Mutex::new(Vec::new());
 
-pub(super) struct Optimized {
+pub(crate) struct Optimized {
     pub start: usize,
     pub length: usize,
     pub method: &'static Method,
@@ -43,7 +45,7 @@ pub(super) struct Optimized {
 
 /// What a compilation's host has given it.
 #[derive(Default)]
-pub(super) struct Holdings {
+pub(crate) struct Holdings {
     /// The objects that the code names, and the keepers of the classes.
     pub objects: Vec<Frail>,
     /// The code may have inlined any of these, or drawn conclusions from its name.
@@ -53,7 +55,7 @@ pub(super) struct Holdings {
 identity_equality!(Optimized);
 
 /// The tables of code from the cache. Most are never needed, so they stay packed until they are.
-pub(super) struct SavedTables {
+pub(crate) struct SavedTables {
     /// An encoded `CompiledCode` with no bytes, relocations or assumptions.
     pub packed: &'static [u8],
     /// The id that each number in them stands for.
@@ -116,7 +118,7 @@ impl Optimized {
             has_frame: AtomicBool::new(false),
             keeper: AtomicU32::new(0),
         };
-        let place = low::take(size_of::<Self>()) as *mut Self;
+        let place = arena::take(size_of::<Self>()) as *mut Self;
         // SAFETY: the memory is fresh, and stays until `free`.
         let installed = unsafe {
             place.write(record);
@@ -124,7 +126,7 @@ impl Optimized {
         };
         INSTALLED.lock().push(installed);
         (start..=start + length).step_by(OPTIMIZED.alignment).for_each(|address| owner(address).set(Some(installed)));
-        super::tiering::report::announce_method(start, length, method, format_args!("Optimized #{id}"));
+        perf_map::announce_method(start, length, method, format_args!("Optimized #{id}"));
         Some(installed)
     }
 
@@ -244,7 +246,7 @@ impl Optimized {
         unsafe {
             OPTIMIZED.free(start, length);
             (record as *mut Self).drop_in_place();
-            low::give_back(record..record + size_of::<Self>());
+            arena::give_back(record..record + size_of::<Self>());
         }
     }
 }

@@ -9,7 +9,7 @@ use dewar_host::baseline::FrameLayout;
 
 use super::baseline::Baseline;
 use crate::Method;
-use crate::low::LowSlice;
+use crate::memory::low::LowSlice;
 
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]

@@ -5,13 +5,7 @@ use std::sync::OnceLock;
 
 use super::backtrace::Backtrace;
 use crate::fields::{THROWABLE_CAUSE, THROWABLE_MESSAGE};
-use crate::{Class, Global, Handle, JavaClass, Thread, exceptions, fatal};
-
-/// An exception is pending in the thread.
-#[derive(Debug)]
-pub struct Thrown;
-
-pub type Result<T, E = Thrown> = std::result::Result<T, E>;
+use crate::{Alarms, Class, Global, Handle, JavaClass, Result, Thread, Thrown, exceptions, fatal, vm};
 
 /// Thrown, with no stack trace, when there is no room for another.
 static LAST_OUT_OF_MEMORY: OnceLock<Global> = OnceLock::new();
@@ -87,12 +81,28 @@ impl Thread {
         Ok(())
     }
 
+    /// Throws `StackOverflowError` if the stack is past its limit, for Rust code that recurses without entering Java.
+    pub fn check_stack(&self) -> Result<()> {
+        let marker = 0u8;
+        if (&raw const marker as usize) < self.stack_limit() { self.throw_stack_overflow() } else { Ok(()) }
+    }
+
     /// Runs no constructor, as there is no stack for one.
     pub(crate) fn throw_stack_overflow<T>(&self) -> Result<T> {
         let error = self.allocate_instance(exceptions::STACK_OVERFLOW.get())?;
         THROWABLE_CAUSE.set(error, error);
         self.fill_in_stack_trace(error)?;
         self.throw_object(error)
+    }
+
+    /// Comes before the VM throws an `OutOfMemoryError`. The thread counts as stopped meanwhile, so that a command can ask
+    /// for a thread dump.
+    #[cold]
+    pub(crate) fn raise_out_of_memory_alarm(&self, message: &str) {
+        let alarms = &vm().options.alarms;
+        if *alarms != Alarms::default() {
+            self.blocking(|| alarms.raise_for_memory(message));
+        }
     }
 
     /// The error has a stack trace if what is left of the heap holds one.

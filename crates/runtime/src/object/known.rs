@@ -4,7 +4,7 @@ use std::marker::PhantomData;
 
 use dewar_classfile::Kind;
 
-use crate::low::AtomicLow;
+use crate::memory::low::AtomicLow;
 use crate::{Class, Field, Handle, Method, Primitive, Result, Thread, Value, fatal, vm};
 
 /// A class of the boot loader.

@@ -1,6 +1,7 @@
 //! Java values on their way between Rust and Java code.
 
 use dewar_classfile::Kind;
+use dewar_heap::{ObjectRef, Slot};
 
 use crate::{Class, Handle, Result, Thread};
 
@@ -64,6 +65,48 @@ impl Value {
     pub fn object(self) -> Option<Handle> {
         // SAFETY: values of reference types are made from handles.
         unsafe { Handle::from_cell(self.0 as usize) }
+    }
+
+    /// Reads a field or element.
+    ///
+    /// # Safety
+    /// A value of that kind is at `address`.
+    #[inline]
+    pub unsafe fn load(thread: &Thread, kind: Kind, address: usize) -> Self {
+        // SAFETY: the caller's promise.
+        unsafe {
+            let bits = match kind.size() {
+                _ if kind == Kind::Reference => return thread.handle(Slot(address).load()).into(),
+                1 => (address as *const u8).read_volatile().into(),
+                2 => (address as *const u16).read_volatile().into(),
+                4 => (address as *const u32).read_volatile().into(),
+                _ => (address as *const u64).read_volatile(),
+            };
+            Self::from_bits(kind, bits)
+        }
+    }
+
+    /// Writes a field or element, with the write barrier.
+    ///
+    /// # Safety
+    /// This value is of that kind, and so is the one at `address`.
+    #[inline]
+    pub unsafe fn store(self, kind: Kind, address: usize) {
+        // SAFETY: the caller's promise.
+        unsafe {
+            match kind.size() {
+                _ if kind == Kind::Reference => Slot(address).store(self.raw_object()),
+                1 => (address as *mut u8).write_volatile(self.bits() as u8),
+                2 => (address as *mut u16).write_volatile(self.bits() as u16),
+                4 => (address as *mut u32).write_volatile(self.bits() as u32),
+                _ => (address as *mut u64).write_volatile(self.bits()),
+            }
+        }
+    }
+
+    #[inline]
+    pub(crate) fn raw_object(self) -> ObjectRef {
+        self.object().map_or(ObjectRef::NULL, Handle::raw)
     }
 }
 

@@ -1,17 +1,20 @@
 //! Threads: their records, safepoints, monitors and parking.
+//!
+//! A `record` holds `handles`, a `signal_stack` and the signals of `park`. The other modules add operations to it.
 
 mod handles;
 mod holds;
 mod lifecycle;
-mod monitor;
+mod locals;
+pub(crate) mod monitor;
 mod park;
 mod queues;
 mod record;
 mod safepoint;
+mod signal_stack;
 mod virtual_threads;
 
 pub use lifecycle::{all_threads, wait_for_non_daemon_threads};
-pub(crate) use monitor::Blocked;
 pub use park::ThreadStatus;
 pub use record::{JAVA_MXCSR, Thread};
 pub use safepoint::World;

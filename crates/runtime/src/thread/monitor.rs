@@ -4,7 +4,8 @@
 //! wakes a *successor*. That release clears the bit, and other threads may come and go at full speed until the
 //! successor runs. It sets the bit again, by queueing anew or, if it gets the monitor, for those that still wait.
 
-use std::sync::atomic::{AtomicU32, Ordering::*};
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::*;
 use std::time::Duration;
 
 use dewar_host::abi::object::{CONTENDED, HASH_SHIFT, LOCKED};

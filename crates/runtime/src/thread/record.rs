@@ -10,8 +10,12 @@ use dewar_host::abi::thread as layout;
 
 use super::handles::HandleStack;
 use super::park::{Pace, Signal};
-use crate::code::{Anchor, ENTRY_POINT_COUNT, Mount, Survey, Transfer};
-use crate::{Handle, code, vm};
+use super::signal_stack::SignalStack;
+use crate::code::anchor::{Anchor, Transfer};
+use crate::code::continuation::Survey;
+use crate::code::mount::Mount;
+use crate::code::stubs::{ENTRY_POINT_COUNT, stubs};
+use crate::{Handle, vm};
 
 /// Rounds to nearest, keeps subnormal numbers and masks all exceptions. The flag for an inexact result is already set,
 /// as a load that changes the register is slow.
@@ -58,7 +62,7 @@ pub struct Thread {
     pub(super) is_running: AtomicBool,
     /// An access to a mapped file has failed, and its error waits for the next poll.
     pub(super) has_delayed_fault: AtomicBool,
-    pub(super) signal_stack: code::SignalStack,
+    pub(super) signal_stack: SignalStack,
     pub(super) is_daemon: AtomicBool,
     pub(crate) is_compiler: Cell<bool>,
     /// Resolution fails, with no exception, where it would have to run Java code or collect.
@@ -101,7 +105,7 @@ impl Thread {
             stack_limit: Cell::new(0),
             lock_top: Cell::new(layout::LOCK_STACK as u32),
             current_thread: Cell::default(),
-            entry_points: code::entry_points(),
+            entry_points: stubs().entry_points,
             carrier_thread: Cell::default(),
             scoped_value_cache: Cell::default(),
             lock_stack_floor: [0; 2],

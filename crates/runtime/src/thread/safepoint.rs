@@ -6,14 +6,14 @@
 //! On its way back it says that it is running, and then looks for a request to stop. A fence must come between the two.
 //! Where the kernel allows, the thread that stops the world runs that fence on every processor instead.
 
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::*, compiler_fence};
+use std::sync::atomic::Ordering::*;
+use std::sync::atomic::{AtomicBool, AtomicUsize, compiler_fence};
 use std::time::Duration;
 
 use parking_lot::{Condvar, Mutex};
 
-use super::lifecycle::all_threads;
 use super::record::CURRENT;
-use crate::{Thread, fatal};
+use crate::{Thread, all_threads, fatal};
 
 static STOP_WANTED: AtomicBool = AtomicBool::new(false);
 /// Counts the starts and ends of stops, so it is odd during one.

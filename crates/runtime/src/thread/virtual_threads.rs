@@ -3,7 +3,8 @@
 //! The VM sets the state with which one leaves, and the JDK's code on the carrier does the rest. A thread whose turn
 //! has come is handed to the JDK's unblocker thread, which gives it to its scheduler.
 
-use std::sync::atomic::{AtomicI32, Ordering::SeqCst, fence};
+use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::{AtomicI32, fence};
 use std::time::Duration;
 
 use parking_lot::Mutex;

@@ -4,8 +4,9 @@ use parking_lot::RwLock;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
-use super::{Audience, LOADER, Module, Package};
-use crate::{Handle, Loader, Thread, low};
+use super::{Audience, LOADER};
+use crate::memory::low;
+use crate::{Handle, Loader, Module, Package, Thread};
 
 /// One of a list of modules that read, and export to, only each other.
 #[derive(Serialize, Deserialize)]

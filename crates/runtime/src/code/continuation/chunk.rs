@@ -17,21 +17,23 @@ use std::sync::Once;
 use std::sync::atomic::Ordering;
 
 use dewar_classfile::Kind;
-use dewar_heap::{ObjectRef, Root, Slot};
+use dewar_heap::{ObjectRef, Slot};
 
+use super::header::{Header, LARGEST_FRAME_WORDS, Link};
 use super::survey::{Source, Survey};
-use super::{CONTINUATION, MONITOR, Mount};
-use crate::code::frames::RawFrame;
+use super::{CONTINUATION, MONITOR};
+use crate::code::anchor::Anchor;
+use crate::code::frame_monitors::FrameMonitors;
+use crate::code::mount::Mount;
 use crate::code::optimized::Optimized;
-use crate::code::{Anchor, FrameMonitors, JavaFrame, space, stubs};
-use crate::{Class, Handle, Result, Thread, classes, java_classes, java_fields};
+use crate::code::stubs::stubs;
+use crate::memory::code_space;
+use crate::{Class, Handle, JavaFrame, Result, Thread, classes, java_classes, java_fields};
 
 /// A resume brings back frames until it has this many words, and each later thaw four times as many as the one before.
 pub(super) const FIRST_THAW_WORDS: u32 = 32;
 const MOST_THAW_WORDS: usize = 1 << 10;
-/// A thaw has no way to report a stack overflow, so it must fit in the stack's reserve. A larger frame pins.
-pub(super) const LARGEST_FRAME_WORDS: usize = 4 << 10;
-pub(super) const MOST_THAWED_BYTES: usize = 8 * (MOST_THAW_WORDS + LARGEST_FRAME_WORDS) + 32;
+pub(crate) const MOST_THAWED_BYTES: usize = 8 * (MOST_THAW_WORDS + LARGEST_FRAME_WORDS) + 32;
 
 java_classes! {
     CHUNK = "jdk/internal/vm/StackChunk";
@@ -39,45 +41,6 @@ java_classes! {
 
 java_fields! {
     TAIL: Handle = CONTINUATION, "tail";
-}
-
-#[derive(Clone, Copy)]
-#[repr(C, align(8))]
-pub(super) struct Header {
-    /// From here to the frame's `rbp`, where the next header is.
-    pub words: u16,
-    /// From here to the return address into the frame: 1, unless an anchor lies between.
-    pub pc_word: u16,
-    /// Those that keep the frame's code alive come first, and have no cell.
-    pub references: u16,
-    pub last: Link,
-}
-
-/// The byte offset of a cell from its frame's header, plus 1 if the cell holds an address. 0 for none.
-#[derive(Clone, Copy)]
-#[repr(transparent)]
-pub(super) struct Link(u16);
-
-impl Link {
-    pub const NONE: Self = Self(0);
-
-    #[inline(always)]
-    pub fn new(root: Root, header: usize) -> Self {
-        match root {
-            Root::Narrow(slot) => Self((slot.address() - header) as u16),
-            Root::Wide(cell) => Self((cell as usize - header + 1) as u16),
-        }
-    }
-
-    #[inline(always)]
-    fn offset(self) -> usize {
-        usize::from(self.0 & !1)
-    }
-
-    #[inline(always)]
-    fn is_address(self) -> bool {
-        self.0 & 1 == 1
-    }
 }
 
 /// A `StackChunk`, with the two fields that the VM adds. A borrow lasts until the next collection at most.
@@ -310,7 +273,8 @@ pub(super) fn thaw(mount: &Mount) -> Option<usize> {
             }
             // A frame that is marked already returns to a stub.
             let (frame, pc) = (described.frame(header), *frozen.add(described.pc_word.into()) as usize);
-            if space::OPTIMIZED.range.contains(&pc) && Optimized::containing(pc).is_invalid.load(Ordering::Acquire) {
+            if code_space::OPTIMIZED.range.contains(&pc) && Optimized::containing(pc).is_invalid.load(Ordering::Acquire)
+            {
                 frame.mark_for_deoptimization();
             }
             *header = frame.base as u64;
@@ -321,14 +285,6 @@ pub(super) fn thaw(mount: &Mount) -> Option<usize> {
         chunk.first_word.update(|first| first + words as u32);
         chunk.first_reference.update(|first| first + count as u32);
         Some(top as usize)
-    }
-}
-
-impl Header {
-    /// `place` is where the header is.
-    #[inline(always)]
-    fn frame(self, place: *mut u64) -> RawFrame {
-        RawFrame::new(place.wrapping_add(self.pc_word.into()).cast(), place.wrapping_add(self.words.into()) as usize)
     }
 }
 

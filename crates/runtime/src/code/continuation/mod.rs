@@ -5,26 +5,28 @@
 //! returns or throws into the mount's frame, the next few take their place, so a switch costs the same at any depth.
 
 mod chunk;
-mod machine_code;
+mod header;
 mod survey;
 
-use std::cell::Cell;
 use std::mem::offset_of;
 use std::ops::ControlFlow;
 
 use dewar_heap::{ObjectRef, Slot};
 use dewar_x64::Gpr;
 
-pub(super) use self::chunk::add_frozen_monitors;
-pub(super) use self::machine_code::ContinuationStubs;
+use super::anchor::Anchor;
+use super::frame_monitors::FrameMonitors;
+use super::mount::Mount;
+use super::stubs::stubs;
+use crate::thread::monitor::Blocked;
+use crate::{Handle, JavaFrame, Method, Record, Result, Thread, Thrown, java_classes, java_methods};
+
+pub(crate) use self::chunk::MOST_THAWED_BYTES;
+pub(crate) use self::chunk::add_frozen_monitors;
 pub(crate) use self::survey::Survey;
-use super::frames::RawFrame;
-use super::{Anchor, FrameMonitors, JavaFrame, Transfer, stubs};
-use crate::thread::Blocked;
-use crate::{Handle, Method, Record, Result, Thread, Thrown, java_classes, java_methods};
 
 java_classes! {
-    CONTINUATION = "jdk/internal/vm/Continuation";
+    pub(super) CONTINUATION = "jdk/internal/vm/Continuation";
 }
 
 java_methods! {
@@ -41,56 +43,8 @@ pub enum Pinned {
     Monitor = 4,
 }
 
-/// The body of `enterSpecial`'s frame.
-#[repr(C, align(16))]
-pub(crate) struct Mount {
-    outer: *const Mount,
-    continuation: Cell<ObjectRef>,
-    outer_pins: u32,
-    /// How many monitor holds the thread had before.
-    outer_holds: u32,
-    /// How many words of frames the next thaw should bring back.
-    thaw_words: Cell<u32>,
-    pub(super) is_virtual_thread: bool,
-}
-
-impl Mount {
-    /// # Safety
-    /// `base` is the `rbp` of a mount's frame, which outlives the result.
-    #[inline]
-    pub(super) unsafe fn at<'a>(base: usize) -> &'a Self {
-        // SAFETY: the caller's promise.
-        unsafe { &*((base - size_of::<Self>()) as *const Self) }
-    }
-
-    #[inline]
-    fn base(&self) -> usize {
-        std::ptr::from_ref(self) as usize + size_of::<Self>()
-    }
-
-    /// The `rbp` of the oldest frame above it.
-    #[inline]
-    fn floor(&self) -> usize {
-        std::ptr::from_ref(self) as usize - 16
-    }
-
-    pub(super) fn continuation_cell(&self) -> Slot {
-        Slot::from_ptr(self.continuation.as_ptr())
-    }
-
-    pub(super) fn continuation(&self) -> Handle {
-        // SAFETY: the collector updates the cell with the mount's frame.
-        unsafe { Handle::from_cell(self.continuation_cell().address()) }.expect("a continuation is not null")
-    }
-
-    /// Where control goes on in its frame, with `value` in `rax`.
-    pub(super) fn transfer(&self, pc: usize, value: u64) -> Transfer {
-        Transfer { pc, frame: self.base(), stack: self.floor(), integer: value, ..Transfer::default() }
-    }
-}
-
 /// The code of the one native method that has a frame of its own.
-pub(super) fn entry_of(method: &Method) -> Option<usize> {
+pub(crate) fn entry_of(method: &Method) -> Option<usize> {
     let holder = method.holder();
     let is_special = method.name() == b"enterSpecial" && holder.name() == CONTINUATION.name().as_bytes();
     (is_special && holder.loader().is_boot()).then(|| stubs().continuation.enter)
@@ -117,7 +71,7 @@ pub fn frozen_monitors(continuation: Handle) -> (FrameMonitors, ObjectRef) {
 pub(crate) struct Unmountable(());
 
 /// Three words of an anchor that hold no register keep a [`Blocked`], and its monitor.
-const MONITOR: u8 = Gpr::Rsp as u8;
+pub(super) const MONITOR: u8 = Gpr::Rsp as u8;
 const TICKET: u8 = Gpr::Rbp as u8;
 const HOLDS: u8 = Gpr::R15 as u8;
 
@@ -248,14 +202,24 @@ impl Thread {
 }
 
 /// `enterSpecial`, for a continuation that has not run. Returns the entry cell of its first method.
-unsafe extern "C" fn start(thread: &Thread, base: usize, continuation: ObjectRef, is_virtual_thread: bool) -> u32 {
+pub(crate) unsafe extern "C" fn start(
+    thread: &Thread,
+    base: usize,
+    continuation: ObjectRef,
+    is_virtual_thread: bool,
+) -> u32 {
     // SAFETY: the stub has just made the frame, and passes on its arguments.
     unsafe { thread.push_mount(base, continuation, is_virtual_thread) };
     ENTER.method().address()
 }
 
 /// `enterSpecial`, for one that has. Returns the `rbp` of a frame from which to return into its newest.
-unsafe extern "C" fn resume(thread: &Thread, base: usize, continuation: ObjectRef, is_virtual_thread: bool) -> usize {
+pub(crate) unsafe extern "C" fn resume(
+    thread: &Thread,
+    base: usize,
+    continuation: ObjectRef,
+    is_virtual_thread: bool,
+) -> usize {
     // SAFETY: the stub has just made the frame, and passes on its arguments.
     let mount = unsafe { thread.push_mount(base, continuation, is_virtual_thread) };
     chunk::thaw_holds(thread, mount);
@@ -263,7 +227,7 @@ unsafe extern "C" fn resume(thread: &Thread, base: usize, continuation: ObjectRe
 }
 
 /// The last frame above the mount has ended. Returns the `rbp` of a frame from which to return into its caller.
-extern "C" fn uncover_caller(thread: &Thread) -> usize {
+pub(crate) extern "C" fn uncover_caller(thread: &Thread) -> usize {
     let mount = thread.innermost_mount();
     chunk::thaw(mount).unwrap_or_else(|| {
         if mount.is_virtual_thread {
@@ -275,7 +239,7 @@ extern "C" fn uncover_caller(thread: &Thread) -> usize {
 }
 
 /// Finishes the call in which [`Thread::unmount_blocked`] left, with the same anchor.
-extern "C" fn restart(thread: &Thread) -> bool {
+pub(crate) extern "C" fn restart(thread: &Thread) -> bool {
     // SAFETY: the anchor is live.
     let [monitor, ticket, holds] = [MONITOR, TICKET, HOLDS].map(|word| unsafe { *thread.top_anchor().integer(word) });
     let blocked = Blocked { ticket, holds: (holds >> 1) as usize, is_interruptible: holds & 1 == 1 };
@@ -284,13 +248,4 @@ extern "C" fn restart(thread: &Thread) -> bool {
         let monitor = unsafe { thread.handle(ObjectRef(monitor as u32)) }.expect("a monitor is not null");
         thread.resume_blocked(monitor, blocked).is_ok()
     })
-}
-
-impl RawFrame {
-    /// Of a frame of the kind `Continuation`.
-    #[inline]
-    pub(super) fn mount<'a>(self) -> &'a Mount {
-        // SAFETY: the frame is live.
-        unsafe { Mount::at(self.base) }
-    }
 }

@@ -5,9 +5,9 @@ use std::cell::Cell;
 use dewar_heap::{Root, Slot};
 use dewar_host::baseline::{FrameLayout, METADATA};
 
-use super::chunk::{Header, LARGEST_FRAME_WORDS, Link};
+use super::header::{Header, LARGEST_FRAME_WORDS, Link};
 use crate::code::frames::{FrameKind, RawFrame};
-use crate::code::stubs;
+use crate::code::stubs::stubs;
 
 #[derive(Clone, Copy)]
 pub(super) enum Source {
