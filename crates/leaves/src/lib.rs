@@ -1,9 +1,11 @@
 //! The uninterruptible C functions that compiled code calls, as far as they are the same in any VM.
 
+mod copy;
 mod mismatch;
 
 use std::slice;
 
+pub use copy::{copy, copy_elements, fill};
 use dewar_host::abi::Leaf;
 pub use mismatch::mismatch;
 
@@ -12,7 +14,7 @@ pub fn function(leaf: Leaf) -> Option<*const ()> {
     Some(match leaf {
         Leaf::FloatRemainder => float_remainder as _,
         Leaf::DoubleRemainder => double_remainder as _,
-        Leaf::CopyBytes => libc::memmove as _,
+        Leaf::CopyBytes => copy::choose_writers(),
         Leaf::Mismatch => first_difference as _,
         Leaf::FindByte => find_byte as _,
         Leaf::CopyReferences | Leaf::IdentityHash => return None,

@@ -54,7 +54,6 @@ pub use code::report::compilation_time;
 pub use code::walk::StackSpan;
 pub use crossing::{CPlace, CSignature, downcall_stub, free_upcall_stub, report_panics, upcall_stub};
 pub use dewar_host::MethodHints;
-pub use dewar_leaves::mismatch;
 pub use dewar_optimizer::optional_passes;
 pub use failure::{ABORT_HOOK, fatal};
 pub use gc::{collect, for_each_live_object, wait_for_pending_references};

@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use dewar_heap::layout::array_elements_offset;
+use dewar_leaves::copy_elements;
 use dewar_runtime::{Class, Handle, Primitive, Result, Thread, exceptions};
 use jni_sys::{JNI_ABORT, JNI_COMMIT};
 
@@ -39,7 +40,7 @@ pub(super) unsafe fn in_c_heap<T>(length: usize, is_copy: *mut bool, fill: impl 
 /// `source` has `length` elements, and `is_copy` is null or writable.
 pub(super) unsafe fn copy_to_c_heap<T>(source: *const T, length: usize, is_copy: *mut bool) -> *mut T {
     // SAFETY: the caller's promise.
-    unsafe { in_c_heap(length, is_copy, |copy: *mut T| copy.copy_from_nonoverlapping(source, length)) }
+    unsafe { in_c_heap(length, is_copy, |copy| copy_elements(copy, source, length)) }
 }
 
 /// The address of a region's first element, valid until the next collection.
@@ -106,7 +107,7 @@ c_functions! {
         // SAFETY: the copy came from `get_array_elements` on this array.
         unsafe {
             if mode != JNI_ABORT {
-                copy.copy_to_nonoverlapping(array.raw().elements(), array.length());
+                copy_elements(array.raw().elements(), copy, array.length());
             }
             if mode != JNI_COMMIT {
                 libc::free(copy.cast());
@@ -116,16 +117,16 @@ c_functions! {
     }
 
     pub fn get_array_region<T: Primitive>(thread, array: Handle, start: i32, length: i32, buffer: *mut T) {
-        let elements = region_start::<T>(thread, array, start, length)?.cast::<u8>();
+        let elements = region_start::<T>(thread, array, start, length)?;
         // SAFETY: the region lies in the array, and C passes room for it.
-        unsafe { elements.copy_to(buffer.cast(), length as usize * size_of::<T>()) };
+        unsafe { copy_elements(buffer, elements, length as usize) };
         Ok(())
     }
 
     pub fn set_array_region<T: Primitive>(thread, array: Handle, start: i32, length: i32, buffer: *const T) {
-        let elements = region_start::<T>(thread, array, start, length)?.cast::<u8>();
+        let elements = region_start::<T>(thread, array, start, length)?;
         // SAFETY: the region lies in the array, and C passes as many elements.
-        unsafe { elements.copy_from(buffer.cast(), length as usize * size_of::<T>()) };
+        unsafe { copy_elements(elements, buffer, length as usize) };
         Ok(())
     }
 

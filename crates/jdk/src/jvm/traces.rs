@@ -95,7 +95,7 @@ pub(super) fn copy_fields(from: Handle, to: Handle) {
     // SAFETY: both are live instances of one class.
     unsafe {
         let (from, to, fields) = (from.raw(), to.raw(), HEADER_SIZE..from.raw().size());
-        to.field::<u8>(fields.start).copy_from_nonoverlapping(from.field(fields.start), fields.len());
+        dewar_leaves::copy(to.field(fields.start), from.field(fields.start), fields.len());
         to.mark_cards(0..fields.end);
     }
 }

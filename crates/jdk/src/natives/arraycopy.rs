@@ -36,7 +36,7 @@ pub unsafe fn copy(source: ObjectRef, from: i32, destination: ObjectRef, to: i32
         }
         let size = kind.size() as usize;
         let offset = |index: usize| array_elements_offset(size) + index * size;
-        destination.field::<u8>(offset(to)).copy_from(source.field(offset(from)), length * size);
+        dewar_leaves::copy(destination.field(offset(to)), source.field(offset(from)), length * size);
         if kind == Kind::Reference {
             destination.mark_cards(offset(to)..offset(to + length));
         }

@@ -2,7 +2,8 @@
 
 use dewar_classfile::Kind;
 use dewar_heap::ObjectRef;
-use dewar_runtime::{Attempt, Class, Thread, mismatch};
+use dewar_leaves::mismatch;
+use dewar_runtime::{Attempt, Class, Thread};
 
 use super::{NativeClass, arraycopy, natives};
 

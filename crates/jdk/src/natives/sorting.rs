@@ -79,7 +79,11 @@ fn sort<T: Sortable>(
     if range.len() > LONGEST_COPY || range.end > array.length() || keys.try_reserve_exact(range.len()).is_err() {
         return thread.run_wrapped(&[sorter.into(), array.into(), bits.into(), low.into(), high.into()]);
     }
-    array.with_elements::<T, _>(|elements| keys.extend(elements[range.clone()].iter().map(|each| each.get().key())));
+    // Plain loops could become `memcpy`, which may tear an element.
+    array.with_elements::<T, _>(|elements| {
+        // SAFETY: the pointer is a cell's.
+        keys.extend(elements[range.clone()].iter().map(|each| unsafe { each.as_ptr().read_volatile() }.key()))
+    });
     if keys.is_sorted() {
         return Ok(().into());
     } else if keys.len() <= SHORT {
@@ -88,7 +92,10 @@ fn sort<T: Sortable>(
         thread.blocking(|| sort_long(&mut keys));
     }
     array.with_elements::<T, _>(|elements| {
-        elements[range].iter().zip(&keys).for_each(|(element, &key)| element.set(T::from_key(key)));
+        for (element, &key) in elements[range].iter().zip(&keys) {
+            // SAFETY: the pointer is a cell's.
+            unsafe { element.as_ptr().write_volatile(T::from_key(key)) };
+        }
     });
     Ok(().into())
 }

@@ -6,7 +6,8 @@
 use std::arch::x86_64::*;
 
 use dewar_heap::ObjectRef;
-use dewar_runtime::{Attempt, mismatch};
+use dewar_leaves::mismatch;
+use dewar_runtime::Attempt;
 
 use super::arrays::{attempt, equals, part, view};
 use super::{NativeClass, natives};

@@ -1,6 +1,7 @@
 //! `Unsafe`'s operations on blocks of memory. Its Java side has checked the arguments as far as they can be.
 
 use std::ffi::c_void;
+use std::mem::MaybeUninit;
 
 use dewar_heap::ObjectRef;
 
@@ -35,16 +36,17 @@ unsafe extern "C" fn free(_: Unsafe, block: *mut c_void) {
 
 unsafe extern "C" fn fill(_: Unsafe, base: ObjectRef, offset: i64, bytes: usize, value: i32) {
     // SAFETY: the caller vouches for the range.
-    unsafe { (address(base, offset) as *mut u8).write_bytes(value as u8, bytes) }
+    unsafe { dewar_leaves::fill(address(base, offset) as *mut u8, value as u8, bytes) }
 }
 
 unsafe extern "C" fn copy(_: Unsafe, source: ObjectRef, from: i64, destination: ObjectRef, to: i64, bytes: usize) {
     // SAFETY: the caller vouches for the ranges.
-    unsafe { (address(destination, to) as *mut u8).copy_from(address(source, from) as *const u8, bytes) }
+    unsafe { dewar_leaves::copy(address(destination, to) as *mut u8, address(source, from) as *const u8, bytes) }
 }
 
+/// The elements are swapped in a buffer, so that no other thread sees one on its way.
 unsafe extern "C" fn copy_swapping(
-    this: Unsafe,
+    _: Unsafe,
     source: ObjectRef,
     from: i64,
     destination: ObjectRef,
@@ -52,17 +54,28 @@ unsafe extern "C" fn copy_swapping(
     bytes: usize,
     element_size: usize,
 ) {
+    const BUFFER_BYTES: usize = 2 << 10;
     fn reverse_each<const SIZE: usize>(bytes: &mut [u8]) {
         bytes.as_chunks_mut::<SIZE>().0.iter_mut().for_each(|element| element.reverse());
     }
-    // SAFETY: the caller vouches for the ranges, which are not empty.
-    let copied = unsafe {
-        copy(this, source, from, destination, to, bytes);
-        std::slice::from_raw_parts_mut(address(destination, to) as *mut u8, bytes)
+    let (from, to) = (address(source, from) as *const u8, address(destination, to) as *mut u8);
+    let mut buffer = MaybeUninit::<[u8; BUFFER_BYTES]>::uninit();
+    let buffer = buffer.as_mut_ptr().cast::<u8>();
+    let copy_part = |start: usize| {
+        let length = BUFFER_BYTES.min(bytes - start);
+        // SAFETY: the caller vouches for the ranges, and only the part of the buffer that was written is read.
+        unsafe {
+            dewar_leaves::copy(buffer, from.add(start), length);
+            let part = std::slice::from_raw_parts_mut(buffer, length);
+            match element_size {
+                2 => reverse_each::<2>(part),
+                4 => reverse_each::<4>(part),
+                _ => reverse_each::<8>(part),
+            }
+            dewar_leaves::copy(to.add(start), buffer, length);
+        }
     };
-    match element_size {
-        2 => reverse_each::<2>(copied),
-        4 => reverse_each::<4>(copied),
-        _ => reverse_each::<8>(copied),
-    }
+    let starts = (0..bytes).step_by(BUFFER_BYTES);
+    let would_overwrite_source = to.addr().wrapping_sub(from.addr()) < bytes;
+    if would_overwrite_source { starts.rev().for_each(copy_part) } else { starts.for_each(copy_part) }
 }

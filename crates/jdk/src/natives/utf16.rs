@@ -4,7 +4,8 @@ use std::arch::x86_64::*;
 
 use dewar_classfile::Kind;
 use dewar_heap::ObjectRef;
-use dewar_runtime::{Attempt, Class, Thread, mismatch};
+use dewar_leaves::{copy_elements, mismatch};
+use dewar_runtime::{Attempt, Class, Thread};
 
 use super::arrays::{attempt, part, view};
 use super::strings::{in_blocks, writable_part};
@@ -88,7 +89,8 @@ unsafe extern "C" fn get_chars(text: ObjectRef, from: i32, end: i32, chars: Obje
     // SAFETY: the arguments have their Java types, which differ.
     attempt(|| unsafe {
         let length = end.checked_sub(from)?;
-        writable_part::<u16, u16>(chars, to, length)?.copy_from_slice(part(view::<u8, u16>(text)?, from, length)?);
+        let units = part(view::<u8, u16>(text)?, from, length)?;
+        copy_elements(writable_part::<u16, u16>(chars, to, length)?.as_mut_ptr(), units.as_ptr(), units.len());
         Some(0)
     })
 }
@@ -99,7 +101,7 @@ unsafe extern "C" fn to_bytes(chars: ObjectRef, from: i32, length: i32) -> Attem
         let units = part(view::<u16, u16>(chars)?, from, length)?;
         let class = Class::primitive(Kind::Byte).existing_array_class()?;
         let bytes = Thread::in_leaf().try_allocate(class, 2 * units.len())?;
-        writable_part::<u8, u16>(bytes, 0, length)?.copy_from_slice(units);
+        copy_elements(bytes.elements::<u16>(), units.as_ptr(), units.len());
         Some(bytes.0)
     })
 }

@@ -1,7 +1,5 @@
 //! The uninterruptible functions that compiled code calls. None is given a thread, so none can collect, throw or block.
 
-use std::ptr;
-
 use dewar_heap::ObjectRef;
 use dewar_host::abi::Leaf;
 
@@ -18,7 +16,7 @@ pub(super) fn function(leaf: Leaf) -> *const () {
 unsafe extern "C" fn copy_references(destination: *mut u8, source: *const u8, bytes: usize) {
     // SAFETY: compiled code has checked both ranges. Cards depend on addresses alone, so any base will do to mark them.
     unsafe {
-        ptr::copy(source, destination, bytes);
+        dewar_leaves::copy(destination, source, bytes);
         let (base, offset) = (destination as usize & !7, destination as usize & 7);
         ObjectRef::from_address(base).mark_cards(offset..offset + bytes);
     }

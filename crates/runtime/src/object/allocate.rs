@@ -185,7 +185,7 @@ impl Thread {
             let class = Class::of(original);
             let copy = self.try_allocate(class, if class.is_array() { original.array_length() as usize } else { 0 })?;
             let start = FIELDS as usize;
-            copy.field::<u8>(start).copy_from_nonoverlapping(original.field(start), original.size() - start);
+            dewar_leaves::copy(copy.field(start), original.field(start), original.size() - start);
             Some(copy)
         }
     }

@@ -53,6 +53,14 @@ impl Handle {
 
     /// A copy of a primitive array's elements.
     pub fn to_vec<T: Primitive>(self) -> Vec<T> {
-        self.with_elements(|elements: &[Cell<T>]| elements.iter().map(Cell::get).collect())
+        self.with_elements(|elements: &[Cell<T>]| {
+            let mut copy = Vec::with_capacity(elements.len());
+            // SAFETY: the vector has room for the elements, and they are all written.
+            unsafe {
+                dewar_leaves::copy_elements(copy.as_mut_ptr(), elements.as_ptr().cast(), elements.len());
+                copy.set_len(elements.len());
+            }
+            copy
+        })
     }
 }
