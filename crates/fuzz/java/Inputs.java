@@ -1,5 +1,12 @@
 import static java.util.Arrays.copyOfRange;
 
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.LinkedList;
+import java.util.List;
+import java.util.Map;
+import java.util.TreeMap;
+
 /** What a program gets in one round. A plain round keeps most accesses in bounds, and a twist breaks a habit. */
 public final class Inputs {
     private enum Twist {
@@ -33,12 +40,14 @@ public final class Inputs {
     public Cell p0, p1, p2;
     public Object o0, o1, made;
     public String t0, t1;
+    public List<Integer> list;
+    public Map<Integer, Long> map;
 
     int callsToDisturb;
     Object garbage;
 
     private final long seed;
-    private final int arrays, usualLength, usualKinds;
+    private final int used, usualLength, usualKinds;
     /** The twists that the program meets, and those that it may meet even as it warms up. */
     private final Twist[] twists = new Twist[4], habits = new Twist[3];
     private final Cell[] cells = new Cell[3];
@@ -46,9 +55,9 @@ public final class Inputs {
     /** This round's, with a bit for each. */
     private int twisted;
 
-    Inputs(long seed, int arrays) {
+    Inputs(long seed, int used) {
         this.seed = state = seed * 0x9e3779b97f4a7c15L;
-        this.arrays = arrays;
+        this.used = used;
         usualLength = 32 + below(48);
         usualKinds = 1 + below(3);
         for (int index = 0; index < twists.length; index++) twists[index] = TWISTS[below(TWISTS.length)];
@@ -84,6 +93,7 @@ public final class Inputs {
         prepareNumbers();
         prepareObjects(program);
         prepareArrays(length);
+        prepareCollections();
     }
 
     private void prepareBounds(int length) {
@@ -146,42 +156,55 @@ public final class Inputs {
         boolean areOne = has(Twist.ALIASES), isNull = has(Twist.NULL_ARRAY);
         int a = place(), aEnd = a + length - (strikes(Twist.SHORT_ARRAY) ? 1 + below(2 * MARGIN) : 0);
         int b = place(), bEnd = b + length - (strikes(Twist.SHORT_ARRAY) ? 1 + below(2 * MARGIN) : 0);
-        if ((arrays & 1) != 0) {
+        if ((used & 1) != 0) {
             ia0 = copyOfRange(Numbers.INTS, a, aEnd);
             ia1 = isNull ? null : areOne ? ia0 : copyOfRange(Numbers.INTS, b, bEnd);
         }
-        if ((arrays & 2) != 0) {
+        if ((used & 2) != 0) {
             la0 = copyOfRange(Numbers.LONGS, a, aEnd);
             la1 = isNull ? null : areOne ? la0 : copyOfRange(Numbers.LONGS, b, bEnd);
         }
-        if ((arrays & 4) != 0) {
+        if ((used & 4) != 0) {
             fa0 = copyOfRange(Numbers.FLOATS, a, aEnd);
             fa1 = isNull ? null : areOne ? fa0 : copyOfRange(Numbers.FLOATS, b, bEnd);
         }
-        if ((arrays & 8) != 0) {
+        if ((used & 8) != 0) {
             da0 = copyOfRange(Numbers.DOUBLES, a, aEnd);
             da1 = isNull ? null : areOne ? da0 : copyOfRange(Numbers.DOUBLES, b, bEnd);
         }
-        if ((arrays & 16) != 0) {
+        if ((used & 16) != 0) {
             ba0 = copyOfRange(Numbers.BYTES, a, aEnd);
             ba1 = isNull ? null : areOne ? ba0 : copyOfRange(Numbers.BYTES, b, bEnd);
         }
-        if ((arrays & 32) != 0) {
+        if ((used & 32) != 0) {
             sa0 = copyOfRange(Numbers.SHORTS, a, aEnd);
             sa1 = isNull ? null : areOne ? sa0 : copyOfRange(Numbers.SHORTS, b, bEnd);
         }
-        if ((arrays & 64) != 0) {
+        if ((used & 64) != 0) {
             ca0 = copyOfRange(Numbers.CHARS, a, aEnd);
             ca1 = isNull ? null : areOne ? ca0 : copyOfRange(Numbers.CHARS, b, bEnd);
         }
-        if ((arrays & 128) != 0) {
+        if ((used & 128) != 0) {
             za0 = copyOfRange(Numbers.BOOLEANS, a, aEnd);
             za1 = isNull ? null : areOne ? za0 : copyOfRange(Numbers.BOOLEANS, b, bEnd);
         }
-        if ((arrays & 256) != 0) {
+        if ((used & 256) != 0) {
             oa0 = has(Twist.OTHER_CLASSES) ? new Cell[aEnd - a] : new Object[aEnd - a];
             for (int index = 0; index < oa0.length; index++) oa0[index] = cells[index % cells.length];
             oa1 = isNull ? null : areOne ? oa0 : oa0.clone();
+        }
+    }
+
+    private void prepareCollections() {
+        int at = place(), size = has(Twist.SHORT_ARRAY) ? below(4) : 6;
+        if ((used & 512) != 0) {
+            list = strikes(Twist.OTHER_CLASSES) ? new LinkedList<>() : new ArrayList<>();
+            for (int index = at; index < at + size; index++) list.add(Numbers.INTS[index]);
+            if (strikes(Twist.NULL_CELL)) list.add(null);
+        }
+        if ((used & 1024) != 0) {
+            map = strikes(Twist.OTHER_CLASSES) ? new TreeMap<>() : new HashMap<>();
+            for (int index = at; index < at + size; index++) map.put(Numbers.INTS[index] & 15, Numbers.LONGS[index]);
         }
     }
 
@@ -194,6 +217,8 @@ public final class Inputs {
         }
         Object[] others = {escaped, ia0, ia1, la0, la1, fa0, fa1, da0, da1, ba0, ba1, sa0, sa1, ca0, ca1, za0, za1, oa0, oa1};
         for (Object other : others) digest = other == null ? digest : digest * 31 + Kit.describe(other);
+        if (list != null) digest = digest * 31 + list.hashCode();
+        if (map != null) digest = digest * 31 + map.hashCode();
         return digest;
     }
 

@@ -9,10 +9,12 @@ import java.util.List;
 import java.util.concurrent.atomic.AtomicLong;
 import java.util.function.LongUnaryOperator;
 
-/** What programs call, and the optimizer inlines, to get at the parts of Java that old class files cannot express. */
+/** What programs call, and the optimizer inlines, mostly for what old class files cannot express. */
 public final class Kit {
     private record Pair(int first, long second) {}
 
+    /** The first three have one hash. */
+    private static final String[] WORDS = {"Aa", "BB", "C#", "fox"};
     private static final VarHandle LONGS = MethodHandles.byteArrayViewVarHandle(long[].class, ByteOrder.BIG_ENDIAN);
     private static final MethodHandle ROTATE;
 
@@ -104,6 +106,15 @@ public final class Kit {
 
     public static String join(String text, int number) {
         return text.length() > 60 ? text.substring(30) : text + number;
+    }
+
+    /** Keeps texts that are joined in a loop from growing without end. */
+    public static String clip(String text) {
+        return text != null && text.length() > 60 ? text.substring(text.length() - 30) : text;
+    }
+
+    public static String word(int index) {
+        return WORDS[index & WORDS.length - 1];
     }
 
     public static long getLong(byte[] bytes, int index) {

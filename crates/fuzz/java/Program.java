@@ -9,16 +9,18 @@ public abstract class Program {
     private int traces;
     private long digest;
 
-    /** {@code arrays} has a bit for each kind of array that the program uses. */
-    protected Program(long seed, int warmRounds, int arrays) {
-        inputs = new Inputs(seed, arrays);
+    /** {@code used} has a bit for each kind of array or collection that the program uses. */
+    protected Program(long seed, int warmRounds, int used) {
+        inputs = new Inputs(seed, used);
         this.warmRounds = warmRounds;
     }
 
     public abstract long run(Inputs inputs);
 
     /** A receiver of the program's own classes. That of kind 3 is loaded late. */
-    public abstract Object make(int kind);
+    public Object make(int kind) {
+        return null;
+    }
 
     /** Twice warms the program up and then surprises it: the second time, its code has learnt from the first. */
     private long digestOfAllRounds() {

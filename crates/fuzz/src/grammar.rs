@@ -1,6 +1,6 @@
-//! The grammar of random programs, and the trees that derive from it.
+//! Grammars of random programs, and the trees that derive from them.
 //!
-//! In `grammar.txt`, `[name]` starts or continues a rule. Each further line is a choice: a weight and a template, which
+//! In a grammar, `[name]` starts or continues a rule. Each further line is a choice: a weight and a template, which
 //! indented lines continue. A rule's first choice is its simplest, and is what shrinking tries.
 //!
 //! | Notation | Meaning |
@@ -12,21 +12,20 @@
 
 use std::collections::HashMap;
 use std::ops::RangeInclusive;
-use std::sync::LazyLock;
 
 use fastrand::Rng;
 
-const SUBSTITUTES: [&str; 7] = ["{t}", "{T}", "{s}", "{a}", "{2}", "{type}", "{Box}"];
-/// The letter, the descriptor, the prefixes of instructions on the stack and on arrays, `dup`'s suffix, and two names.
-const KINDS: [[&str; 7]; 8] = [
-    ["i", "I", "i", "i", "", "int", "Integer"],
-    ["l", "J", "l", "l", "2", "long", "Long"],
-    ["f", "F", "f", "f", "", "float", "Float"],
-    ["d", "D", "d", "d", "2", "double", "Double"],
-    ["b", "B", "i", "b", "", "byte", "Byte"],
-    ["s", "S", "i", "s", "", "short", "Short"],
-    ["c", "C", "i", "c", "", "char", "Character"],
-    ["z", "Z", "i", "b", "", "boolean", "Boolean"],
+const SUBSTITUTES: [&str; 8] = ["{t}", "{T}", "{s}", "{a}", "{2}", "{type}", "{Type}", "{Box}"];
+/// The letter, the descriptor, the prefixes of instructions on the stack and on arrays, `dup`'s suffix, and 3 names.
+const KINDS: [[&str; 8]; 8] = [
+    ["i", "I", "i", "i", "", "int", "Int", "Integer"],
+    ["l", "J", "l", "l", "2", "long", "Long", "Long"],
+    ["f", "F", "f", "f", "", "float", "Float", "Float"],
+    ["d", "D", "d", "d", "2", "double", "Double", "Double"],
+    ["b", "B", "i", "b", "", "byte", "Byte", "Byte"],
+    ["s", "S", "i", "s", "", "short", "Short", "Short"],
+    ["c", "C", "i", "c", "", "char", "Char", "Character"],
+    ["z", "Z", "i", "b", "", "boolean", "Boolean", "Boolean"],
 ];
 
 /// What is left of a nesting choice's weight at each depth.
@@ -36,9 +35,6 @@ const MAX_RUNS: u32 = 256;
 /// Each program scales each weight by one of these, so that some are full of what is rare in the others.
 const LEANINGS: [f32; 8] = [0.05, 0.05, 0.5, 1.0, 1.0, 1.0, 2.0, 6.0];
 
-static GRAMMAR: LazyLock<Grammar> = LazyLock::new(|| Grammar::parse(include_str!("grammar.txt")));
-
-#[derive(Clone, PartialEq)]
 enum Hole {
     Rule(usize),
     Number(RangeInclusive<i64>),
@@ -67,14 +63,15 @@ struct Rule {
 }
 
 #[derive(Default)]
-struct Grammar {
+pub struct Grammar {
     rules: Vec<Rule>,
     choices: Vec<Choice>,
     numbers: HashMap<String, usize>,
 }
 
 impl Grammar {
-    fn parse(text: &str) -> Grammar {
+    /// The first rule derives a program. Panics if the text is malformed.
+    pub fn parse(text: &str) -> Grammar {
         let lines: Vec<&str> = text.lines().filter(|line| !line.is_empty() && !line.starts_with('#')).collect();
         let mut grammar = Grammar::default();
         for section in lines.chunk_by(|_, next| !next.starts_with('[')) {
@@ -109,11 +106,10 @@ impl Grammar {
         let mut parts = template.split('<');
         pieces.extend(parts.next().map(|text| Piece::Text(text.into())));
         for part in parts {
-            let (tag, text) = part.split_once('>').expect("a hole is closed");
-            if matches!(tag, "init" | "clinit") {
+            let Some((tag, text)) = part.split_once('>').filter(|(tag, _)| is_hole(tag)) else {
                 pieces.push(Piece::Text(format!("<{part}")));
                 continue;
-            }
+            };
             let index = tags.iter().position(|&known| known == tag && tag.contains('#')).unwrap_or_else(|| {
                 let name = tag.split('#').next().unwrap_or(tag);
                 holes.push(match name.split_once("..") {
@@ -129,6 +125,26 @@ impl Grammar {
         self.rules[rule].choices.push(self.choices.len());
         self.choices.push(Choice { weight, nests, runs: number(runs) as u32, pieces, holes });
     }
+
+    /// The rules that have a choice with a weight which none of the trees makes.
+    #[cfg(test)]
+    pub fn rules_with_choices_not_in(&self, trees: impl Iterator<Item = Tree>) -> Vec<&str> {
+        let mut is_missed: Vec<bool> = self.choices.iter().map(|choice| choice.weight > 0.0).collect();
+        for tree in trees {
+            for node in tree.nodes() {
+                if let Tree::Rule { choice, .. } = node {
+                    is_missed[*choice] = false;
+                }
+            }
+        }
+        let rules = self.rules.iter().filter(|rule| rule.choices.iter().any(|&choice| is_missed[choice]));
+        rules.map(|rule| &*rule.name).collect()
+    }
+}
+
+/// Tells a hole from the languages' own angle brackets: `<init>`, `List<Integer>` and `a < b`.
+fn is_hole(tag: &str) -> bool {
+    tag.starts_with(|first| matches!(first, 'a'..='z' | '0'..='9' | '-')) && !matches!(tag, "init" | "clinit")
 }
 
 fn number(text: &str) -> i64 {
@@ -136,13 +152,20 @@ fn number(text: &str) -> i64 {
 }
 
 /// How a rule, or a number, was filled in.
-#[derive(Clone, PartialEq)]
+#[derive(Clone)]
 pub enum Tree {
     Number(i64),
-    Rule { rule: usize, choice: usize, children: Vec<Tree> },
+    Rule { grammar: &'static Grammar, rule: usize, choice: usize, children: Vec<Tree> },
+}
+
+/// What a tree is written as.
+pub enum Part<'a> {
+    Text(String),
+    Tree(&'a Tree),
 }
 
 struct Grower<'a> {
+    grammar: &'static Grammar,
     random: &'a mut Rng,
     weights: Vec<f32>,
     /// By family.
@@ -155,9 +178,10 @@ impl Grower<'_> {
             Hole::Number(range) => return Tree::Number(self.random.i64(range.clone())),
             Hole::Rule(rule) => *rule,
         };
-        let Rule { family, ref choices, .. } = GRAMMAR.rules[rule];
+        let grammar = self.grammar;
+        let Rule { family, ref choices, .. } = grammar.rules[rule];
         let nesting = NESTING.get(self.depths[family]).copied().unwrap_or(0.0);
-        let weight = |index: usize| match &GRAMMAR.choices[index] {
+        let weight = |index: usize| match &grammar.choices[index] {
             choice if runs * choice.runs > MAX_RUNS => 0.0,
             choice => self.weights[index] * if choice.nests { nesting } else { 1.0 },
         };
@@ -167,50 +191,48 @@ impl Grower<'_> {
             left < 0.0
         };
         let choice = choices.iter().copied().find(is_hit).unwrap_or(choices[0]);
-        let chosen = &GRAMMAR.choices[choice];
+        let chosen = &grammar.choices[choice];
         self.depths[family] += usize::from(chosen.nests);
         let children = chosen.holes.iter().map(|hole| self.grow(hole, runs * chosen.runs)).collect();
         self.depths[family] -= usize::from(chosen.nests);
-        Tree::Rule { rule, choice, children }
+        Tree::Rule { grammar, rule, choice, children }
     }
 }
 
 impl Tree {
-    pub fn random(random: &mut Rng) -> Tree {
+    pub fn random(grammar: &'static Grammar, random: &mut Rng) -> Tree {
         let lean = |choice: &Choice| choice.weight * LEANINGS[random.usize(..LEANINGS.len())];
-        let weights = GRAMMAR.choices.iter().map(lean).collect();
-        Grower { random, weights, depths: vec![0; GRAMMAR.rules.len()] }.grow(&Hole::Rule(0), 1)
+        let weights = grammar.choices.iter().map(lean).collect();
+        Grower { grammar, random, weights, depths: vec![0; grammar.rules.len()] }.grow(&Hole::Rule(0), 1)
     }
 
-    fn simplest(hole: &Hole) -> Tree {
+    fn simplest(grammar: &'static Grammar, hole: &Hole) -> Tree {
         match hole {
             Hole::Number(range) => Tree::Number(*range.start()),
             &Hole::Rule(rule) => {
-                let choice = GRAMMAR.rules[rule].choices[0];
-                Tree::Rule {
-                    rule,
-                    choice,
-                    children: GRAMMAR.choices[choice].holes.iter().map(Tree::simplest).collect(),
-                }
+                let choice = grammar.rules[rule].choices[0];
+                let children = grammar.choices[choice].holes.iter().map(|hole| Tree::simplest(grammar, hole)).collect();
+                Tree::Rule { grammar, rule, choice, children }
             }
         }
     }
 
-    pub fn write(&self, out: &mut String) {
-        match self {
-            Tree::Number(number) => out.push_str(&number.to_string()),
-            Tree::Rule { rule, choice, children } => {
-                if matches!(&*GRAMMAR.rules[*rule].name, "statement" | "simple" | "lanes") {
-                    out.push('\n');
-                }
-                for piece in &GRAMMAR.choices[*choice].pieces {
-                    match piece {
-                        Piece::Text(text) => out.push_str(text),
-                        Piece::Hole(index) => children[*index].write(out),
-                    }
-                }
+    /// Its choice's template, with the numbers filled in. Statements start on new lines, which stack traces tell apart.
+    pub fn parts(&self) -> Vec<Part<'_>> {
+        let Tree::Rule { grammar, choice, children, .. } = self else { return Vec::new() };
+        let starts_line = matches!(self.rule_name(), "statement" | "simple" | "lanes");
+        let (mut parts, mut text) = (Vec::new(), String::from(if starts_line { "\n" } else { "" }));
+        for piece in &grammar.choices[*choice].pieces {
+            match piece {
+                Piece::Text(more) => text += more,
+                Piece::Hole(index) => match &children[*index] {
+                    Tree::Number(number) => text += &number.to_string(),
+                    tree => parts.extend([Part::Text(std::mem::take(&mut text)), Part::Tree(tree)]),
+                },
             }
         }
+        parts.push(Part::Text(text));
+        parts
     }
 
     /// About how many trips all the loops under the rule `main` make.
@@ -219,13 +241,13 @@ impl Tree {
     }
 
     fn trips_within(&self) -> u32 {
-        let Tree::Rule { choice, children, .. } = self else { return 0 };
+        let Tree::Rule { grammar, choice, children, .. } = self else { return 0 };
         let inner = children.iter().map(Tree::trips_within).sum::<u32>();
-        if matches!(self.rule_name(), "main" | "loop") { GRAMMAR.choices[*choice].runs * (inner + 1) } else { inner }
+        if matches!(self.rule_name(), "main" | "loop") { grammar.choices[*choice].runs * (inner + 1) } else { inner }
     }
 
-    fn rule_name(&self) -> &'static str {
-        if let Tree::Rule { rule, .. } = self { &GRAMMAR.rules[*rule].name } else { "" }
+    pub fn rule_name(&self) -> &'static str {
+        if let Tree::Rule { grammar, rule, .. } = self { &grammar.rules[*rule].name } else { "" }
     }
 
     fn children(&self) -> &[Tree] {
@@ -244,8 +266,8 @@ impl Tree {
 
     /// The smaller trees that may stand in its place: the simplest, and the outermost of its own rule inside it.
     pub fn substitutes(&self) -> Vec<Tree> {
-        let &Tree::Rule { rule, .. } = self else { return Vec::new() };
-        let mut found = vec![Tree::simplest(&Hole::Rule(rule))];
+        let &Tree::Rule { grammar, rule, .. } = self else { return Vec::new() };
+        let mut found = vec![Tree::simplest(grammar, &Hole::Rule(rule))];
         let mut pending: Vec<&Tree> = self.children().iter().collect();
         while let Some(node) = pending.pop() {
             match node {
@@ -263,32 +285,12 @@ impl Tree {
         match self {
             _ if std::ptr::eq(self, node) => substitute.clone(),
             Tree::Number(_) => self.clone(),
-            &Tree::Rule { rule, choice, ref children } => Tree::Rule {
+            &Tree::Rule { grammar, rule, choice, ref children } => Tree::Rule {
+                grammar,
                 rule,
                 choice,
                 children: children.iter().map(|child| child.with(node, substitute)).collect(),
             },
-        }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn every_choice_with_a_weight_is_made() {
-        let mut is_made = vec![false; GRAMMAR.choices.len()];
-        for seed in 0..3000 {
-            for node in Tree::random(&mut Rng::with_seed(seed)).nodes() {
-                if let Tree::Rule { choice, .. } = node {
-                    is_made[*choice] = true;
-                }
-            }
-        }
-        for rule in &GRAMMAR.rules {
-            let missed = rule.choices.iter().position(|&index| GRAMMAR.choices[index].weight > 0.0 && !is_made[index]);
-            assert_eq!(missed, None, "a choice of {}", rule.name);
         }
     }
 }

@@ -1,29 +1,33 @@
 //! A differential fuzzer: it runs random programs on HotSpot and on Dewar in several modes, and compares the results.
 //!
 //! ```text
-//! grammar     a seed becomes a tree of choices from grammar.txt
-//! program     the tree becomes text
-//! assembler   the text becomes classes
-//! runner      hundreds of programs run in one process, driven by the classes in java/
-//! shrink      a failing tree gets smaller
-//! limits      huge methods, written with the same assembler, measure the compilers' costs
+//! grammar            random choices from a grammar make a tree
+//! members            what nothing uses is left out
+//! bytecode, source   a tree from bytecode.txt becomes the assembler's text, and one from source.txt becomes Java
+//! program            a seed picks the language and the tree
+//! assembler          the assembler's text becomes classes
+//! runner             hundreds of programs are compiled and run in one process, driven by the classes in java/
+//! shrink             a failing tree gets smaller
+//! limits             huge methods, written with the same assembler, measure the compilers' costs
 //! ```
 #![forbid(unsafe_code)]
 
 mod assembler;
+mod bytecode;
 mod grammar;
 mod limits;
+mod members;
 mod program;
 mod runner;
 mod shrink;
+mod source;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io;
-use std::ops::Range;
 use std::time::{Duration, Instant};
 
 pub use limits::check_limits;
-pub use program::Program;
+pub use program::{Language, Listing, Program};
 pub use runner::{Batch, Cache, Fault, MODES, Mode, Runner, Transcript};
 pub use shrink::shrink;
 
@@ -63,28 +67,24 @@ impl Reach {
 }
 
 /// Runs the programs with these seeds as one batch in each mode, until one goes wrong.
-pub fn compare(
-    runner: &Runner,
-    seeds: Range<u64>,
-    modes: &mut [(&'static Mode, Reach)],
-) -> io::Result<Option<Finding>> {
-    let batch = runner.batch(&texts(seeds.clone()))?;
+pub fn compare(runner: &Runner, seeds: &[u64], modes: &mut [(&'static Mode, Reach)]) -> io::Result<Option<Finding>> {
+    let batch = runner.batch(&listings(seeds))?;
     for (mode, reach) in modes {
         let start = Instant::now();
         let (transcript, fault) = batch.run(mode)?;
         reach.add(&transcript);
         reach.time += start.elapsed();
         if let Some((index, fault)) = fault {
-            return Ok(Some(Finding { seed: seeds.start + index as u64, mode, fault }));
+            return Ok(Some(Finding { seed: seeds[index], mode, fault }));
         }
     }
     Ok(None)
 }
 
 /// For each pass of the optimizer, how many of these programs it changes.
-pub fn count_passes(runner: &Runner, seeds: Range<u64>) -> io::Result<BTreeMap<String, usize>> {
+pub fn count_passes(runner: &Runner, seeds: &[u64]) -> io::Result<BTreeMap<String, usize>> {
     const FLAGS: &str = "-XX:CompileThresholdScaling=0.25 -XX:CompileCommand=PrintIR,Fuzzed*::*";
-    let batch = runner.batch(&texts(seeds))?;
+    let batch = runner.batch(&listings(seeds))?;
     let (transcript, _) = batch.run(&Mode { name: "passes", flags: FLAGS, checkers: "", cache: Cache::Off })?;
     let mut counts = BTreeMap::new();
     for (log, _) in transcript.programs() {
@@ -98,6 +98,6 @@ pub fn count_passes(runner: &Runner, seeds: Range<u64>) -> io::Result<BTreeMap<S
     Ok(counts)
 }
 
-fn texts(seeds: Range<u64>) -> Vec<String> {
-    seeds.map(|seed| Program::new(seed).text()).collect()
+fn listings(seeds: &[u64]) -> Vec<Listing> {
+    seeds.iter().map(|&seed| Program::new(seed).listing()).collect()
 }

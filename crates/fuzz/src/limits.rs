@@ -2,7 +2,7 @@
 
 use std::io;
 
-use crate::Runner;
+use crate::runner::Runner;
 
 /// The larger method has this many times the parts, and up to the 64 KB that a method may have.
 const GROWTH: usize = 10;

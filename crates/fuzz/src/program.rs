@@ -1,112 +1,104 @@
-//! From a seed to a tree, and from a tree to the assembler's text.
+//! From a seed to a tree, and from a tree to a program's text, in either language.
 
-use std::collections::BTreeSet;
+use std::path::Path;
 
 use fastrand::Rng;
 
 use crate::grammar::Tree;
+use crate::{bytecode, source};
 
-/// Keeps the time for one program short, and its methods small enough to inline.
-const MAX_TEXT: usize = 24_000;
-/// How many trips of loops make a method hot at the fuzzer's thresholds, with some to spare. A call counts as 8.
+/// One seed in this many makes Java source, which costs several times as much to compile and run.
+const SEEDS_TO_A_SOURCE: u64 = 8;
+/// How many trips of loops make a method hot at the fuzzer's thresholds, with some to spare.
 const TRIPS_TO_OPTIMIZE: u32 = 3600;
+const TRIPS_TO_A_CALL: u32 = 8;
 const MIN_ROUNDS: u32 = 12;
 const MAX_ROUNDS: u32 = 240;
-/// As `Inputs` numbers them.
-const ARRAY_KINDS: &str = "ilfdbsczo";
+/// How the names start of the fields that `Inputs` fills only on request, in the order of its bits.
+const OPTIONAL_INPUTS: [&str; 11] = ["ia", "la", "fa", "da", "ba", "sa", "ca", "za", "oa", "list", "map"];
 
-#[derive(Clone)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Language {
+    /// The assembler's text.
+    Bytecode,
+    Java,
+}
+
+impl Language {
+    pub fn of_seed(seed: u64) -> Language {
+        if seed % SEEDS_TO_A_SOURCE == SEEDS_TO_A_SOURCE - 1 { Language::Java } else { Language::Bytecode }
+    }
+
+    pub fn of_file(file: &Path) -> Language {
+        if file.extension() == Some(Language::Java.extension().as_ref()) { Language::Java } else { Language::Bytecode }
+    }
+
+    pub fn extension(self) -> &'static str {
+        match self {
+            Language::Bytecode => "txt",
+            Language::Java => "java",
+        }
+    }
+}
+
+/// A whole program, as it is saved in a file.
+#[derive(PartialEq)]
+pub struct Listing {
+    pub language: Language,
+    pub text: String,
+}
+
+impl Listing {
+    /// The text, with this name for the main class.
+    pub(crate) fn named(&self, name: &str) -> String {
+        match self.language {
+            Language::Bytecode => self.text.replace('~', name),
+            Language::Java => self.text.replace("Fuzzed", name),
+        }
+    }
+}
+
 pub struct Program {
-    pub seed: u64,
+    pub(crate) seed: u64,
     pub(crate) tree: Tree,
 }
 
 impl Program {
     pub fn new(seed: u64) -> Program {
+        // The length keeps the time for one program short, and its methods small enough to inline.
+        let (grammar, max_length) = match Language::of_seed(seed) {
+            Language::Bytecode => (&*bytecode::GRAMMAR, 30_000),
+            Language::Java => (&*source::GRAMMAR, 10_000),
+        };
         let mut random = Rng::with_seed(seed);
-        let mut programs = std::iter::repeat_with(|| Program { seed, tree: Tree::random(&mut random) });
-        programs.find(|program| program.methods().iter().map(String::len).sum::<usize>() <= MAX_TEXT).expect("one is")
+        let mut programs = std::iter::repeat_with(|| Program { seed, tree: Tree::random(grammar, &mut random) });
+        programs.find(|program| program.listing().text.len() <= max_length).expect("the programs never end")
     }
 
-    /// What the assembler takes, with `~` for the name of the main class.
-    pub fn text(&self) -> String {
-        let text: String = self.methods().iter().map(|method| with_inputs(method)).collect();
-        let uses = |kind: char| text.contains(&format!("Inputs.{kind}a"));
-        let arrays: u32 = (0..).zip(ARRAY_KINDS.chars()).map(|(bit, kind)| u32::from(uses(kind)) << bit).sum();
-        let rounds = (TRIPS_TO_OPTIMIZE / (self.tree.trips() + 8)).clamp(MIN_ROUNDS, MAX_ROUNDS);
-        text.replacen("%seed", &self.seed.to_string(), 1).replacen("%rounds", &rounds.to_string(), 1).replacen(
-            "%arrays",
-            &arrays.to_string(),
-            1,
-        )
-    }
-
-    /// The text in pieces that each start with a directive, less the static methods that nothing calls.
-    fn methods(&self) -> Vec<String> {
-        let mut text = String::new();
-        self.tree.write(&mut text);
-        let mut starts: Vec<usize> = [".class ", ".interface ", ".method "]
-            .iter()
-            .flat_map(|word| text.match_indices(word))
-            .map(|m| m.0)
-            .collect();
-        starts.push(text.len());
-        starts.sort_unstable();
-        let mut pieces: Vec<String> = starts.windows(2).map(|ends| format!("\n{}", &text[ends[0]..ends[1]])).collect();
-        let is_unused = |piece: &String, all: &[String]| match piece.split_whitespace().take(3).collect::<Vec<_>>()[..]
-        {
-            [".method", flags, name] if flags.starts_with("static") && name != "<clinit>" => {
-                let call = format!("~.{name}(");
-                !all.iter().any(|other| other != piece && other.contains(&call))
-            }
-            _ => false,
+    pub fn listing(&self) -> Listing {
+        let language = Language::of_seed(self.seed);
+        let (text, owner) = match language {
+            Language::Bytecode => (bytecode::write(&self.tree), "Inputs"),
+            Language::Java => (source::write(&self.tree), "in"),
         };
-        while let Some(index) = pieces.iter().position(|piece| is_unused(piece, &pieces)) {
-            pieces.remove(index);
-        }
-        pieces
+        let is_used = |input: &str| text.contains(&format!("{owner}.{input}"));
+        let inputs: u32 = (0..).zip(OPTIONAL_INPUTS).map(|(bit, input)| u32::from(is_used(input)) << bit).sum();
+        let rounds = (TRIPS_TO_OPTIMIZE / (self.tree.trips() + TRIPS_TO_A_CALL)).clamp(MIN_ROUNDS, MAX_ROUNDS);
+        let blanks = [("%seed", self.seed), ("%rounds", rounds.into()), ("%inputs", inputs.into())];
+        let text = blanks.iter().fold(text, |text, (blank, value)| text.replacen(blank, &value.to_string(), 1));
+        Listing { language, text }
     }
 }
 
-/// The descriptor of the field of `Inputs` with this name, if there is one.
-fn input_type(name: &str) -> Option<String> {
-    let element = |kind: u8| match kind {
-        b'l' => "J".into(),
-        b'p' => "LCell;".into(),
-        b'o' => "Ljava/lang/Object;".into(),
-        b't' => "Ljava/lang/String;".into(),
-        _ => char::from(kind).to_ascii_uppercase().to_string(),
-    };
-    match name.as_bytes() {
-        b"i" | b"j" | b"k" | b"n" | b"base" | b"rare" | b"kind" => Some("I".into()),
-        &[kind, b'0'..=b'9'] => Some(element(kind)),
-        &[kind, b'a', b'0'..=b'9'] => Some(format!("[{}", element(kind))),
-        _ => None,
-    }
-}
+#[cfg(test)]
+mod tests {
+    use super::*;
 
-/// Expands `.enter`, which loads the inputs that a method uses, and `.leave`, which adds its numbers to `$sum`.
-fn with_inputs(method: &str) -> String {
-    let Some((head, body)) = method.split_once(".enter") else { return method.into() };
-    let names: BTreeSet<&str> = body.split_whitespace().filter_map(|word| word.strip_prefix('$')).collect();
-    let (mut enter, mut leave) = (String::new(), String::new());
-    if names.contains("sum") {
-        enter += "long 0 lstore +$sum";
-    }
-    for (name, descriptor) in names.iter().filter_map(|name| Some((name, input_type(name)?))) {
-        let (prefix, to_long) = match &*descriptor {
-            "I" => ('i', Some("i2l")),
-            "J" => ('l', Some("")),
-            "F" => ('f', Some("invokestatic java/lang/Float.floatToIntBits(F)I i2l")),
-            "D" => ('d', Some("invokestatic java/lang/Double.doubleToLongBits(D)J")),
-            _ => ('a', None),
-        };
-        if !head.split_whitespace().any(|word| word.strip_prefix('$') == Some(name)) {
-            enter += &format!("\n  aload $in getfield Inputs.{name}:{descriptor} {prefix}store +${name}");
-        }
-        if let Some(to_long) = to_long.filter(|_| name.ends_with(|last: char| last.is_ascii_digit())) {
-            leave += &format!("\n  lload $sum long 31 lmul {prefix}load ${name} {to_long} ladd lstore $sum");
+    #[test]
+    fn every_choice_with_a_weight_is_made() {
+        for grammar in [&*bytecode::GRAMMAR, &*source::GRAMMAR] {
+            let trees = (0..3000).map(|seed| Tree::random(grammar, &mut Rng::with_seed(seed)));
+            assert_eq!(grammar.rules_with_choices_not_in(trees), [""; 0]);
         }
     }
-    format!("{head}{enter}\n{}", body.replace(".leave", &leave))
 }

@@ -1,5 +1,6 @@
 //! Runs batches of programs on HotSpot and on Dewar, many to a process, and compares what they print.
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::fs::{self, File};
 use std::io::{self, BufWriter, Write};
@@ -10,6 +11,7 @@ use std::time::{Duration, Instant};
 use tempfile::TempDir;
 
 use crate::assembler::assemble;
+use crate::program::{Language, Listing};
 
 const MAIN: &str = "Program$Main";
 const SOURCES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/java");
@@ -129,28 +131,46 @@ impl Runner {
     pub fn new(dewar: &Path) -> io::Result<Runner> {
         let jdk = PathBuf::from(output_of(Command::new(dewar).arg("--jdk-home"))?.trim_end());
         let (classes, sources) = (TempDir::new()?, fs::read_dir(SOURCES)?.map(|entry| Ok(entry?.path())));
-        let mut javac = Command::new(jdk.join("bin/javac"));
-        javac
-            .args(["-J-XX:TieredStopAtLevel=1", "-J-XX:+UseSerialGC", "-Xlint:all", "-Werror", "-d"])
-            .arg(classes.path());
-        output_of(javac.args(sources.collect::<io::Result<Vec<_>>>()?))?;
+        let sources = sources.collect::<io::Result<Vec<_>>>()?;
+        output_of(javac(&jdk, classes.path()).args(["-Xlint:all", "-Werror"]).args(sources))?;
         Ok(Runner { dewar: dewar.into(), jdk, classes, uses_checkers: true, flags: Vec::new() })
     }
 
-    /// Assembles programs, and runs them on HotSpot.
-    pub fn batch(&self, texts: &[String]) -> io::Result<Batch<'_>> {
+    /// Assembles or compiles programs, and runs them on HotSpot.
+    pub fn batch(&self, listings: &[Listing]) -> io::Result<Batch<'_>> {
         let folder = TempDir::new()?;
-        let names: Vec<String> = (0..texts.len()).map(|index| format!("Fuzzed{index}")).collect();
-        let classes = texts.iter().zip(&names).flat_map(|(text, name)| assemble(&text.replace('~', name)));
+        let names: Vec<String> = (0..listings.len()).map(|index| format!("Fuzzed{index}")).collect();
+        let (mut classes, mut sources) = (Vec::new(), Vec::new());
+        for (listing, name) in listings.iter().zip(&names) {
+            match listing.language {
+                Language::Bytecode => classes.extend(assemble(&listing.named(name))),
+                Language::Java => {
+                    let source = folder.path().join(name).with_extension("java");
+                    fs::write(&source, listing.named(name))?;
+                    sources.push(source);
+                }
+            }
+        }
+        classes.extend(self.compile(&sources)?);
         write_jar(&folder.path().join("programs.jar"), classes)?;
         let mut java = Command::new(self.jdk.join("bin/java"));
         java.args(HOTSPOT.split_whitespace()).args(self.flags.iter().filter(|flag| flag.starts_with("-D")));
         let expected = self.run(java.arg(MAIN).args(&names), folder.path())?;
         if !expected.has_succeeded {
-            let program = &texts[expected.programs().count().min(texts.len() - 1)];
+            let program = &listings[expected.programs().count().min(listings.len() - 1)].text;
             return Err(io::Error::other(format!("HotSpot fails on this program: {program}\n{}", expected.stderr)));
         }
         Ok(Batch { runner: self, folder, names, expected })
+    }
+
+    /// The name and bytes of each class that the JDK's javac makes of these files.
+    fn compile(&self, sources: &[PathBuf]) -> io::Result<BTreeMap<String, Vec<u8>>> {
+        let output = TempDir::new()?;
+        if !sources.is_empty() {
+            output_of(javac(&self.jdk, output.path()).args(["-nowarn", "-cp"]).arg(self.classes.path()).args(sources))?;
+        }
+        let class = |file: PathBuf| Ok((file.file_stem().unwrap_or_default().display().to_string(), fs::read(file)?));
+        fs::read_dir(&output)?.map(|entry| class(entry?.path())).collect()
     }
 
     /// Runs Dewar with these classes on the class path.
@@ -208,10 +228,17 @@ impl Batch<'_> {
     }
 }
 
+fn javac(jdk: &Path, output: &Path) -> Command {
+    let mut javac = Command::new(jdk.join("bin/javac"));
+    javac.args(["-J-XX:TieredStopAtLevel=1", "-J-XX:+UseSerialGC", "-d"]).arg(output);
+    javac
+}
+
 fn output_of(command: &mut Command) -> io::Result<String> {
     let output = command.output()?;
     if !output.status.success() {
-        return Err(io::Error::other(format!("{command:?} failed: {}", String::from_utf8_lossy(&output.stderr))));
+        let (program, message) = (command.get_program().display(), String::from_utf8_lossy(&output.stderr));
+        return Err(io::Error::other(format!("{program} failed: {message}")));
     }
     Ok(String::from_utf8_lossy(&output.stdout).into_owned())
 }
