@@ -10,8 +10,8 @@ use dewar_fuzz::{
     Finding, Language, Listing, MODES, Mode, Program, Reach, Runner, check_limits, compare, count_passes, shrink,
 };
 
-const USAGE: &str = "usage: dewar-fuzz <dewar> [options] [VM options] <what>
-    <first>..<end>   Run the programs with these seeds, up to the first fault
+const USAGE: &str = "usage: dewar-fuzz <dewar> [options] [VM options] [<what>]
+    <first>..<end>   Run the programs with these seeds, up to the first fault. The default is 0..20000
     <file>           Run a saved program, and print what each VM prints
     passes           Check that a few programs reach every pass of the optimizer
     limits           Check that huge methods cost the compilers no more than their share
@@ -36,7 +36,11 @@ fn main() -> ExitCode {
 }
 
 fn run(arguments: &[String]) -> Outcome {
-    let [dewar, options @ .., what] = arguments else { return Err(USAGE.into()) };
+    let (dewar, options, what) = match arguments {
+        [] => return Err(USAGE.into()),
+        [dewar, options @ .., what] if !what.starts_with('-') => (dewar, options, what.as_str()),
+        [dewar, options @ ..] => (dewar, options, "0..20000"),
+    };
     let mut runner = Runner::new(&fs::canonicalize(dewar)?)?;
     let (mut modes, mut shrinks): (Vec<&Mode>, _) = (MODES.iter().collect(), true);
     let mut only = None;
@@ -96,7 +100,8 @@ fn search(runner: &Runner, modes: &[&'static Mode], seeds: &[u64], shrinks: bool
 }
 
 fn replay(runner: &Runner, modes: &[&Mode], file: &Path) -> Outcome {
-    let batch = runner.batch(&[Listing { language: Language::of_file(file), text: fs::read_to_string(file)? }])?;
+    let text = fs::read_to_string(file).map_err(|error| format!("cannot read {}: {error}", file.display()))?;
+    let batch = runner.batch(&[Listing { language: Language::of_file(file), text }])?;
     print!("--- hotspot\n{}", batch.expected.stdout);
     let mut is_clean = true;
     for mode in modes {

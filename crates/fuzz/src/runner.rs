@@ -95,7 +95,7 @@ impl Transcript {
     /// The first of the programs that went wrong.
     fn first_fault(&self, expected: &Transcript, minds_panics: bool) -> Option<(usize, Fault)> {
         let excerpt = || self.stderr.lines().take(30).collect::<Vec<_>>().join("\n");
-        let (mut found, mut count) = (self.programs(), 0);
+        let mut found = self.programs();
         for (index, (_, wanted)) in expected.programs().enumerate() {
             let fault = match found.next() {
                 None if self.has_hung => Fault::Hung,
@@ -104,15 +104,13 @@ impl Transcript {
                 Some((log, _)) if minds_panics && log.iter().any(|line| line.contains("panicked")) => {
                     Fault::Panicked(excerpt())
                 }
-                Some(_) => {
-                    count += 1;
-                    continue;
-                }
+                Some(_) => continue,
             };
             return Some((index, fault));
         }
         // The cache's code is compiled after the last program.
-        (!self.has_succeeded || minds_panics && !self.stderr.is_empty()).then(|| (count - 1, Fault::Crashed(excerpt())))
+        let last = expected.programs().count().saturating_sub(1);
+        (!self.has_succeeded || minds_panics && !self.stderr.is_empty()).then(|| (last, Fault::Crashed(excerpt())))
     }
 }
 
