@@ -82,12 +82,15 @@ packed! {
     Sse2 Compare: Cmpps 0 0x0fc2, Cmppd 0x66 0x0fc2;
     Sse2 Unary: Movaps 0 0x0f28, Sqrtps 0 0x0f51, Sqrtpd 0x66 0x0f51;
     Sse2 Unary: Cvtdq2ps 0 0x0f5b, Cvtdq2pd 0xf3 0x0fe6, Cvtps2pd 0 0x0f5a, Cvtpd2ps 0x66 0x0f5a;
+    Sse2 Unary: Cvttps2dq 0xf3 0x0f5b, Cvttpd2dq 0x66 0x0fe6;
     Sse2 Shuffle: Pshufd 0x66 0x0f70;
-    Sse2 Shift(2): Psrld 0x66 0x0f72, Psrlq 0x66 0x0f73;
-    Sse2 Shift(4): Psrad 0x66 0x0f72;
+    Sse2 Shift(2): Psrlw 0x66 0x0f71, Psrld 0x66 0x0f72, Psrlq 0x66 0x0f73;
+    Sse2 Shift(4): Psraw 0x66 0x0f71, Psrad 0x66 0x0f72;
     Sse2 Shift(6): Psllw 0x66 0x0f71, Pslld 0x66 0x0f72, Psllq 0x66 0x0f73;
     Avx2 Binary: Pmulld 0x66 0x0f3840, Pminsd 0x66 0x0f3839, Pmaxsd 0x66 0x0f383d;
     Avx2 Binary: Pcmpeqq 0x66 0x0f3829, Pcmpgtq 0x66 0x0f3837;
+    Avx2 Binary: Psllvd 0x66 0x0f3847, Psrlvd 0x66 0x0f3845, Psravd 0x66 0x0f3846;
+    Avx2 Binary: Psllvq 0x66 0x0f3847, Psrlvq 0x66 0x0f3845;
     Avx2 Unary: Pmovsxbw 0x66 0x0f3820, Pmovsxbd 0x66 0x0f3821, Pmovsxwd 0x66 0x0f3823, Pmovsxdq 0x66 0x0f3825;
     Avx2 Unary: Pmovzxbw 0x66 0x0f3830, Pmovzxbd 0x66 0x0f3831, Pmovzxwd 0x66 0x0f3833, Pmovzxdq 0x66 0x0f3835;
     Avx2 Unary: Pbroadcastq 0x66 0x0f3859;
@@ -123,7 +126,7 @@ impl Assembler {
             Form::Shift(extension) => (extension, dst as u8, if unit == VectorUnit::Sse2 { dst } else { a }),
         };
         if unit == VectorUnit::Avx2 {
-            let vex = Vex { prefix, code, wide: op == Packed::Permq };
+            let vex = Vex { prefix, code, wide: matches!(op, Packed::Permq | Packed::Psllvq | Packed::Psrlvq) };
             return self.emit_vex_sized(vex, form != Form::Scalar, reg, second, XmmOrMem::Xmm(rm), immediate);
         }
         if dst != a && !matches!(form, Form::Unary | Form::Shuffle) {

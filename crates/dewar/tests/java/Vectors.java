@@ -155,6 +155,53 @@ public class Vectors {
             }
             return total;
         },
+        // Shifts in narrow lanes, and by counts that vary.
+        (into, from, start, end, shift, total) -> {
+            for (int i = start; i < end; i++) {
+                int value = from.bytes[i + shift];
+                into.bytes[i] = (byte) (value >> 1 ^ value >>> 7 ^ (value & 0xff) >> 3 ^ value << 2);
+            }
+            return total;
+        },
+        (into, from, start, end, shift, total) -> {
+            for (int i = start; i < end; i++) into.bytes[i] = (byte) (from.bytes[i + shift] * from.bytes[i] >> 7);
+            return total;
+        },
+        (into, from, start, end, shift, total) -> {
+            for (int i = start; i < end; i++) {
+                int value = from.chars[i + shift];
+                into.chars[i] = (char) (value >> 15 ^ (short) value >>> 3 ^ (byte) value);
+            }
+            return total;
+        },
+        (into, from, start, end, shift, total) -> {
+            for (int i = start; i < end; i++) into.bytes[i] = (byte) (from.bytes[i] + from.bytes[i + shift] >>> 25);
+            return total;
+        },
+        (into, from, start, end, shift, total) -> {
+            for (int i = start; i < end; i++) into.ints[i] = from.ints[i] >> shift ^ from.ints[i] << from.bytes[i] ^ -9 >>> i;
+            for (int i = start; i < end; i++) into.longs[i] = from.longs[i] >>> shift | from.longs[i] << from.chars[i];
+            return total;
+        },
+        // NaN and numbers beyond either end of the range.
+        (into, from, start, end, shift, total) -> {
+            for (int i = start; i < end; i++) into.ints[i] = (int) (from.floats[i + shift] * 1e9f);
+            for (int i = start; i < end; i++) into.chars[i] = (char) (from.doubles[i + shift] * 3e9);
+            return total;
+        },
+        // Loops that go down their arrays.
+        (into, from, start, end, shift, total) -> {
+            for (int i = SIZE - 1 - start; i > SIZE - 1 - end; i--) into.ints[i] += from.ints[i + shift];
+            return total;
+        },
+        (into, from, start, end, shift, total) -> {
+            for (int i = start; i < end; i++) total += into.bytes[SIZE - 1 - i] ^= from.chars[SIZE - 1 - i + shift];
+            return total;
+        },
+        (into, from, start, end, shift, total) -> {
+            for (int i = start; i < end; i++) into.ints[SIZE - 1 - i] = i;
+            return total;
+        },
         // A store ahead of a load, and of another store.
         (into, from, start, end, shift, total) -> {
             for (int i = start; i < end; i++) {
@@ -204,6 +251,12 @@ public class Vectors {
         return total;
     }
 
+    static long doubleDownwards(int[] values) {
+        long total = 0;
+        for (int i = values.length - 1; i >= 0; i--) total += values[i] *= 2;
+        return total;
+    }
+
     /** Collections move the array between the strips of one loop. */
     static void survivesCollections() {
         Thread collector = new Thread(() -> {
@@ -212,7 +265,9 @@ public class Vectors {
         for (int round = 0; round < 20 || collector.isAlive(); round++) {
             if (round == 10) collector.start();
             int length = 100_003 + round;
-            Check.equal((long) length * (length - 1) / 2, addUp(new int[length]));
+            int[] values = new int[length];
+            Check.equal((long) length * (length - 1) / 2, addUp(values));
+            Check.equal((long) length * (length - 1), doubleDownwards(values));
         }
     }
 
@@ -229,7 +284,7 @@ public class Vectors {
         survivesCollections();
         Data scratch = new Data(0);
         for (Loop loop : LOOPS) {
-            for (int i = 0; i < Check.HOT / 10; i++) loop.run(scratch, scratch, 0, SIZE - 1, 1, 0);
+            for (int i = 0; i < Check.HOT / 10; i++) loop.run(scratch, scratch, 1, SIZE - 1, 1, 0);
             for (int end = MAX_SHIFT; end <= SIZE - MAX_SHIFT; end++) compare(loop, end, end % 3, false);
             for (int shift = -MAX_SHIFT; shift <= MAX_SHIFT; shift++) compare(loop, SIZE - MAX_SHIFT, shift, true);
         }

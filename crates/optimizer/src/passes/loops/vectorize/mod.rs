@@ -100,8 +100,10 @@ fn vector_trips(out: &mut Cursor, plan: &Plan, at_first: &Values, lanes: u8) -> 
     for (earlier, later) in plan.conflicts() {
         let [from, to] = [earlier, later].map(|access| linear::value_at(out, plan.region, access.index, at_first));
         let lead = out.binary(Op::Sub, to, from);
-        let (gap, widest) = (out.with_constant(Op::Add, lead, -1), earlier.span(lanes) - 1);
-        if out.graph.as_const(gap).is_none_or(|gap| (0..widest).contains(&gap)) {
+        // As unsigned numbers, the gaps below `widest` are harmful. The window of -1 holds every lead but 0.
+        let gap = out.with_constant(Op::Add, lead, -1);
+        let widest = if plan.is_backward() { -1 } else { earlier.span(lanes) - 1 };
+        if out.graph.as_const(gap).is_none_or(|gap| (gap as u64) < widest as u64) {
             let window = out.graph.constant(out.graph[gap].ty, widest);
             let if_same = out.emit(Op::Select(Cond::Below), Type::Long, &[gap, window, none, total]);
             total = match [earlier, later].map(|access| access.base.map(|base| out.graph.object_of(base))) {
@@ -121,7 +123,12 @@ fn fill_strip(graph: &mut Graph, plan: &Plan, found: Translation, block: Block, 
         args.push(match argument {
             Argument::Scalar(value) => current.get(&value).copied().unwrap_or(value),
             Argument::Address(element) => {
-                let index = linear::value_at(out, plan.region, element.index, current);
+                let mut index = linear::value_at(out, plan.region, element.index, current);
+                if plan.is_backward() {
+                    let trips = out.emit(Op::Convert, Type::Int, &[count]);
+                    let after_strip = out.binary(Op::Sub, index, trips);
+                    index = out.with_constant(Op::Add, after_strip, 1);
+                }
                 element.base.map_or(index, |base| place(out, Op::AddressOf(element.access), Type::Long, &[base, index]))
             }
         });

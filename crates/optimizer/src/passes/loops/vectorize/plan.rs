@@ -26,7 +26,7 @@ pub(super) struct Carried {
     pub role: Role,
 }
 
-/// A load or store that moves on by one element on each trip.
+/// A load or store that moves by one element on each trip.
 #[derive(Clone, Copy)]
 pub(super) struct Element {
     pub instruction: Value,
@@ -35,6 +35,7 @@ pub(super) struct Element {
     pub base: Option<Value>,
     pub index: Value,
     pub stored: Option<Value>,
+    is_backward: bool,
 }
 
 impl Element {
@@ -116,20 +117,21 @@ impl<'a> Plan<'a> {
             (Alias::Raw(None), &[address]) if access.offset == 0 => (None, address),
             _ => return None,
         };
-        let (region, element) =
-            (self.region, Element { instruction, access, base, index, stored: stored.first().copied() });
+        let region = self.region;
+        let step = linear::is_linear(graph, region, index).then(|| linear::constant_step(graph, region, index))??;
+        let is_backward = step < 0 && base.is_some();
+        let element = Element { instruction, access, base, index, stored: stored.first().copied(), is_backward };
         // The counter stays short of its limit on the trips that vectors make.
         let never_wraps = |int: Value| int == self.counted.counter && self.counted.offset == 0;
         (access.order == Order::Plain
             && !access.kind.is_reference()
             && base.is_none_or(|base| region.is_invariant(graph, base) && graph[index].ty == Type::Int)
-            && linear::is_linear(graph, region, index)
-            && linear::constant_step(graph, region, index)? == element.span(1)
+            && step == if is_backward { -1 } else { element.span(1) }
             && linear::widened(graph, region, index).into_iter().all(never_wraps)
             && element.stored.is_none_or(|stored| !self.partial.contains_key(&stored))
             && self.elements.iter().all(|other| {
                 let is_alike = (other.bytes(), other.access.offset) == (element.bytes(), access.offset);
-                is_alike || other.access.alias != access.alias
+                other.is_backward == is_backward && (is_alike || other.access.alias != access.alias)
             }))
         .then_some(element)
     }
@@ -153,8 +155,13 @@ impl<'a> Plan<'a> {
         op.is_none_or(|op| *gathers.entry(phi).or_insert(op) == op).then_some(())
     }
 
-    /// The pairs of accesses whose order matters if they meet. A vector keeps it unless the later one in a trip is
-    /// ahead of the earlier by less than a vector.
+    /// Whether the loop goes down its arrays. A kernel always goes up, so it then makes a strip's trips in reverse.
+    pub fn is_backward(&self) -> bool {
+        self.elements[0].is_backward
+    }
+
+    /// The pairs of accesses whose order matters if they meet. A forward loop's vectors keep it unless the later one
+    /// in a trip is ahead of the earlier by less than a vector; a backward loop's, only if they meet in one trip.
     pub fn conflicts(&self) -> impl Iterator<Item = (Element, Element)> + '_ {
         let pairs = (0..self.elements.len()).flat_map(|later| (0..later).map(move |earlier| (earlier, later)));
         pairs.map(|(earlier, later)| (self.elements[earlier], self.elements[later])).filter(|(one, other)| {
@@ -165,7 +172,9 @@ impl<'a> Plan<'a> {
     pub fn always_overlaps(&self, graph: &Graph, lanes: u8) -> bool {
         self.conflicts().any(|(earlier, later)| {
             let [(one, from), (other, to)] = [earlier, later].map(|element| graph.split_offset(element.index));
-            earlier.base == later.base && one == other && (1..earlier.span(lanes)).contains(&to.wrapping_sub(from))
+            let lead = to.wrapping_sub(from);
+            let is_harmful = if self.is_backward() { lead != 0 } else { (1..earlier.span(lanes)).contains(&lead) };
+            earlier.base == later.base && one == other && is_harmful
         })
     }
 }

@@ -22,7 +22,11 @@ impl Lane {
     }
 
     fn sign_bit(self) -> i64 {
-        1 << (8 * self.bytes - 1)
+        1 << (self.bits() - 1)
+    }
+
+    pub fn bits(self) -> u8 {
+        8 * self.bytes
     }
 }
 
@@ -155,7 +159,7 @@ impl Writer {
             _ if from <= to => return vector,
             8 => self.with(Pshufd, vector, EVEN_PARTS),
             4 => {
-                let short = self.sign_extend_in_place(vector, 16);
+                let short = self.sign_extend_in_place(Lane { bytes: 4, is_float: false }, vector, 16);
                 self.unary(Packssdw, short)
             }
             _ => {
@@ -168,9 +172,9 @@ impl Writer {
         self.truncate(joined, from / 2, to)
     }
 
-    fn sign_extend_in_place(&mut self, ints: Vector, dropped_bits: u8) -> Vector {
-        let raised = self.with(Pslld, ints, dropped_bits);
-        self.with(Psrad, raised, dropped_bits)
+    fn sign_extend_in_place(&mut self, lane: Lane, vector: Vector, kept_bits: u8) -> Vector {
+        let raised = self.shift(Op::Shl, lane, vector, lane.bits() - kept_bits);
+        self.shift(Op::Shr, lane, raised, lane.bits() - kept_bits)
     }
 }
 
@@ -182,7 +186,7 @@ impl Writer {
             (Op::Narrow(Kind::Boolean), ..) => return None,
             (Op::Narrow(kind), ..) if kind.size() as u8 >= to.bytes => a,
             (Op::Narrow(Kind::Char), ..) => self.with_constant(Pand, to, a, 0xffff),
-            (Op::Narrow(kind), ..) if to.bytes == 4 => self.sign_extend_in_place(a, 32 - 8 * kind.size() as u8),
+            (Op::Narrow(kind), ..) => self.sign_extend_in_place(to, a, 8 * kind.size() as u8),
             (Op::Neg, true, _) => self.with_constant(Pxor, to, a, to.sign_bit()),
             (Op::Abs, true, _) => self.with_constant(Pand, to, a, !to.sign_bit()),
             (Op::Neg | Op::Abs, ..) => {
@@ -206,8 +210,23 @@ impl Writer {
             }
             (Op::Convert, false, true) if from.bytes == 4 => self.unary(to.pick(Cvtdq2ps, Cvtdq2pd), a),
             (Op::Convert, true, true) => self.unary(to.pick(Cvtpd2ps, Cvtps2pd), a),
+            (Op::Convert, true, false) if to.bytes == 4 => self.float_to_int(from, a),
             _ => return None,
         })
+    }
+
+    /// The hardware gives the least `int` for NaN and for what is too large, where Java has 0 and the greatest.
+    fn float_to_int(&mut self, from: Lane, a: Vector) -> Vector {
+        let is_number = self.step(from.pick(Cmpps, Cmppd), a, a, Predicate::Equal as u8);
+        let number = self.pair(Pand, is_number, a);
+        if from.bytes == 8 {
+            let capped = self.with_constant(Minpd, from, number, f64::from(i32::MAX).to_bits() as i64);
+            return self.unary(Cvttpd2dq, capped);
+        }
+        let limit = self.constant(from, (-(i32::MIN as f32)).to_bits().into());
+        let is_too_large = self.step(Cmpps, number, limit, Predicate::NotLess as u8);
+        let converted = self.unary(Cvttps2dq, number);
+        self.pair(Pxor, converted, is_too_large)
     }
 
     fn with_constant(&mut self, op: Packed, lane: Lane, a: Vector, bits: i64) -> Vector {
@@ -278,23 +297,43 @@ impl Writer {
         self.blend(is_nan, a, signed)
     }
 
-    pub fn shift(&mut self, op: Op, lane: Lane, a: Vector, count: u8) -> Option<Vector> {
-        Some(match (op, lane.bytes) {
-            (Op::Shl, 2) => self.with(Psllw, a, count),
-            (_, 1 | 2) => return None,
-            (Op::Shl, _) => self.with(lane.pick(Pslld, Psllq), a, count),
-            (Op::Ushr, _) => self.with(lane.pick(Psrld, Psrlq), a, count),
-            (Op::Shr, 4) => self.with(Psrad, a, count),
+    /// Shifts or rotates within the lane, by fewer bits than it has.
+    pub fn shift(&mut self, op: Op, lane: Lane, a: Vector, count: u8) -> Vector {
+        let size = lane.bytes.ilog2() as usize;
+        match (op, lane.bytes) {
+            (Op::Shl | Op::Ushr, 1) => {
+                let pairs = self.shift(op, Lane { bytes: 2, ..lane }, a, count);
+                self.with_constant(Pand, lane, pairs, if op == Op::Shl { 0xff << count } else { 0xff >> count })
+            }
+            (Op::Shl, _) => self.with([Psllw, Pslld, Psllq][size - 1], a, count),
+            (Op::Ushr, _) => self.with([Psrlw, Psrld, Psrlq][size - 1], a, count),
+            (Op::Shr, 2 | 4) => self.with([Psraw, Psrad][size - 1], a, count),
             (Op::Shr, _) => {
-                let (unsigned, sign) = (self.with(Psrlq, a, count), 1 << (63 - count));
+                let (unsigned, sign) = (self.shift(Op::Ushr, lane, a, count), 1 << (lane.bits() - 1 - count));
                 let flipped = self.with_constant(Pxor, lane, unsigned, sign);
-                self.with_constant(Psubq, lane, flipped, sign)
+                self.with_constant(lane.pick(Psubb, Psubq), lane, flipped, sign)
             }
             _ => {
-                let low = self.shift(Op::Ushr, lane, a, 8 * lane.bytes - count)?;
-                let high = self.shift(Op::Shl, lane, a, count)?;
+                // By the whole lane, the hardware shifts everything out.
+                let low = self.shift(Op::Ushr, lane, a, lane.bits() - count);
+                let high = self.shift(Op::Shl, lane, a, count);
                 self.pair(Por, high, low)
             }
+        }
+    }
+
+    /// Shifts each lane by its own count, which is an `Int`.
+    pub fn shift_each(&mut self, op: Op, lane: Lane, a: Vector, counts: Vector) -> Option<Vector> {
+        let instruction = match (op, lane.bytes) {
+            (Op::Shl, 4 | 8) => lane.pick(Psllvd, Psllvq),
+            (Op::Ushr, 4 | 8) => lane.pick(Psrlvd, Psrlvq),
+            (Op::Shr, 4) => Psravd,
+            _ => return None,
+        };
+        self.has_avx2().then(|| {
+            let counts = self.extend(counts, 4, lane.bytes, false);
+            let counts = self.with_constant(Pand, lane, counts, i64::from(lane.bits()) - 1);
+            self.pair(instruction, a, counts)
         })
     }
 

@@ -10,6 +10,7 @@ use rustc_hash::FxHashMap;
 use super::plan::{Carried, Element, Plan, Role};
 use super::recipes::{Lane, Phase, Writer};
 use super::registers;
+use crate::fold::{self, Range};
 use crate::ir::{Effects, Graph, Input, Kernel, Op, Step, Stream, Type, Value, Vector};
 use crate::passes::loops::linear::is_linear;
 
@@ -46,8 +47,8 @@ impl Translation {
             let translator = Translator { graph, plan, int_bytes, out, vectors, arguments: vec![], advances: vec![] };
             (f32::from(lanes) <= max_lanes).then(|| translator.translate())?
         };
-        let may_be_narrow = widest_element < 4 && !is_wide && plan.partial.is_empty();
-        let narrow = may_be_narrow.then(|| attempt(widest_element, false)).flatten();
+        let may_be_narrow = !is_wide && plan.partial.is_empty();
+        let narrow = (widest_element..=2).filter(|_| may_be_narrow).find_map(|int_bytes| attempt(int_bytes, false));
         narrow.or_else(|| attempt(4, is_wide)).or_else(|| (!is_wide && !linear.is_empty()).then(|| attempt(4, true))?)
     }
 }
@@ -171,6 +172,7 @@ impl Translator<'_> {
     fn reduce(&mut self, carried: &Carried) -> Option<Vector> {
         let (total, lane) = (self.vectors[&carried.phi], self.lane(carried.phi)?);
         match carried.role {
+            Role::OrderedSum(_) if self.plan.is_backward() => None,
             Role::OrderedSum(term) => {
                 let terms = self.vector(term)?;
                 let is_worthwhile = self.out.kernel.body.len() >= MIN_STEPS_BEFORE_ORDERED_SUM;
@@ -192,7 +194,9 @@ impl Translator<'_> {
         }
         let vector = match self.plan.carried.iter().find(|carried| carried.phi == value) {
             _ if self.plan.region.is_invariant(self.graph, value) => self.broadcast(value)?,
-            Some(&Carried { role: Role::Induction(stride), .. }) if self.graph.as_const(stride) == Some(1) => {
+            Some(&Carried { role: Role::Induction(stride), .. })
+                if self.graph.as_const(stride) == Some(1) && !self.plan.is_backward() =>
+            {
                 let (first, lane) = (self.broadcast(value)?, self.lane(value)?);
                 let vector = self.out.in_phase(Phase::Setup, |out| out.count_from(lane, first))?;
                 self.advances.push((vector, lane));
@@ -213,8 +217,14 @@ impl Translator<'_> {
                 self.out.of_one(op, from, lane, vector)
             }
             (Op::Shl | Op::Shr | Op::Ushr | Op::RotateLeft, &[a, count]) => {
-                let (vector, mask) = (self.vector(a)?, if lane.bytes == 8 { 63 } else { 31 });
-                self.out.shift(op, lane, vector, graph.as_const(count)? as u8 & mask)
+                let vector = self.vector(a)?;
+                let Some(count) = graph.as_const(count) else {
+                    let counts = self.vector(count)?;
+                    return self.out.shift_each(op, lane, vector, counts);
+                };
+                let count = count as u8 & if lane.bytes == 8 { 63 } else { 31 };
+                let op = if lane.bytes < 4 { self.narrow_shift(op, lane, a, count)? } else { op };
+                Some(self.out.shift(op, lane, vector, count))
             }
             (Op::Select(cond), &[a, b, yes, no]) => {
                 let compared = self.lane(a).filter(|compared| compared.bytes >= 4)?;
@@ -235,6 +245,19 @@ impl Translator<'_> {
                     _ => self.out.binary(op, lane, first, second),
                 }
             }
+            _ => None,
+        }
+    }
+
+    /// The shift within a lane that gives the low bits of this shift of a whole `Int`. One to the right needs to know
+    /// the bits that the lane lacks.
+    fn narrow_shift(&self, op: Op, lane: Lane, shifted: Value, count: u8) -> Option<Op> {
+        let (range, half) = (fold::range(self.graph, shifted), 1 << (lane.bits() - 1));
+        match op {
+            _ if count >= lane.bits() => None,
+            Op::Shl => Some(op),
+            Op::Shr | Op::Ushr if range.is_within(Range { min: 0, max: 2 * half - 1 }) => Some(Op::Ushr),
+            Op::Shr | Op::Ushr if range.is_within(Range { min: -half, max: half - 1 }) => Some(Op::Shr),
             _ => None,
         }
     }
