@@ -2,6 +2,7 @@
 
 mod copy;
 mod mismatch;
+mod remainder;
 
 use std::slice;
 
@@ -12,26 +13,13 @@ pub use mismatch::mismatch;
 /// `None` for those that must know the VM's heap.
 pub fn function(leaf: Leaf) -> Option<*const ()> {
     Some(match leaf {
-        Leaf::FloatRemainder => float_remainder as _,
-        Leaf::DoubleRemainder => double_remainder as _,
+        Leaf::FloatRemainder => remainder::of_floats as _,
+        Leaf::DoubleRemainder => remainder::of_doubles as _,
         Leaf::CopyBytes => copy::choose_writers(),
         Leaf::Mismatch => first_difference as _,
         Leaf::FindByte => find_byte as _,
         Leaf::CopyReferences | Leaf::IdentityHash => return None,
     })
-}
-
-extern "C" fn float_remainder(dividend: f32, divisor: f32) -> f32 {
-    dividend % divisor
-}
-
-extern "C" fn double_remainder(dividend: f64, divisor: f64) -> f64 {
-    // Scripting languages keep integers in doubles, and one integer division is far quicker than the general way.
-    let (whole, by) = (dividend as i32, divisor as i32);
-    match whole.checked_rem(by) {
-        Some(rest) if f64::from(whole) == dividend && f64::from(by) == divisor => f64::from(rest).copysign(dividend),
-        _ => dividend % divisor,
-    }
 }
 
 unsafe extern "C" fn first_difference(first: *const u8, second: *const u8, bytes: usize) -> i64 {
