@@ -41,6 +41,10 @@ public class Intrinsics {
     }
 
     static void bits(int zero) {
+        Check.equal(0xcabab, Integer.compress(zero + 0xcafebabe, 0xff00fff0));
+        Check.equal(0xca00bab0, Integer.expand(zero + 0xcabab, 0xff00fff0));
+        Check.equal(0x8fL, Long.compress(zero + 0x8123_4567_89ab_cdefL, 0xf000_0000_0000_000fL));
+        Check.equal(0x8000_0000_0000_000fL, Long.expand(zero + 0x78fL, 0xf000_0000_0000_000fL));
         Check.equal(32, Integer.numberOfLeadingZeros(zero));
         Check.equal(32, Integer.numberOfTrailingZeros(zero));
         Check.equal(64, Long.numberOfLeadingZeros(zero));
@@ -109,6 +113,11 @@ public class Intrinsics {
         Check.that(text.equals(new String(letters)));
         letters[changed % length] = 'b';
         Check.that(!text.equals(new String(letters)));
+        letters[changed % length] = '\u00e9';
+        Check.equal('a' - '\u00e9', text.compareTo(new String(letters)));
+        Check.equal(length - changed % length, new String(letters).compareTo(text.substring(0, changed % length)));
+        Check.equal(0, text.compareTo(new String(text.toCharArray())));
+        Check.equal(-1, text.compareTo(text + '\0'));
     }
 
     static final class Cell implements Cloneable {

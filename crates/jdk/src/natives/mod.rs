@@ -37,5 +37,11 @@ const TABLES: &[&[NativeClass]] = &[
 ];
 
 pub fn classes() -> impl Iterator<Item = &'static NativeClass> {
-    TABLES.iter().chain(unsafe_access::TABLES).copied().flatten().chain(ciphers::natives())
+    TABLES
+        .iter()
+        .chain(unsafe_access::TABLES)
+        .copied()
+        .flatten()
+        .chain(ciphers::natives())
+        .chain(numbers::on_this_processor())
 }

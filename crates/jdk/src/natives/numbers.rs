@@ -1,13 +1,18 @@
 //! Arithmetic for which the machine has an instruction or two, and the functions that the C library computes both
 //! faster and more exactly than `StrictMath`.
 
+use std::arch::x86_64::{_pdep_u32, _pdep_u64, _pext_u32, _pext_u64};
+
 use super::{NativeClass, natives};
 
 /// Declares one table of leaves, each given as a closure's text.
 macro_rules! leaves {
-    ($($class:literal { $($method:literal => |$($parameter:ident: $type:ty),*| -> $result:ty $body:block)* })*) => {
+    ($($class:literal {
+        $($(#[$needs:meta])? $method:literal => |$($parameter:ident: $type:ty),*| -> $result:ty $body:block)*
+    })*) => {
         natives! {$($class {$(
             $method => leaf({
+                $(#[$needs])?
                 extern "C" fn leaf($($parameter: $type),*) -> $result $body
                 leaf
             })
@@ -62,3 +67,18 @@ pub const NATIVES: &[NativeClass] = leaves! {
         "sqrt" => |value: f64| -> f64 { value.sqrt() }
     }
 };
+
+/// Instructions that not every processor has.
+pub fn on_this_processor() -> &'static [NativeClass] {
+    const BMI2: &[NativeClass] = leaves! {
+        "java/lang/Integer" {
+            #[target_feature(enable = "bmi2")] "compress" => |value: u32, mask: u32| -> u32 { _pext_u32(value, mask) }
+            #[target_feature(enable = "bmi2")] "expand" => |value: u32, mask: u32| -> u32 { _pdep_u32(value, mask) }
+        }
+        "java/lang/Long" {
+            #[target_feature(enable = "bmi2")] "compress" => |value: u64, mask: u64| -> u64 { _pext_u64(value, mask) }
+            #[target_feature(enable = "bmi2")] "expand" => |value: u64, mask: u64| -> u64 { _pdep_u64(value, mask) }
+        }
+    };
+    if is_x86_feature_detected!("bmi2") { BMI2 } else { &[] }
+}

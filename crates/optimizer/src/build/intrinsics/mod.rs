@@ -165,7 +165,11 @@ const TABLE: &[(&str, &[Row])] = &[
     ("jdk/internal/util/ArraysSupport", &[("vectorizedMismatch", "", Code(strings::mismatch))]),
     (
         "java/lang/StringLatin1",
-        &[("equals", "([B[B)", Code(strings::equals)), ("indexOfChar", "([BIII)", Code(strings::index_of_byte))],
+        &[
+            ("equals", "([B[B)", Code(strings::equals)),
+            ("compareTo", "([B[B)", Code(strings::compare)),
+            ("indexOfChar", "([BIII)", Code(strings::index_of_byte)),
+        ],
     ),
     (
         "java/lang/StringUTF16",

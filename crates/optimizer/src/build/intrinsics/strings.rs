@@ -3,8 +3,8 @@
 use dewar_classfile::Kind;
 use dewar_host::abi::Leaf;
 
-use super::Built;
 use super::arrays::{byte_count, non_null_length};
+use super::{Built, known};
 use crate::build::memory::Cell;
 use crate::build::{Builder, Step, Stop};
 use crate::fold::{Emit, Test};
@@ -45,11 +45,44 @@ fn equal_words(builder: &mut Builder, arrays: [Value; 2], last: Value) -> Value 
 }
 
 fn equal_bytes(builder: &mut Builder, arrays: [Value; 2], length: Value) -> Value {
+    let found = first_difference(builder, arrays, length);
+    let are_equal = builder.zero_test(Cond::Lt, found);
+    builder.truth(are_equal)
+}
+
+/// An index below `length`, or -1.
+fn first_difference(builder: &mut Builder, arrays: [Value; 2], length: Value) -> Value {
     let (bytes, zero) = (byte_count(builder, Kind::Byte, length), builder.graph.int(0));
     let [one, other] = arrays.map(|array| builder.address_of(builder.element(array, Kind::Byte, zero)));
     let found = builder.append(Op::CallLeaf(Leaf::Mismatch), Type::Long, &[one, other, bytes]);
-    let are_equal = builder.zero_test(Cond::Lt, found);
-    builder.truth(are_equal)
+    builder.emit(Op::Convert, Type::Int, &[found])
+}
+
+/// Most comparisons are settled by the first four bytes, which need no call. An array that is not empty is padded to
+/// at least that.
+pub fn compare(builder: &mut Builder, args: &[Value]) -> Built {
+    if !builder.host.cpu().bmi1 {
+        return Err(Stop::Decline);
+    }
+    let (length, other_length) = (non_null_length(builder, args[0])?, non_null_length(builder, args[1])?);
+    let (arrays, shorter) = ([args[0], args[1]], builder.binary(Op::Min, length, other_length));
+    builder.require_that(shorter, Cond::Gt)?;
+    let first_word = builder.abi.objects.array_base(Kind::Byte);
+    let [one, other] =
+        arrays.map(|array| builder.load_here(Type::Int, Cell::at(array, Kind::Int, Alias::Any, first_word)));
+    let difference = builder.binary(Op::Xor, one, other);
+    let equal_bits = builder.emit(Op::TrailingZeros, Type::Int, &[difference]);
+    let equal_bytes = builder.with_int(Op::Ushr, equal_bits, 3);
+    let differs_early = builder.zero_test(Cond::Ne, difference);
+    let search = |b: &mut Builder| Ok(Some(first_difference(b, arrays, shorter)));
+    let index = known(builder.choose(differs_early, 0.6, |_| Ok(Some(equal_bytes)), search)?)?;
+    let subtract_bytes = |b: &mut Builder| {
+        let [one, other] = arrays.map(|array| b.load_here(Type::Int, b.element(array, Kind::Byte, index)));
+        let [one, other] = [one, other].map(|byte| b.with_int(Op::And, byte, 0xff));
+        Ok(Some(b.binary(Op::Sub, one, other)))
+    };
+    let subtract_lengths = |b: &mut Builder| Ok(Some(b.binary(Op::Sub, length, other_length)));
+    builder.choose(Test::new(Cond::Below, index, shorter), 0.8, subtract_bytes, subtract_lengths)
 }
 
 pub fn index_of_byte(builder: &mut Builder, args: &[Value]) -> Built {
