@@ -91,6 +91,7 @@ packed! {
     Avx2 Binary: Pcmpeqq 0x66 0x0f3829, Pcmpgtq 0x66 0x0f3837;
     Avx2 Binary: Psllvd 0x66 0x0f3847, Psrlvd 0x66 0x0f3845, Psravd 0x66 0x0f3846;
     Avx2 Binary: Psllvq 0x66 0x0f3847, Psrlvq 0x66 0x0f3845;
+    Avx2 Binary: Fmadd231ps 0x66 0x0f38b8, Fmadd231pd 0x66 0x0f38b8;
     Avx2 Unary: Pmovsxbw 0x66 0x0f3820, Pmovsxbd 0x66 0x0f3821, Pmovsxwd 0x66 0x0f3823, Pmovsxdq 0x66 0x0f3825;
     Avx2 Unary: Pmovzxbw 0x66 0x0f3830, Pmovzxbd 0x66 0x0f3831, Pmovzxwd 0x66 0x0f3833, Pmovzxdq 0x66 0x0f3835;
     Avx2 Unary: Pbroadcastq 0x66 0x0f3859;
@@ -105,6 +106,11 @@ impl Packed {
 
     pub fn is_binary(self) -> bool {
         matches!(self.class().1, Form::Binary | Form::Scalar | Form::Compare)
+    }
+
+    /// These add to their destination, and need FMA as well as AVX2.
+    pub fn reads_destination(self) -> bool {
+        matches!(self, Packed::Fmadd231ps | Packed::Fmadd231pd)
     }
 
     pub fn takes_immediate(self) -> bool {
@@ -126,7 +132,11 @@ impl Assembler {
             Form::Shift(extension) => (extension, dst as u8, if unit == VectorUnit::Sse2 { dst } else { a }),
         };
         if unit == VectorUnit::Avx2 {
-            let vex = Vex { prefix, code, wide: matches!(op, Packed::Permq | Packed::Psllvq | Packed::Psrlvq) };
+            let vex = Vex {
+                prefix,
+                code,
+                wide: matches!(op, Packed::Permq | Packed::Psllvq | Packed::Psrlvq | Packed::Fmadd231pd),
+            };
             return self.emit_vex_sized(vex, form != Form::Scalar, reg, second, XmmOrMem::Xmm(rm), immediate);
         }
         if dst != a && !matches!(form, Form::Unary | Form::Shuffle) {

@@ -189,6 +189,19 @@ public class Vectors {
             for (int i = start; i < end; i++) into.chars[i] = (char) (from.doubles[i + shift] * 3e9);
             return total;
         },
+        (into, from, start, end, shift, total) -> {
+            for (int i = start; i < end; i++) into.floats[i] = Math.fma(from.floats[i + shift], from.floats[i], 0.3f);
+            return total;
+        },
+        (into, from, start, end, shift, total) -> {
+            for (int i = start; i < end; i++) into.doubles[i] = Math.fma(0.1, from.doubles[i + shift], from.doubles[i]);
+            return total;
+        },
+        (into, from, start, end, shift, total) -> {
+            int product = (int) total | 1;
+            for (int i = start; i < end; i++) product *= Math.clamp(from.ints[i + shift], -1000, 1 << 30) | 1;
+            return product;
+        },
         // Loops that go down their arrays.
         (into, from, start, end, shift, total) -> {
             for (int i = SIZE - 1 - start; i > SIZE - 1 - end; i--) into.ints[i] += from.ints[i + shift];

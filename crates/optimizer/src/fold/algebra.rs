@@ -214,8 +214,23 @@ impl<E: Emit> Rules<'_, E> {
             return None;
         }
         let (x, y) = (range(self.graph(), a), range(self.graph(), b));
-        let (low, high) = if x.max <= y.min { (a, b) } else { (y.max <= x.min).then_some((b, a))? };
-        Some(if op == Op::Min { low } else { high })
+        if x.max <= y.min || y.max <= x.min {
+            return Some(if (op == Op::Min) == (x.max <= y.min) { a } else { b });
+        }
+        // `Math.clamp` widens its `int`s.
+        let ints = [self.int_within(a)?, self.int_within(b)?];
+        let narrow = self.out.emit(op, Type::Int, &ints);
+        Some(self.make(Op::Convert, &[narrow]))
+    }
+
+    /// The `Int` that a `Long` is, if it is a constant or has just been widened.
+    fn int_within(&mut self, long: Value) -> Option<Value> {
+        let (graph, ty) = (self.out.graph(), self.ty);
+        match graph[long].op {
+            Op::Const(bits) if ty == Type::Long => Some(graph.int(bits.try_into().ok()?)),
+            Op::Convert if ty == Type::Long => Some(graph.args(long)[0]).filter(|&int| graph[int].ty == Type::Int),
+            _ => None,
+        }
     }
 
     fn select(&mut self, op: Op, a: Value, b: Value, yes: Value, no: Value) -> Option<Value> {

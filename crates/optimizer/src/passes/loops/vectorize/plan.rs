@@ -144,9 +144,10 @@ impl<'a> Plan<'a> {
         let (phi, op) = match (graph[value].op, [0, 1, 2, 3].map(owner)) {
             (_, [None, None, None, None]) => return Some(()),
             (Op::Select(_), [None, None, Some(yes), Some(no)]) if yes == no => (yes, None),
+            (Op::Mul, _) if graph[value].ty.is_float() => return None,
             (Op::Sub, [Some(phi), None, ..]) => (phi, Some(Op::Add)),
             (
-                op @ (Op::Add | Op::And | Op::Or | Op::Xor | Op::Min | Op::Max),
+                op @ (Op::Add | Op::Mul | Op::And | Op::Or | Op::Xor | Op::Min | Op::Max),
                 [Some(phi), None, ..] | [None, Some(phi), ..],
             ) => (phi, Some(op)),
             _ => return None,

@@ -71,13 +71,17 @@ impl Writer {
 
     fn step(&mut self, op: Packed, a: Vector, b: Vector, immediate: u8) -> Vector {
         let dst = self.fresh();
+        self.push(Step::Compute(op, [dst, a, b], immediate));
+        dst
+    }
+
+    fn push(&mut self, step: Step) {
         let steps = match self.phase {
             Phase::Setup => &mut self.kernel.setup,
             Phase::Body => &mut self.kernel.body,
             Phase::Finish => &mut self.kernel.finish,
         };
-        steps.push(Step::Compute(op, [dst, a, b], immediate));
-        dst
+        steps.push(step);
     }
 
     pub fn unary(&mut self, op: Packed, a: Vector) -> Vector {
@@ -95,7 +99,9 @@ impl Writer {
     /// Carries `next`, which has no later use, into the next run of the body as `carried`.
     pub fn assign(&mut self, carried: Vector, next: Vector) {
         match self.kernel.body.last_mut() {
-            Some(Step::Compute(_, [dst, _, b], _)) if *dst == next && *b != carried => *dst = carried,
+            Some(Step::Compute(op, [dst, _, b], _)) if *dst == next && *b != carried && !op.reads_destination() => {
+                *dst = carried
+            }
             _ => self.kernel.body.push(Step::Compute(Movaps, [carried, next, next], 0)),
         }
     }
@@ -260,6 +266,15 @@ impl Writer {
             _ => return None,
         };
         Some(self.pair(instruction, a, b))
+    }
+
+    /// Only a processor that has the instruction is asked for it.
+    pub fn multiply_add(&mut self, lane: Lane, a: Vector, b: Vector, addend: Vector) -> Option<Vector> {
+        self.has_avx2().then(|| {
+            let sum = self.unary(Movaps, addend);
+            self.push(Step::Compute(lane.pick(Fmadd231ps, Fmadd231pd), [sum, a, b], 0));
+            sum
+        })
     }
 
     fn multiply_ints_in_pairs(&mut self, a: Vector, b: Vector) -> Vector {

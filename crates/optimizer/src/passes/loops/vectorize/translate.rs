@@ -162,6 +162,7 @@ impl Translator<'_> {
     fn start_reduction(&mut self, carried: &Carried) -> Option<Vector> {
         let start = match carried.role {
             Role::Reduction(Op::Add | Op::Xor) => self.out.zero(),
+            Role::Reduction(Op::Mul) => self.out.constant(self.lane(carried.phi)?, 1),
             Role::Reduction(_) => self.broadcast(carried.phi)?,
             _ => self.scalar(carried.phi),
         };
@@ -233,6 +234,10 @@ impl Translator<'_> {
                 let mask = self.out.truncate(mask, compared.bytes, lane.bytes);
                 let mask = self.out.extend(mask, compared.bytes, lane.bytes, true);
                 Some(if holds { self.out.blend(mask, yes, no) } else { self.out.blend(mask, no, yes) })
+            }
+            (Op::Fma, &[a, b, addend]) => {
+                let [a, b, addend] = [self.vector(a)?, self.vector(b)?, self.vector(addend)?];
+                self.out.multiply_add(lane, a, b, addend)
             }
             (_, &[a, b]) => {
                 let is_swapped = op.has(Effects::COMMUTATIVE) && self.plan.partial.contains_key(&b);
