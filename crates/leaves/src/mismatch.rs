@@ -1,6 +1,6 @@
 //! Comparing bytes. Most ranges are short, so the last piece overlaps the one before instead of leaving a tail.
 
-use std::arch::x86_64::{_mm_cmpeq_epi8, _mm_loadu_si128, _mm_movemask_epi8};
+use std::arch::x86_64::*;
 
 /// The index of the first byte that differs, within the shorter length.
 #[inline]
@@ -23,12 +23,33 @@ pub fn mismatch(first: &[u8], second: &[u8]) -> Option<usize> {
         1..4 => in_words!(u8),
         4..8 => in_words!(u32),
         8..16 => in_words!(u64),
+        // SAFETY: both slices have the length, and the processor has AVX2.
+        128.. if is_x86_feature_detected!("avx2") => unsafe { in_wide_pieces(first, second, length) },
         // SAFETY: each piece is within both slices, and every x86-64 has SSE2.
         _ => in_pieces::<16>(length, |at| unsafe {
             let equal = _mm_cmpeq_epi8(_mm_loadu_si128(first.add(at).cast()), _mm_loadu_si128(second.add(at).cast()));
             _mm_movemask_epi8(equal).trailing_ones()
         }),
     }
+}
+
+/// # Safety
+/// Both ranges have `length` bytes, which is at least 64.
+#[target_feature(enable = "avx2")]
+unsafe fn in_wide_pieces(first: *const u8, second: *const u8, length: usize) -> Option<usize> {
+    // SAFETY: each half of a piece is within both ranges.
+    let equal = |at: usize| unsafe {
+        _mm256_cmpeq_epi8(_mm256_loadu_si256(first.add(at).cast()), _mm256_loadu_si256(second.add(at).cast()))
+    };
+    let mask = |bytes: __m256i| u64::from(_mm256_movemask_epi8(bytes) as u32);
+    in_pieces::<64>(length, |at| {
+        let (low, high) = (equal(at), equal(at + 32));
+        if _mm256_movemask_epi8(_mm256_and_si256(low, high)) == -1 {
+            64
+        } else {
+            (mask(high) << 32 | mask(low)).trailing_ones()
+        }
+    })
 }
 
 /// `count_equal` says how many bytes are equal at the start of a piece. There is at least one piece.
@@ -52,9 +73,9 @@ mod tests {
 
     #[test]
     fn finds_the_first_difference_at_every_length() {
-        for length in 0..80 {
+        for length in 0..300 {
             let same = vec![7; length];
-            assert_eq!(mismatch(&same, &[7; 80]), None);
+            assert_eq!(mismatch(&same, &[7; 300]), None);
             for index in 0..length {
                 let mut other = same.clone();
                 other[index..].fill(0x87);

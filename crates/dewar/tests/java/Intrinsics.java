@@ -118,6 +118,8 @@ public class Intrinsics {
         Check.equal(length - changed % length, new String(letters).compareTo(text.substring(0, changed % length)));
         Check.equal(0, text.compareTo(new String(text.toCharArray())));
         Check.equal(-1, text.compareTo(text + '\0'));
+        Check.equal(length - 1, (text + "bab").indexOf("ab"));
+        Check.equal(-1, text.indexOf("ab"));
     }
 
     static final class Cell implements Cloneable {

@@ -51,14 +51,20 @@ unsafe fn copy_with_checks(source: ObjectRef, from: usize, destination: ObjectRe
     // SAFETY: the caller's promise.
     unsafe {
         let Some(component) = Class::of(destination).component() else { return false };
-        (0..length).all(|index| {
+        let is_done = (0..length).all(|index| {
             let element = source.element_slot(from + index).load();
-            let fits = element.is_null() || Class::of(element).is_subtype_of(component);
+            let fits = element
+                .non_null()
+                .map(|element| Class::of(element))
+                .is_none_or(|class| class == component || class.is_subtype_of(component));
             if fits {
-                destination.element_slot(to + index).store(element);
+                destination.element_slot(to + index).store_unbarriered(element);
             }
             fits
-        })
+        });
+        let offset = |index: usize| array_elements_offset(size_of::<ObjectRef>()) + index * size_of::<ObjectRef>();
+        destination.mark_cards(offset(to)..offset(to + length));
+        is_done
     }
 }
 

@@ -9,6 +9,8 @@ use dewar_heap::ObjectRef;
 use dewar_leaves::mismatch;
 use dewar_runtime::Attempt;
 
+use memchr::memmem;
+
 use super::arrays::{attempt, equals, part, view};
 use super::{NativeClass, natives};
 
@@ -31,6 +33,9 @@ pub const NATIVES: &[NativeClass] = natives! {
         "implEncodeAsciiArray" => attempt(compress::<u16, 0x7f>),
     }
 };
+
+/// A search tries so many places that have the right first character, before it pays for setting up a linear one.
+pub const FALSE_STARTS: usize = 8;
 
 /// Gives `process` blocks of `SIZE` elements, by their start, and then one that overlaps them and ends at `length`. Says
 /// how many elements it got through before it refused a block.
@@ -131,7 +136,9 @@ unsafe extern "C" fn index_of(
         // SAFETY: the arguments have their Java types.
         let (text, wanted) = unsafe { (view::<u8, u8>(text)?, view::<u8, u8>(wanted)?) };
         let (text, wanted) = (part(text, from, length.checked_sub(from)?)?, part(wanted, 0, wanted_length)?);
-        let found = memchr::memchr_iter(*wanted.first()?, text).find(|start| text[*start..].starts_with(wanted));
+        let mut starts = memchr::memchr_iter(*wanted.first()?, text);
+        let early = starts.by_ref().take(FALSE_STARTS).find(|start| text[*start..].starts_with(wanted));
+        let found = early.or_else(|| starts.next().and_then(|next| Some(next + memmem::find(&text[next..], wanted)?)));
         Some(found.map_or(-1, |index| from + index as i32))
     })
 }

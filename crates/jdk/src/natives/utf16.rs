@@ -6,9 +6,11 @@ use dewar_classfile::Kind;
 use dewar_heap::ObjectRef;
 use dewar_leaves::{copy_elements, mismatch};
 use dewar_runtime::{Attempt, Class, Thread};
+use memchr::memmem;
+use smallvec::SmallVec;
 
 use super::arrays::{attempt, part, view};
-use super::strings::{in_blocks, writable_part};
+use super::strings::{FALSE_STARTS, in_blocks, writable_part};
 use super::{NativeClass, natives};
 
 pub const NATIVES: &[NativeClass] = natives! {
@@ -37,12 +39,22 @@ fn find_unit(units: &[u16], wanted: u16) -> Option<usize> {
 fn find<T: Copy + Into<u16>>(text: &[u16], wanted: &[T]) -> Option<usize> {
     let Some(&first) = wanted.first() else { return Some(0) };
     let (mut start, last) = (0, text.len().checked_sub(wanted.len())?);
-    loop {
+    for _ in 0..FALSE_STARTS {
         start += find_unit(&text[start..last + 1], first.into())?;
         if text[start..].iter().zip(wanted).all(|(unit, other)| *unit == (*other).into()) {
             return Some(start);
         }
         start += 1;
+    }
+    let wanted: SmallVec<[u16; 32]> = wanted.iter().map(|&unit| unit.into()).collect();
+    let finder = memmem::Finder::new(bytemuck::cast_slice::<u16, u8>(&wanted));
+    loop {
+        let byte = finder.find(bytemuck::cast_slice(&text[start..]))?;
+        start += byte.div_ceil(2);
+        // A match may straddle units.
+        if byte.is_multiple_of(2) {
+            return Some(start);
+        }
     }
 }
 
@@ -121,5 +133,7 @@ mod tests {
             assert_eq!(find(&text, &[0x162u16]), None);
         }
         assert_eq!(find(&[1], &[1u8, 1]), None);
+        let straddled = [[0x0102; 20].as_slice(), &[0x0200, 0x0301, 0x0004, 0x0102, 0x0403]].concat();
+        assert_eq!(find(&straddled, &[0x0102u16, 0x0403]), Some(23));
     }
 }
