@@ -198,7 +198,7 @@ public class Vectors {
             return total;
         },
         (into, from, start, end, shift, total) -> {
-            int product = (int) total | 1;
+            int product = (int) total;
             for (int i = start; i < end; i++) product *= Math.clamp(from.ints[i + shift], -1000, 1 << 30) | 1;
             return product;
         },
