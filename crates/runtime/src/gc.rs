@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 use dewar_heap::{Collection, ObjectRef, Request, Root, Roots};
 use parking_lot::{Condvar, Mutex};
 
+use crate::console::print_line;
 use crate::monitoring::{Cause, record_collection};
 use crate::{Handle, Thread, World, classes, java_fields, unloading, vm};
 
@@ -50,14 +51,14 @@ fn collect_stopped(world: &World, collection: Collection, bytes_needed: usize, c
         wake_reference_handler();
     }
     if vm().options.verbose_gc {
-        println!(
+        print_line(format_args!(
             "[gc] GC({number}) Pause {} {}M->{}M({}M) {:.3}ms",
             if outcome.collection == Collection::Young { "Young" } else { "Full" },
             outcome.used_before >> 20,
             outcome.used_after >> 20,
             vm().heap.statistics().committed >> 20,
             outcome.pause.as_secs_f64() * 1e3
-        );
+        ));
     }
 }
 

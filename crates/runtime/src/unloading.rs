@@ -3,7 +3,6 @@
 //! It happens in the collection's pause. First every table lets go of the dead classes, whose records can still be
 //! read. Then their memory is freed.
 
-use std::io::Write;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -11,6 +10,7 @@ use dewar_heap::Collection;
 use dewar_heap::layout::{MORTAL_START, PINNED_START, STRONG_HANDLES_START};
 use parking_lot::Mutex;
 
+use crate::console::print_line;
 use crate::memory::address_map::ARENA;
 use crate::memory::{arena, code_space};
 use crate::monitoring::Cause;
@@ -93,7 +93,7 @@ pub(crate) fn unload(_: &World) {
     for classes in dead.iter().map(|owner| owner.classes()) {
         UNLOADED.fetch_add(classes.len(), Relaxed);
         for class in classes.iter().filter(|_| vm().options.verbose_class) {
-            let _ = writeln!(std::io::stdout(), "[class,unload] unloading class {class}");
+            print_line(format_args!("[class,unload] unloading class {class}"));
         }
     }
     // SAFETY: no object or frame leads to them, and the tables have let go.

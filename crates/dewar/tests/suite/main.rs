@@ -18,6 +18,7 @@ mod hotspot;
 mod inspecting;
 mod jdk;
 mod launcher;
+mod limits;
 mod loading;
 mod operators;
 mod outside;

@@ -14,6 +14,7 @@ use super::layout::injected_fields;
 use super::module::package_name;
 use super::placement::Placement;
 use super::transform;
+use crate::console::print_line;
 use crate::memory::low::{Low, LowSlice};
 use crate::{
     Class, Field, Handle, Loader, Method, Owner, Result, Subject, Thread, Transformed, Verification, access, classes,
@@ -138,7 +139,7 @@ impl Loader {
         self.count_definition();
         owner.add_class(class);
         if vm().options.verbose_class {
-            println!("[class,load] {class} source: {}", how.source);
+            print_line(format_args!("[class,load] {class} source: {}", how.source));
         }
         Ok(class)
     }

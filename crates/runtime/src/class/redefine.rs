@@ -14,6 +14,7 @@ use super::keys::{ClassEntry, ClassKeys, Origin};
 use super::record::History;
 use super::transform::{TRANSFORMER, transform};
 use crate::code::assumptions;
+use crate::console::warn;
 use crate::fields::CLASS_PROTECTION_DOMAIN;
 use crate::memory::low::{Low, LowSlice};
 use crate::{
@@ -120,7 +121,7 @@ impl Class {
         match self.pool_file().check_redefinition(file) {
             Ok(()) => install(thread, &[(self, self.new_version(thread, file)?, transformed.base.as_deref())]),
             Err(change) => {
-                eprintln!("Warning: {self} is not transformed, as it was loaded early and an agent {change}")
+                warn(format_args!("Warning: {self} is not transformed, as it was loaded early and an agent {change}"))
             }
         }
         Ok(())

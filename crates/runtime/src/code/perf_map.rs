@@ -8,6 +8,7 @@ use std::sync::LazyLock;
 
 use dewar_optimizer::inspect::printable;
 
+use crate::console::warn;
 use crate::{Method, vm};
 
 /// Names code, under `-XX:+PerfMap`.
@@ -33,7 +34,7 @@ fn append(start: usize, length: usize, name: Arguments<'_>) {
         // `perf` looks nowhere else.
         let path = format!("/tmp/perf-{}.map", std::process::id());
         dewar_optimizer::inspect::create_file(Path::new(&path), 0o600)
-            .inspect_err(|error| eprintln!("dewar: cannot write {path}: {error}"))
+            .inspect_err(|error| warn(format_args!("dewar: cannot write {path}: {error}")))
             .ok()
     });
     if let Some(mut map) = MAP.as_ref() {

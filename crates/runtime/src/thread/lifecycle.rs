@@ -9,6 +9,7 @@ use parking_lot::{Condvar, Mutex};
 
 use super::handles::HandleStack;
 use super::record::CURRENT;
+use crate::console::warn;
 use crate::fields::{THREAD_DAEMON, THREAD_EETOP, THREAD_HOLDER};
 use crate::{Handle, Result, Thread, ThreadStatus, classes, exceptions, fatal, java_methods, vm};
 
@@ -208,10 +209,10 @@ impl Thread {
             if let Some(second) = self.take_exception() {
                 let name =
                     crate::fields::THREAD_NAME.get(self, object).map(Handle::to_string_lossy).unwrap_or_default();
-                eprintln!(
+                warn(format_args!(
                     "\nException: {} thrown from the UncaughtExceptionHandler in thread \"{name}\"",
                     second.class()
-                );
+                ));
             }
         }
         let _ = EXIT.call(self, &[object.into()]);

@@ -1,0 +1,16 @@
+//! Spaces that fill up, hierarchies that are very deep, and output that nobody reads.
+
+use std::io::pipe;
+
+use crate::harness::dewar;
+use crate::programs::prepare;
+
+#[test]
+fn logs_that_nobody_reads_do_not_end_the_program() {
+    let (reader, writer) = pipe().unwrap();
+    drop(reader);
+    let mut command = dewar();
+    command.args(["-verbose:gc", "-XX:+CITime"]);
+    let ended = prepare(command, "References").stdout(writer).output().unwrap();
+    assert!(ended.status.success(), "{}", String::from_utf8_lossy(&ended.stderr));
+}
