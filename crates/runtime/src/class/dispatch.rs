@@ -1,7 +1,5 @@
 //! Selecting the method that a virtual or interface call runs (JVMS 5.4.6).
 
-use std::sync::atomic::Ordering;
-
 use parking_lot::Mutex;
 
 use super::interface_table::InterfaceTable;
@@ -72,10 +70,8 @@ impl Class {
     }
 
     fn select_through_interface(&self, declared: &'static Method) -> Result<&'static Method, SelectionFailure> {
-        let known = (self.interfaces_called().probe(declared).load(Ordering::Acquire) >> 32) as u32;
-        if known != 0 {
-            // SAFETY: the table holds methods' addresses.
-            return Ok(unsafe { Method::from_address(known) });
+        if let Some(known) = self.interfaces_called().get(declared) {
+            return Ok(known);
         }
         let selected = self.find_implementation(declared, |method| !method.flags().is_private())?;
         if selected.flags().is_public() { Ok(selected) } else { Err(SelectionFailure::NotPublic(selected)) }
@@ -115,16 +111,7 @@ impl Class {
     pub(crate) fn remember_selection(&self, declared: &Method, selected: &Method) {
         static WRITING: Mutex<()> = Mutex::new(());
         let _writing = WRITING.lock();
-        let mut table = self.interfaces_called();
-        let old = table.entries();
-        if 2 * (table.length.load(Ordering::Relaxed) as usize + 1) > old.len() {
-            table = InterfaceTable::with_capacity(self.owner, (2 * old.len()).max(8));
-            for entry in old.iter().map(|entry| entry.load(Ordering::Relaxed)).filter(|entry| *entry != 0) {
-                // SAFETY: an entry's key is the address of a method's dispatch cell.
-                let method = unsafe { Method::from_address(entry as u32 - dewar_host::abi::method::DISPATCH as u32) };
-                table.insert(method, (entry >> 32) as u32);
-            }
-        }
+        let table = self.interfaces_called().with_room(self.owner);
         table.insert(declared, selected.address());
         self.interface_table.set(Some(table));
     }

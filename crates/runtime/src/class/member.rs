@@ -248,9 +248,9 @@ impl Method {
         self.has_vtable_slot.then_some(self.selector)
     }
 
-    /// The cell that a call goes through; `is_virtual` if it is an `invokevirtual` or `invokeinterface`.
-    pub(crate) fn entry_cell(&self, is_virtual: bool) -> u32 {
-        self.address() + if is_virtual && self.can_be_overridden() { abi::DISPATCH } else { abi::ENTRY } as u32
+    /// The cell that an `invokevirtual` or `invokeinterface` goes through. Other calls' is the record's own address.
+    pub(crate) fn virtual_cell(&self) -> u32 {
+        self.address() + if self.can_be_overridden() { abi::DISPATCH } else { abi::ENTRY } as u32
     }
 
     pub(super) fn has_signature(&self, name_hash: u32, name: &[u8], descriptor: &[u8]) -> bool {

@@ -114,8 +114,8 @@ impl Linkage {
                 invoke(InvokeKind::Static).map(|callee| (callee.address(), 0, Some(callee.holder())))?
             }
             LinkKind::InvokeSpecial => (invoke(InvokeKind::Special)?.address(), 0, None),
-            LinkKind::InvokeVirtual => (invoke(InvokeKind::Virtual)?.entry_cell(true), 0, None),
-            LinkKind::InvokeInterface => (invoke(InvokeKind::Interface)?.entry_cell(true), 0, None),
+            LinkKind::InvokeVirtual => (invoke(InvokeKind::Virtual)?.virtual_cell(), 0, None),
+            LinkKind::InvokeInterface => (invoke(InvokeKind::Interface)?.virtual_cell(), 0, None),
             LinkKind::InvokeDynamic => {
                 let call = class.link_call_site(thread, link.index, words.as_ptr() as usize)?;
                 return Ok(self.publish_call(link, call));
@@ -141,7 +141,7 @@ impl Linkage {
             _ => InvokeKind::Virtual,
         };
         let callee = self.method().version().resolved_invoke(link.index, kind)?;
-        let cell = callee.entry_cell(kind == InvokeKind::Virtual);
+        let cell = if kind == InvokeKind::Virtual { callee.virtual_cell() } else { callee.address() };
         (kind != InvokeKind::Static || callee.holder().is_initialized())
             .then(|| self.words(link)[0].store(cell, Ordering::Release))?;
         Some(cell)
