@@ -37,31 +37,48 @@ fn is_unambiguous(name: &[u8]) -> bool {
     name.starts_with(b"java/")
 }
 
-/// Runs `insert`, which enters `class` in `loader`'s table, unless that would break a constraint.
-fn record(
-    thread: &Thread,
+/// A loader may not have `class`, as it has agreed that its name means another.
+pub(super) struct Conflict {
     loader: &'static Loader,
     class: &'static Class,
-    insert: impl FnOnce() -> &'static Class,
-) -> Result<&'static Class> {
-    if is_unambiguous(class.name()) {
-        return Ok(insert());
+    agreed: &'static Class,
+}
+
+impl Conflict {
+    pub fn throw<T>(self, thread: &Thread) -> Result<T> {
+        let Self { loader, class, agreed } = self;
+        let message = format_args!(
+            "loader constraint violation: loader {loader} wants to load class {class}. A different class with the same \
+             name was previously loaded by {}. ({})",
+            agreed.loader(),
+            agreed.whereabouts()
+        );
+        thread.throw(&exceptions::LINKAGE, message)
     }
-    let mut groups = GROUPS.lock();
-    let group =
-        groups.get_mut(class.name()).and_then(|groups| groups.iter_mut().find(|group| group.loaders.contains(loader)));
-    let agreed = group.map_or(class, |group| *group.class.get_or_insert(class));
-    if agreed == class || loader.loaded_class(class.name()).is_some() {
-        return Ok(insert());
+}
+
+impl Loader {
+    /// Notes that `class` is what its name means to this loader, unless another class already is. Returns that one.
+    pub(super) fn record(&'static self, thread: &Thread, class: &'static Class) -> Result<&'static Class> {
+        self.try_record(class).or_else(|conflict| conflict.throw(thread))
     }
-    drop(groups);
-    let message = format_args!(
-        "loader constraint violation: loader {loader} wants to load class {class}. A different class with the same name \
-         was previously loaded by {}. ({})",
-        agreed.loader(),
-        agreed.whereabouts()
-    );
-    thread.throw(&exceptions::LINKAGE, message)
+
+    pub(super) fn try_record(&'static self, class: &'static Class) -> Result<&'static Class, Conflict> {
+        self.owner().depend_on(class.owner());
+        let insert = || *self.classes.write().entry(class.name()).or_insert(class);
+        if is_unambiguous(class.name()) {
+            return Ok(insert());
+        }
+        let mut groups = GROUPS.lock();
+        let mut groups = groups.get_mut(class.name()).into_iter().flatten();
+        let group = groups.find(|group| group.loaders.contains(self));
+        let agreed = group.map_or(class, |group| *group.class.get_or_insert(class));
+        if agreed == class || self.loaded_class(class.name()).is_some() {
+            Ok(insert())
+        } else {
+            Err(Conflict { loader: self, class, agreed })
+        }
+    }
 }
 
 fn impose_one(name: &'static [u8], loaders: [&'static Loader; 2]) -> bool {
@@ -115,12 +132,4 @@ pub(super) fn impose(
         to_string_lossy(name).replace('/', ".")
     );
     thread.throw(&exceptions::LINKAGE, message)
-}
-
-impl Loader {
-    /// Notes that `class` is what its name means to this loader, unless another class already is. Returns that one.
-    pub(super) fn record(&'static self, thread: &Thread, class: &'static Class) -> Result<&'static Class> {
-        self.owner().depend_on(class.owner());
-        record(thread, self, class, || *self.classes.write().entry(class.name()).or_insert(class))
-    }
 }

@@ -17,8 +17,8 @@ use super::transform;
 use crate::console::print_line;
 use crate::memory::low::{Low, LowSlice};
 use crate::{
-    Class, Field, Handle, Loader, Method, Owner, Result, Subject, Thread, Transformed, Verification, access, classes,
-    exceptions, java_methods, unloading, vm,
+    Class, Field, Handle, Loader, Method, Owner, Package, Result, Subject, Thread, Transformed, Verification, access,
+    classes, exceptions, java_methods, unloading, vm,
 };
 
 java_methods! {
@@ -44,6 +44,20 @@ pub struct Definition<'a> {
     pub is_privileged: bool,
     /// Its bytes are known to be a file's, and not the work of this run.
     pub is_from_file: bool,
+}
+
+/// All that a class's record is made from.
+struct Ingredients<'a> {
+    owner: Owner,
+    file: &'static ClassFile<'static>,
+    entry: ClassEntry,
+    transformed: Option<&'a Transformed>,
+    /// Without a hidden class's suffix.
+    name: &'a [u8],
+    package: &'static Package,
+    superclass: Option<&'static Class>,
+    interfaces: &'a [Low<Class>],
+    placement: &'a Placement,
 }
 
 impl Loader {
@@ -108,30 +122,33 @@ impl Loader {
         thread.defining.borrow_mut().pop();
         let (superclass, interfaces) = supertypes?;
 
+        let package = self.package_of(name);
+        let injected = if self.is_boot() { injected_fields(file.name()) } else { &[] };
+        let placement = &Placement::compute(owner, file, package, superclass, injected)
+            .or_else(|overridden| throw_final_overridden(thread, name, overridden))?;
+
         let is_jdk_boot_class = self.is_boot()
             && !how.is_hidden
             && vm().patched_modules.is_empty()
             && vm().image.offset_of(bytes).is_some();
-        let _turn = is_jdk_boot_class.then(|| take_turn_to_define(thread, name));
+        let turn = is_jdk_boot_class.then(|| take_turn_to_define(name));
         if let Some(winner) = is_jdk_boot_class.then(|| self.loaded_class(name)).flatten() {
             return Ok(winner);
         }
-        let class = self.build(thread, (owner, file, entry, transformed), name, superclass, &interfaces, &how)?;
+        let interfaces = &interfaces;
+        let ingredients =
+            Ingredients { owner, file, entry, transformed, name, package, superclass, interfaces, placement };
+        let class = self.build(thread, ingredients, &how);
         if !is_jdk_boot_class {
             check_supertypes(thread, class)?;
         }
         class.create_mirror(how.protection_domain);
         if !how.is_hidden {
-            let winner = self.record(thread, class)?;
-            if winner != class && self.is_boot() {
-                return Ok(winner);
-            } else if winner != class {
-                let kind = if class.is_interface() { "interface" } else { "class" };
-                let message = format_args!(
-                    "loader {self} attempted duplicate {kind} definition for {class}. ({})",
-                    winner.whereabouts()
-                );
-                return thread.throw(&exceptions::LINKAGE, message);
+            let recorded = self.try_record(class);
+            drop(turn);
+            let winner = recorded.or_else(|conflict| conflict.throw(thread))?;
+            if winner != class {
+                return if self.is_boot() { Ok(winner) } else { throw_duplicate(thread, class, winner) };
             } else if let Some(loader) = self.object() {
                 ADD_CLASS.call(thread, &[loader.into(), class.into()])?;
             }
@@ -193,26 +210,10 @@ impl Loader {
         Ok((superclass, interfaces))
     }
 
-    fn build(
-        &'static self,
-        thread: &Thread,
-        (owner, file, entry, transformed): (Owner, &'static ClassFile<'static>, ClassEntry, Option<&Transformed>),
-        name: &[u8],
-        superclass: Option<&'static Class>,
-        interfaces: &[Low<Class>],
-        how: &Definition<'_>,
-    ) -> Result<&'static Class> {
-        let package = self.package_of(name);
-        let injected = if self.is_boot() { injected_fields(file.name()) } else { &[] };
-        let placement = Placement::compute(owner, file, package, superclass, injected).or_else(|overridden| {
-            let (name, descriptor) =
-                (to_string_lossy(name).replace('/', "."), to_string_lossy(overridden.descriptor().0));
-            let method = format_args!("{}.{}{descriptor}", overridden.holder(), to_string_lossy(overridden.name()));
-            thread.throw(
-                &exceptions::INCOMPATIBLE_CLASS_CHANGE,
-                format_args!("class {name} overrides final method {method}"),
-            )
-        })?;
+    /// Does not collect.
+    fn build(&'static self, thread: &Thread, ingredients: Ingredients<'_>, how: &Definition<'_>) -> &'static Class {
+        let Ingredients { owner, file, entry, transformed, name, package, superclass, interfaces, placement } =
+            ingredients;
         let layout = placement.layout;
 
         let place = Class::reserve(owner, layout.vtable_length as usize);
@@ -232,7 +233,7 @@ impl Loader {
                 None => vtable.push(method),
             }
         }
-        let fields = fields_of(owner, holder, file, &placement);
+        let fields = fields_of(owner, holder, file, placement);
 
         let name = match how.is_hidden {
             true => owner.copy_of(&[name, format!("+{address:#018x}").as_bytes()].concat()).get(),
@@ -243,7 +244,7 @@ impl Loader {
         let standing = [self.is_boot(), is_privileged, how.is_hidden, shares_package];
         let standing = standing.into_iter().fold(0, |bits, bit| bits << 1 | u64::from(bit));
         let class = Class {
-            shape: self.shape_of(file, superclass, &placement),
+            shape: self.shape_of(file, superclass, placement),
             is_hidden: how.is_hidden,
             is_unseen: !how.is_hidden && transform::is_unobserved(thread),
             is_trusted: self.trusts(file.bytes(), how),
@@ -263,7 +264,7 @@ impl Loader {
         class.nest_host.set(how.nest_host.or(how.is_hidden.then_some(class)));
         class.remember(file.this_class(), address);
         transformed.inspect(|transformed| class.note_history(class, transformed.base.as_deref()));
-        Ok(class)
+        class
     }
 
     fn shape_of(&self, file: &ClassFile<'_>, superclass: Option<&'static Class>, placement: &Placement) -> Shape {
@@ -289,16 +290,10 @@ impl Loader {
 }
 
 /// Threads often race for a boot class, and a second record would take the identity by which saved code knows the first.
-fn take_turn_to_define(thread: &Thread, name: &[u8]) -> ReentrantMutexGuard<'static, ()> {
+/// Nothing may throw or collect during a turn, so that waiting for one needs no safepoint.
+fn take_turn_to_define(name: &[u8]) -> ReentrantMutexGuard<'static, ()> {
     static TURNS: [ReentrantMutex<()>; 32] = [const { ReentrantMutex::new(()) }; 32];
-    let turn = &TURNS[name_hash(name) as usize % TURNS.len()];
-    loop {
-        if let Some(guard) = turn.try_lock() {
-            return guard;
-        }
-        thread.safepoint();
-        std::thread::yield_now();
-    }
+    TURNS[name_hash(name) as usize % TURNS.len()].lock()
 }
 
 /// Also gives the static fields their cells.
@@ -325,6 +320,19 @@ fn declares_finalizer(file: &ClassFile<'_>) -> Option<bool> {
     let method =
         file.methods().get(file.find_method(b"finalize", b"()V")?).filter(|method| !method.flags.is_static())?;
     Some(file.code(method).is_none_or(|code| code.bytecode != [opcodes::RETURN]))
+}
+
+fn throw_final_overridden<T>(thread: &Thread, name: &[u8], overridden: &Method) -> Result<T> {
+    let (name, descriptor) = (to_string_lossy(name).replace('/', "."), to_string_lossy(overridden.descriptor().0));
+    let method = format_args!("{}.{}{descriptor}", overridden.holder(), to_string_lossy(overridden.name()));
+    thread.throw(&exceptions::INCOMPATIBLE_CLASS_CHANGE, format_args!("class {name} overrides final method {method}"))
+}
+
+fn throw_duplicate<T>(thread: &Thread, class: &Class, first: &Class) -> Result<T> {
+    let (loader, kind) = (class.loader(), if class.is_interface() { "interface" } else { "class" });
+    let message =
+        format_args!("loader {loader} attempted duplicate {kind} definition for {class}. ({})", first.whereabouts());
+    thread.throw(&exceptions::LINKAGE, message)
 }
 
 fn check_supertypes(thread: &Thread, class: &'static Class) -> Result<()> {

@@ -78,31 +78,34 @@ impl Thread {
             self.raise_out_of_memory_alarm(message);
             return self.throw(&exceptions::OUT_OF_MEMORY, message);
         }
+        // SAFETY: the object is fresh.
+        unsafe { self.allocate_with(size_of_object(class, length), || self.try_allocate(class, length)) }
+    }
+
+    /// Collects until `attempt` finds room for `size` bytes, unless the thread is quiet.
+    ///
+    /// # Safety
+    /// What `attempt` gives is live.
+    #[inline]
+    unsafe fn allocate_with(&self, size: usize, attempt: impl Fn() -> Option<ObjectRef>) -> Result<Handle> {
+        // SAFETY: the caller's promise.
+        let attempt = || unsafe { self.handle(attempt()?) };
         if self.is_quiet.get() {
-            // SAFETY: the object is fresh.
-            return self.try_allocate(class, length).and_then(|object| unsafe { self.handle(object) }).ok_or(Thrown);
+            return attempt().ok_or(Thrown);
         }
         gc::stress(self);
-        // SAFETY: the object is fresh.
-        let attempt = || unsafe { self.handle(self.try_allocate(class, length)?) };
-        match attempt().or_else(|| gc::collect_for(self, size_of_object(class, length), attempt)) {
-            Some(object) => Ok(object),
-            None => self.throw_out_of_memory(),
-        }
+        attempt().or_else(|| gc::collect_for(self, size, attempt)).map_or_else(|| self.throw_out_of_memory(), Ok)
     }
 
     /// An object whose allocation the optimizer removed. The program has been using it, so the heap goes past its
     /// maximum sooner than refuse.
     pub(crate) fn allocate_removed(&self, class: &Class, length: usize) -> Result<Handle> {
-        gc::stress(self);
         let size = size_of_object(class, length);
-        // SAFETY: the object is fresh.
-        let attempt = || unsafe { self.handle(self.try_allocate(class, length)?) };
-        // SAFETY: the object is fresh, and has the right size.
-        let overdraw = || unsafe { self.handle(write_header(vm().heap.allocate_on_overdraft(size)?, class, length)) };
-        let object =
-            attempt().or_else(overdraw).or_else(|| gc::collect_for(self, size, || attempt().or_else(overdraw)));
-        object.map_or_else(|| self.throw_out_of_memory(), Ok)
+        // SAFETY: each object is fresh, and has the right size.
+        unsafe {
+            let overdraw = || Some(write_header(vm().heap.allocate_on_overdraft(size)?, class, length));
+            self.allocate_with(size, || self.try_allocate(class, length).or_else(overdraw))
+        }
     }
 
     /// An instance whose constructor has not run, of a class that the caller knows to be concrete and initialized.
@@ -201,11 +204,8 @@ impl Thread {
 
     pub(crate) fn allocate_copy(&self, original: Handle) -> Result<Handle> {
         // SAFETY: a handle's object is live, and the copy is fresh.
-        let (size, attempt) = unsafe { (original.raw().size(), || self.handle(self.try_clone(original.raw())?)) };
-        match attempt().or_else(|| gc::collect_for(self, size, attempt)) {
-            Some(copy) => self.register_finalizer(copy),
-            None => self.throw_out_of_memory(),
-        }
+        let copy = unsafe { self.allocate_with(original.size(), || self.try_clone(original.raw())) }?;
+        self.register_finalizer(copy)
     }
 
     /// Boxes a value as `valueOf` does. A reference is returned as it is, and `void` as null.

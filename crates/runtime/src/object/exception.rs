@@ -36,6 +36,9 @@ impl Thread {
     /// Throws an exception like `earlier`, with its message and cause but the present stack trace.
     #[cold]
     pub(crate) fn throw_again<T>(&self, earlier: Handle) -> Result<T> {
+        if self.is_quiet.get() {
+            return Err(Thrown);
+        }
         let exception = self.allocate_copy(earlier)?;
         if THROWABLE_CAUSE.get(self, earlier).is_some_and(|cause| cause.is_same(earlier)) {
             THROWABLE_CAUSE.set(exception, exception);

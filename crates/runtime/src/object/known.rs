@@ -31,9 +31,7 @@ impl JavaClass {
     #[cold]
     fn load(&self) -> &'static Class {
         let thread = Thread::current().expect("the thread is attached");
-        let was_quiet = thread.is_quiet.replace(true);
-        let found = thread.scope(|| vm().boot_loader.find_class(thread, self.name.as_bytes()));
-        thread.is_quiet.set(was_quiet);
+        let found = thread.quietly(|| thread.scope(|| vm().boot_loader.find_class(thread, self.name.as_bytes())));
         found.ok().flatten().unwrap_or_else(|| fatal(format_args!("the JDK has no usable class {}", self.name)))
     }
 

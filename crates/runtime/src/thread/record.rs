@@ -65,7 +65,7 @@ pub struct Thread {
     pub(super) signal_stack: SignalStack,
     pub(super) is_daemon: AtomicBool,
     pub(crate) is_compiler: Cell<bool>,
-    /// Resolution fails, with no exception, where it would have to run Java code or collect.
+    /// See [`Thread::quietly`].
     pub(crate) is_quiet: Cell<bool>,
     pub(super) critical_depth: AtomicU32,
     pub(super) system_id: AtomicU32,
@@ -182,6 +182,14 @@ impl Thread {
 
     pub(crate) fn is_compiler(&self) -> bool {
         self.is_compiler.get()
+    }
+
+    /// Runs `body`, in which loading and resolution fail, with no exception, where they would run Java code or collect.
+    pub(crate) fn quietly<R>(&self, body: impl FnOnce() -> R) -> R {
+        let was_quiet = self.is_quiet.replace(true);
+        let result = body();
+        self.is_quiet.set(was_quiet);
+        result
     }
 
     /// Starts a fixed sequence of identity hashes, so that those to come do not depend on how many were drawn.

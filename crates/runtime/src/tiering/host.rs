@@ -164,17 +164,15 @@ impl<'a> Compilation<'a> {
     /// Resolves a constant if that takes no Java code.
     pub fn resolve_quietly(&self, holder: &'static Class, index: u16) -> bool {
         let thread = self.thread;
-        thread.is_quiet.set(true);
-        let is_resolved = match holder.file().map(|file| file.constant(index)) {
+        let is_resolved = thread.quietly(|| match holder.file().map(|file| file.constant(index)) {
             Some(PoolEntry::String(_) | PoolEntry::Class(_)) => holder.resolve_cell(thread, index).is_ok(),
             Some(PoolEntry::Fieldref { .. }) => holder.resolve_field(thread, index).is_ok(),
             Some(PoolEntry::Methodref { .. } | PoolEntry::InterfaceMethodref { .. }) => {
                 holder.resolve_method(thread, index).is_ok()
             }
             _ => false,
-        };
-        thread.is_quiet.set(false);
-        // Only running out of memory or stack, or an earlier failure, leaves one.
+        });
+        // Only running out of stack leaves one.
         thread.take_exception();
         is_resolved
     }
