@@ -2,7 +2,7 @@
 
 use std::io::pipe;
 
-use crate::harness::dewar;
+use crate::harness::{dewar, run};
 use crate::programs::prepare;
 
 #[test]
@@ -13,4 +13,11 @@ fn logs_that_nobody_reads_do_not_end_the_program() {
     command.args(["-verbose:gc", "-XX:+CITime"]);
     let ended = prepare(command, "References").stdout(writer).output().unwrap();
     assert!(ended.status.success(), "{}", String::from_utf8_lossy(&ended.stderr));
+}
+
+#[test]
+fn a_chain_of_classes_takes_memory_in_proportion_to_its_length() {
+    let mut command = dewar();
+    command.args(["-XX:-BackgroundCompilation"]);
+    run(&mut prepare(command, "DeepChain")).exits(0).prints(&["ok"]);
 }

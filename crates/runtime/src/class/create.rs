@@ -5,12 +5,12 @@ use std::sync::atomic::{AtomicU8, AtomicU32};
 use dewar_classfile::{AccessFlags, Kind};
 use dewar_heap::Shape;
 use dewar_host::abi::class as abi;
-use rustc_hash::FxHashSet;
 
 use super::interface_table::InterfaceTable;
 use super::keys::ClassKeys;
 use super::layout::Layout;
 use super::saved;
+use super::secondary::{self, Own};
 use crate::memory::low::{AtomicLow, Low, LowSlice};
 use crate::{Class, ClassState, Method, Owner, Package};
 
@@ -29,36 +29,27 @@ impl Class {
         package: &'static Package,
         flags: AccessFlags,
         primary_super: Option<&'static Class>,
-        supertypes: impl Iterator<Item = &'static Class>,
+        supertypes: &[&'static Class],
         is_secondary: bool,
     ) -> Self {
         let depth = primary_super.map_or(0, |parent| parent.depth + 1);
-        let is_secondary = is_secondary || depth as usize >= abi::DISPLAY_DEPTH;
+        let is_deep = depth as usize >= abi::DISPLAY_DEPTH && !flags.is_interface();
+        let is_secondary = is_secondary || is_deep;
         let mut display = primary_super.map_or_else(Default::default, |parent| parent.display);
         let filter_bit = 1 << (address.wrapping_mul(0x9e37_79b9) >> 27);
-        let mut secondary = smallvec::SmallVec::<[Low<Class>; 16]>::new();
-        let mut secondary_filter = 0;
-        if is_secondary {
-            // SAFETY: the caller is about to write this record there.
-            secondary.push(unsafe { Low::from_address(address) });
-            secondary_filter = filter_bit;
-        } else {
+        if !is_secondary {
             display[depth as usize] = address;
         }
-        // Each list has no repeats, so only the second and later ones need looking up.
-        let (mut known, mut indexed) = (FxHashSet::default(), 0);
-        for supertype in supertypes {
-            let may_repeat =
-                secondary.len() > usize::from(is_secondary) && secondary_filter & supertype.secondary_filter != 0;
-            if may_repeat {
-                known.extend(secondary[indexed..].iter().map(|class| class.address()));
-                indexed = secondary.len();
-            }
-            secondary.extend(
-                supertype.secondary.iter().copied().filter(|class| !(may_repeat && known.contains(&class.address()))),
-            );
-            secondary_filter |= supertype.secondary_filter;
-        }
+        let own_filter = if is_secondary { filter_bit } else { 0 };
+        let secondary_filter = supertypes.iter().fold(own_filter, |filter, other| filter | other.secondary_filter);
+        // SAFETY: the caller is about to write this record there.
+        let own = unsafe { Low::from_address(address) };
+        let own = match is_secondary {
+            false => Own::InDisplay,
+            true if flags.is_interface() => Own::Interface(own),
+            true if is_deep => Own::Deep(own),
+            true => Own::Array(own),
+        };
         Self {
             shape: Shape::instance(8, &[]),
             interface_table: InterfaceTable::empty(),
@@ -73,7 +64,7 @@ impl Class {
             element_kind: Kind::Void,
             kind: Kind::Reference,
             superclass: primary_super.map(Low::new),
-            secondary: owner.copy_of(&secondary),
+            secondary: secondary::list(owner, own, supertypes),
             filter_bit,
             depth,
             flags,

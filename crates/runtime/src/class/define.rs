@@ -239,7 +239,8 @@ impl Loader {
             true => owner.copy_of(&[name, format!("+{address:#018x}").as_bytes()].concat()).get(),
             false => file.name(),
         };
-        let supertypes = superclass.into_iter().chain(interfaces.iter().map(|interface| interface.get()));
+        let supertypes: SmallVec<[_; 8]> =
+            superclass.into_iter().chain(interfaces.iter().map(|interface| interface.get())).collect();
         let shares_package = superclass.is_some_and(|parent| parent.package() == package);
         let standing = [self.is_boot(), is_privileged, how.is_hidden, shares_package];
         let standing = standing.into_iter().fold(0, |bits, bit| bits << 1 | u64::from(bit));
@@ -248,7 +249,7 @@ impl Loader {
             is_hidden: how.is_hidden,
             is_unseen: !how.is_hidden && transform::is_unobserved(thread),
             is_trusted: self.trusts(file.bytes(), how),
-            keys: ClassKeys::new(entry, standing, supertypes.clone().map(Class::keys)),
+            keys: ClassKeys::new(entry, standing, supertypes.iter().map(|supertype| supertype.keys())),
             has_finalizer: vm().options.finalization
                 && declares_finalizer(file).unwrap_or(superclass.is_some_and(Class::has_finalizer)),
             file: Some(Low::new(file)),
@@ -257,7 +258,7 @@ impl Loader {
             fields,
             methods,
             pool: owner.zeroed_words(file.constant_count()),
-            ..Class::bare(place, name, package, file.flags(), superclass, supertypes, file.flags().is_interface())
+            ..Class::bare(place, name, package, file.flags(), superclass, &supertypes, file.flags().is_interface())
         };
         let class = class.place(address, &vtable);
         how.nest_host.inspect(|host| owner.depend_on(host.owner()));

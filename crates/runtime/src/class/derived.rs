@@ -46,7 +46,7 @@ impl Class {
         PRIMITIVES[kind as usize].get_or_init(|| {
             let (place, flags) = (Self::reserve(Owner::PERMANENT, 0), AccessFlags::PUBLIC | UNINSTANTIABLE);
             let package = classes::OBJECT.get().package();
-            let bare = Self::bare(place, kind.name().as_bytes(), package, flags, None, [].into_iter(), false);
+            let bare = Self::bare(place, kind.name().as_bytes(), package, flags, None, &[], false);
             let class = Self {
                 kind,
                 keys: ClassKeys::derived(bare.name, None),
@@ -86,6 +86,22 @@ impl Class {
         self.name.iter().take_while(|byte| **byte == b'[').count()
     }
 
+    /// JLS 4.10, with the superclass first.
+    fn direct_supertypes(&self) -> SmallVec<[&'static Self; 8]> {
+        match self.component().filter(|component| component.superclass().is_some()) {
+            Some(component) => component.direct_supertypes().into_iter().map(Self::array_class).collect(),
+            None => self.superclass().into_iter().chain(self.interfaces()).collect(),
+        }
+    }
+
+    /// With supertypes before their subtypes, this recurses once however deep the hierarchy is.
+    fn create_arrays_of_supertypes(&self) {
+        let others = self.secondary.iter().map(|other| other.get()).filter(|other| *other != self);
+        let mut missing: Vec<_> = others.filter(|other| other.array_class.get().is_none()).collect();
+        missing.sort_by_key(|other| other.secondary.len());
+        missing.iter().for_each(|other| _ = other.array_class());
+    }
+
     #[cold]
     fn create_array_class(&'static self) -> &'static Self {
         static CREATING: ReentrantMutex<()> = ReentrantMutex::new(());
@@ -98,13 +114,14 @@ impl Class {
             // SAFETY: a display holds the addresses of records.
             let parent =
                 component_parent.map_or(object, |address| unsafe { Self::from_address(*address) }.array_class());
-            let others = self.secondary.iter().map(|other| other.get()).filter(|other| *other != self);
-            // With supertypes before their subtypes, this recurses once however deep the hierarchy is.
-            let mut missing: Vec<_> = others.clone().filter(|other| other.array_class.get().is_none()).collect();
-            missing.sort_by_key(|other| other.secondary.len());
-            missing.iter().for_each(|other| _ = other.array_class());
-            let supertypes: SmallVec<[_; 16]> =
-                others.map(Self::array_class).chain(interfaces).chain([parent]).collect();
+            let direct = self.direct_supertypes();
+            if direct.iter().any(|supertype| supertype.array_class.get().is_none()) {
+                self.create_arrays_of_supertypes();
+            }
+            let supertypes: SmallVec<[_; 8]> = match self.superclass() {
+                Some(_) => direct.into_iter().map(Self::array_class).collect(),
+                None => [object].into_iter().chain(interfaces).collect(),
+            };
 
             let place = Self::reserve(self.owner, object.vtable().len());
             let name = self.owner.copy_of(&[b"[", &self.descriptor()[..]].concat()).get();
@@ -125,7 +142,7 @@ impl Class {
                 layout: object.layout,
                 keys: ClassKeys::derived(name, Some(&self.keys)),
                 interfaces: self.owner.copy_of(&interfaces.map(Low::new)),
-                ..Self::bare(place, name, self.package(), flags, Some(parent), supertypes.into_iter(), is_secondary)
+                ..Self::bare(place, name, self.package(), flags, Some(parent), &supertypes, is_secondary)
             };
             let class = class.place(place.address, object.vtable());
             class.create_mirror(None);

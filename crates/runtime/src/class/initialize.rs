@@ -59,7 +59,7 @@ impl Class {
         }
         let result = self.run_initializers(thread);
         let mut in_progress = IN_PROGRESS.lock();
-        in_progress.retain(|entry| entry.0 != self);
+        in_progress.iter().rposition(|entry| entry.0 == self).map(|index| in_progress.remove(index));
         self.keys.initialized_at.store(keys::next_epoch(), Ordering::Relaxed);
         self.state
             .store(if result.is_ok() { ClassState::Initialized } else { ClassState::Failed } as u8, Ordering::Release);

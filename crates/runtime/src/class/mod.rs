@@ -11,7 +11,7 @@
 //! | Parts of a record | `keys`, `layout` |
 //! | The records | `record`, `member`, `interface_table`, `loader`, `module`, `mirror` |
 //! | Questions about them | `lookup`, `narrowed`, `dispatch`, `access`, `constraints`, `saved` |
-//! | Making classes | `placement`, `create`, `derived`, `transform`, `define`, `supplied`, `load` |
+//! | Making classes | `placement`, `secondary`, `create`, `derived`, `transform`, `define`, `supplied`, `load` |
 //! | Using them | `resolve`, `pool`, `dynamic`, `ahead`, `link`, `initialize`, `redefine` |
 
 pub mod access;
@@ -40,6 +40,7 @@ mod record;
 mod redefine;
 pub mod resolve;
 mod saved;
+mod secondary;
 mod supplied;
 mod transform;
 

@@ -43,7 +43,7 @@ pub struct Class {
     /// `Reference` unless this is a primitive type.
     pub(super) kind: Kind,
     pub(super) superclass: Option<Low<Class>>,
-    /// The supertypes that are in no display, itself included if it is one.
+    /// The supertypes that are in no display, itself included if it is one. Interfaces come first.
     pub(crate) secondary: LowSlice<Low<Class>>,
     /// This class's bit in the filters of its subtypes.
     pub(crate) filter_bit: u32,
@@ -260,7 +260,7 @@ impl Class {
 
     /// Every interface that it is a subtype of, itself included.
     pub fn all_interfaces(&self) -> impl Iterator<Item = &'static Self> + Clone + use<> {
-        self.secondary.get().iter().map(|supertype| supertype.get()).filter(|supertype| supertype.is_interface())
+        self.secondary.get().iter().map(|supertype| supertype.get()).take_while(|supertype| supertype.is_interface())
     }
 
     pub(crate) fn check_offset(&self) -> i32 {

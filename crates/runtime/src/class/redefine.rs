@@ -175,7 +175,7 @@ impl Class {
             fields: self.fields,
             methods,
             pool: self.owner.zeroed_words(file.constant_count()),
-            ..Self::bare(place, self.name, self.package(), self.flags, self.superclass(), [].into_iter(), false)
+            ..Self::bare(place, self.name, self.package(), self.flags, self.superclass(), &[], false)
         };
         let version = version.place(place.address, &[]);
         version.remember(file.this_class(), self.address());

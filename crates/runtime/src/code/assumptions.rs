@@ -1,28 +1,33 @@
 //! The class hierarchy as the optimizer sees it, and the code that depends on it or on a call site's target.
 //!
-//! A class joins the hierarchy when it is linked, which is before it can have an instance.
+//! A class joins the hierarchy when it is linked, which is before it can have an instance, and after its supertypes.
 
 use std::sync::LazyLock;
 use std::sync::atomic::Ordering;
 
 use dewar_host::{Assumption, ObjectId};
 use parking_lot::Mutex;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
+use smallvec::{SmallVec, smallvec};
 
 use super::frames::FrameKind;
 use super::optimized::Optimized;
 use super::publish::{publish, retire};
 use crate::fields::CALL_SITE_TARGET;
+use crate::memory::low::Low;
 use crate::{Class, Handle, Method, Record, Thread, World};
 
-/// Beyond this many instantiable subtypes, a class is not searched for a unique target.
+/// Beyond this many subtypes, a class is not searched for a unique target.
 const SEARCH_LIMIT: usize = 1000;
 
+/// A class that has been linked.
 #[derive(Default)]
 struct Node {
-    /// Every linked subtype that can have instances, itself included.
-    concrete: Vec<&'static Class>,
+    /// The direct ones that have been linked.
+    subtypes: SmallVec<[Low<Class>; 4]>,
     dependents: Vec<(&'static Optimized, Assumption)>,
+    /// It, or a supertype, has had a dependent.
+    is_watched: bool,
 }
 
 #[derive(Default)]
@@ -37,20 +42,73 @@ struct Hierarchy {
 
 static HIERARCHY: LazyLock<Mutex<Hierarchy>> = LazyLock::new(Mutex::default);
 
+/// Arrays are not linked, so the hierarchy does not know all subtypes of these.
+fn covers_arrays(class: &Class) -> bool {
+    matches!(class.name(), b"java/lang/Object" | b"java/lang/Cloneable" | b"java/io/Serializable")
+}
+
 impl Hierarchy {
-    /// `None` for a type that arrays are subtypes of, and for arrays, since those are not linked.
-    fn concrete(&self, class: &Class) -> Option<&[&'static Class]> {
-        let covers_arrays =
-            matches!(class.name(), b"java/lang/Object" | b"java/lang/Cloneable" | b"java/io/Serializable");
-        self.nodes.get(&class.address()).filter(|_| !covers_arrays).map(|node| &node.concrete[..])
+    fn node(&mut self, class: &Class) -> &mut Node {
+        self.nodes.get_mut(&class.address()).expect("the class has been linked")
+    }
+
+    /// A class that has been linked, and then each of its subtypes that has, once.
+    fn family(&self, root: &'static Class) -> impl Iterator<Item = &'static Class> {
+        let subtypes_of = |class: &Class| self.nodes[&class.address()].subtypes.iter();
+        let mut unvisited: SmallVec<[_; 8]> = smallvec![subtypes_of(root)];
+        // Only below an interface can there be two ways to a class.
+        let mut seen = FxHashSet::default();
+        let below = std::iter::from_fn(move || {
+            loop {
+                match unvisited.last_mut()?.next() {
+                    Some(class) if !root.is_interface() || seen.insert(class.address()) => {
+                        unvisited.push(subtypes_of(class.get()));
+                        return Some(class.get());
+                    }
+                    Some(_) => {}
+                    None => _ = unvisited.pop(),
+                }
+            }
+        });
+        [root].into_iter().chain(below)
+    }
+
+    /// Its supertypes have been added.
+    fn add(&mut self, class: &'static Class) {
+        let mut is_watched = false;
+        for supertype in class.superclass().into_iter().chain(class.interfaces()).filter(|class| !covers_arrays(class))
+        {
+            let node = self.node(supertype);
+            node.subtypes.push(Low::new(class));
+            is_watched |= node.is_watched;
+        }
+        self.nodes.insert(class.address(), Node { is_watched, ..Node::default() });
+    }
+
+    /// Has `code` depend on an assumption about the subtypes of `receiver`, and says whether that holds now.
+    fn watch(&mut self, receiver: &'static Class, code: &'static Optimized, assumption: Assumption) -> bool {
+        let node = self.node(receiver);
+        node.dependents.retain(|(other, _)| !other.is_invalid.load(Ordering::Acquire));
+        node.dependents.push((code, assumption));
+        if !node.is_watched {
+            let family: Vec<_> = self.family(receiver).collect();
+            family.into_iter().for_each(|class| self.node(class).is_watched = true);
+        }
+        self.family(receiver).filter(|class| class.is_concrete()).all(|class| allows(assumption, class))
     }
 }
 
-pub(crate) fn unique_target(receiver: &Class, declared: &'static Method) -> Option<&'static Method> {
+/// The method that a call of `declared` runs on any instance of `receiver` that there can be so far.
+pub(crate) fn unique_target(receiver: &'static Class, declared: &'static Method) -> Option<&'static Method> {
     let hierarchy = HIERARCHY.lock();
-    let classes = hierarchy.concrete(receiver).filter(|classes| classes.len() <= SEARCH_LIMIT)?;
-    let target = classes.first()?.select(declared).ok()?;
-    classes.iter().all(|class| class.select(declared).ok() == Some(target)).then_some(target)
+    if covers_arrays(receiver) || !hierarchy.nodes.contains_key(&receiver.address()) {
+        return None;
+    }
+    let mut family = hierarchy.family(receiver);
+    let mut targets =
+        family.by_ref().take(SEARCH_LIMIT).filter(|class| class.is_concrete()).map(|class| class.select(declared).ok());
+    let target = targets.next()??;
+    (targets.all(|other| other == Some(target)) && family.next().is_none()).then_some(target)
 }
 
 /// Whether an assumption about the hierarchy allows for `class`, a concrete subtype of the class that it is about.
@@ -75,11 +133,9 @@ pub(crate) fn object_of(id: ObjectId) -> Handle {
 pub(crate) fn publish_if_valid(thread: &Thread, code: &'static Optimized) {
     let mut hierarchy = HIERARCHY.lock();
     let holds = |&assumption: &Assumption| match assumption {
-        Assumption::UniqueTarget { receiver: class, .. } => {
-            let node = hierarchy.nodes.entry(class.0).or_default();
-            node.dependents.retain(|(other, _)| !other.is_invalid.load(Ordering::Acquire));
-            node.dependents.push((code, assumption));
-            node.concrete.iter().all(|class| allows(assumption, class))
+        // SAFETY: a class's id is its address.
+        Assumption::UniqueTarget { receiver, .. } => {
+            hierarchy.watch(unsafe { Class::from_address(receiver.0) }, code, assumption)
         }
         Assumption::CallSiteTarget { call_site, target } => {
             hierarchy.call_sites.entry(object_of(call_site).identity_hash()).or_default().push((code, call_site));
@@ -110,7 +166,7 @@ fn invalidate_stopped(world: &World, codes: &[&'static Optimized], why: std::fmt
     }
     for thread in world.threads() {
         thread.for_each_compiled_frame(|frame, kind| {
-            if matches!(kind, FrameKind::Optimized(code, _) if codes.contains(&code)) {
+            if matches!(kind, FrameKind::Optimized(code, _) if code.is_invalid.load(Ordering::Acquire)) {
                 frame.mark_for_deoptimization();
             }
         });
@@ -124,27 +180,20 @@ pub(crate) fn invalidate_users_of_replaced_methods(world: &World) {
 
 /// Threads that race to link a class each call this, and each returns only once no code contradicts the class.
 pub(crate) fn add_to_hierarchy(thread: &Thread, class: &'static Class) {
-    if !class.is_concrete() {
-        return;
-    }
-    let supertypes =
-        || class.ancestry().filter(|ancestor| ancestor.superclass().is_some()).chain(class.all_interfaces());
     let mut hierarchy = HIERARCHY.lock();
-    let is_new = hierarchy.nodes.get(&class.address()).is_none_or(|node| !node.concrete.contains(&class));
-    let mut is_watched = false;
-    for supertype in supertypes() {
-        let node = hierarchy.nodes.entry(supertype.address()).or_default();
-        node.concrete.extend(is_new.then_some(class));
-        is_watched |= !node.dependents.is_empty();
+    if !hierarchy.nodes.contains_key(&class.address()) {
+        hierarchy.add(class);
     }
+    let is_watched = hierarchy.node(class).is_watched;
     drop(hierarchy);
     let find_broken = || {
         let hierarchy = HIERARCHY.lock();
-        let dependents = supertypes().flat_map(|supertype| &hierarchy.nodes[&supertype.address()].dependents);
+        let supertypes = class.ancestry().chain(class.all_interfaces());
+        let dependents = supertypes.flat_map(|supertype| &hierarchy.nodes[&supertype.address()].dependents);
         let live = dependents.filter(|(code, _)| !code.is_invalid.load(Ordering::Acquire));
         live.filter(|(_, assumption)| !allows(*assumption, class)).map(|(code, _)| *code).collect()
     };
-    if is_watched {
+    if is_watched && class.is_concrete() {
         invalidate(thread, find_broken, format_args!("{class} was linked"));
     }
 }
@@ -168,7 +217,7 @@ pub(super) fn forget_unloaded() {
     let is_valid = |code: &Optimized| !code.is_invalid.load(Ordering::Acquire);
     let mut hierarchy = HIERARCHY.lock();
     hierarchy.nodes.retain(|address, node| {
-        node.concrete.retain(|class| !class.is_unloaded());
+        node.subtypes.retain(|class| !class.get().is_unloaded());
         node.dependents.retain(|(code, _)| is_valid(code));
         // SAFETY: a node goes before its class is freed.
         !unsafe { Class::from_address(*address) }.is_unloaded()

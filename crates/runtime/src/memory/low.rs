@@ -127,6 +127,10 @@ impl<T> LowSlice<T> {
         Self { start, length: elements.len() as u32, elements: PhantomData }
     }
 
+    pub fn address(self) -> usize {
+        self.start as usize
+    }
+
     #[inline]
     pub fn get(self) -> &'static [T] {
         // SAFETY: the constructors wrote every element.
