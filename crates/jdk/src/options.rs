@@ -64,6 +64,7 @@ pub fn vm_options(config: &Config) -> VmOptions {
             stress_deopt: flags.stress_deopt,
             stress_osr: flags.stress_osr,
             threshold_scaling: flags.threshold_scaling,
+            max_optimized_bytes: flags.max_optimized_bytes,
             reports: flags.reports,
             source_path: flags.source_path.clone(),
             print_times: flags.ci_time,

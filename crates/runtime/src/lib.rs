@@ -10,7 +10,7 @@
 //!    - `object`: [`Handle`]s, through which Rust holds objects, and allocation, strings and exceptions.
 //!    - `thread`: thread records, safepoints, monitors and parking.
 //!    - `code`: installed machine code, its frames, and calls from Rust into Java.
-//!    - `owner`, `gc`, `unloading`, [`monitoring`]: what records and code belong to, and collecting it.
+//!    - `owner`, `gc`, `unloading`, `room`, [`monitoring`]: what records and code belong to, and collecting it.
 //! 3. What only compiled code and the embedder call, in this order:
 //!    - `tiering`: counters, the optimizer's host and queue, deoptimization, and writing the cache.
 //!    - `crossing`: the stubs, and the Rust and C functions behind them.
@@ -36,6 +36,7 @@ mod natives;
 mod object;
 mod options;
 mod owner;
+mod room;
 mod start;
 mod thread;
 mod tiering;

@@ -21,7 +21,8 @@ impl Vm {
         arena::reserve().map_err(|error| format!("cannot reserve address space for classes: {error}"))?;
         let heap = Heap::new(options.heap).map_err(|error| error.to_string())?;
         HEAP_RESERVED.call_once(|| ());
-        code_space::reserve().map_err(|error| format!("cannot reserve memory for compiled code: {error}"))?;
+        code_space::reserve(options.compiler.max_optimized_bytes)
+            .map_err(|error| format!("cannot reserve memory for compiled code: {error}"))?;
         POISONS_FREED.store(options.stress_gc, Ordering::Relaxed);
         crossing::install_fault_handler();
         let machine = Self {

@@ -7,20 +7,15 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
 use dewar_heap::Collection;
-use dewar_heap::layout::{MORTAL_START, PINNED_START, STRONG_HANDLES_START};
 use parking_lot::Mutex;
 
 use crate::console::print_line;
-use crate::memory::address_map::ARENA;
 use crate::memory::{arena, code_space};
 use crate::monitoring::Cause;
-use crate::{Owner, Result, Thread, World, class, code, exceptions, gc, vm};
+use crate::{Owner, Thread, World, class, code, gc, vm};
 
 /// How much mortal metadata and retired code may be added before the first full collection, and between any two.
 const LEAST_BUDGET: usize = 24 << 20;
-/// No class is defined once less than one part in this many of a space is left. The rest is for running the classes
-/// that there are, and for the JDK's own.
-const RESERVE_SHARE: usize = 16;
 
 /// Since the last full collection.
 static GROWTH: AtomicUsize = AtomicUsize::new(0);
@@ -51,34 +46,6 @@ pub(crate) fn collect_if_due(thread: &Thread) {
     if GROWTH.load(Relaxed) > budget && !thread.is_quiet.get() && takes_turn() {
         gc::collect(thread, Collection::Full, Cause::Metadata);
     }
-}
-
-/// HotSpot's name for a space that a class of `length` bytes would leave nearly full.
-fn full_space(is_mortal: bool, length: usize) -> Option<&'static str> {
-    let is_short = |used: usize, size: usize| used > size - size / RESERVE_SHARE;
-    let heap = vm().heap.statistics();
-    let is_short_of_statics = match is_mortal {
-        true => is_short(heap.mortal_used, STRONG_HANDLES_START - MORTAL_START),
-        false => is_short(heap.pinned_used - heap.mortal_used, MORTAL_START - PINNED_START),
-    };
-    let (code_used, code_size) = code_space::baseline_usage();
-    let is_short_of_metadata = is_short_of_statics || is_short(arena::used_bytes() + length, ARENA.len());
-    is_short_of_metadata.then_some("Metaspace").or(is_short(code_used, code_size).then_some("CodeCache"))
-}
-
-/// Collects if that is due, and throws `OutOfMemoryError` if there is no room for a class of `length` bytes even then.
-pub(crate) fn make_room_for_class(thread: &Thread, is_mortal: bool, length: usize) -> Result<()> {
-    if is_mortal {
-        collect_if_due(thread);
-    }
-    if full_space(is_mortal, length).is_some() && !thread.is_quiet.get() {
-        gc::collect(thread, Collection::FullClearingSoft, Cause::Metadata);
-        if let Some(space) = full_space(is_mortal, length) {
-            thread.raise_out_of_memory_alarm(space);
-            return thread.throw(&exceptions::OUT_OF_MEMORY, space);
-        }
-    }
-    Ok(())
 }
 
 /// Follows each full collection, in its pause.

@@ -21,3 +21,20 @@ fn a_chain_of_classes_takes_memory_in_proportion_to_its_length() {
     command.args(["-XX:-BackgroundCompilation"]);
     run(&mut prepare(command, "DeepChain")).exits(0).prints(&["ok"]);
 }
+
+#[test]
+fn a_full_code_space_is_an_error_that_can_be_caught() {
+    let mut command = dewar();
+    command.args(["-XX:-BackgroundCompilation"]);
+    run(&mut prepare(command, "FullCodeSpace")).exits(0).prints(&["ok"]);
+}
+
+#[test]
+fn methods_stay_unoptimized_once_the_space_for_that_is_full() {
+    let mut command = dewar();
+    command.args(["-Xcomp", "-XX:ReservedCodeCacheSize=128k", "-XX:+PrintCompilation"]);
+    run(&mut prepare(command, "Switches"))
+        .exits(0)
+        .mentions("COMPILE SKIPPED: the code space is full")
+        .mentions("ok\n");
+}

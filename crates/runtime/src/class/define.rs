@@ -18,7 +18,7 @@ use crate::console::print_line;
 use crate::memory::low::{Low, LowSlice};
 use crate::{
     Class, Field, Handle, Loader, Method, Owner, Package, Result, Subject, Thread, Transformed, Verification, access,
-    classes, exceptions, java_methods, unloading, vm,
+    classes, exceptions, java_methods, room, vm,
 };
 
 java_methods! {
@@ -89,7 +89,7 @@ impl Loader {
     fn owner_for(&self, thread: &Thread, how: &Definition<'_>, length: usize) -> Result<Owner> {
         self.owner().keep_in_scope(thread);
         if how.is_hidden || !self.is_boot() {
-            unloading::make_room_for_class(thread, how.is_weak || !self.is_built_in(), length)?;
+            room::make_room_for_class(thread, how.is_weak || !self.is_built_in(), length)?;
         }
         Ok(if how.is_weak { Owner::new(thread) } else { self.owner() })
     }

@@ -2,7 +2,7 @@
 
 use super::{links, native, uninterruptible};
 use crate::tiering::counters;
-use crate::{Method, Record, Result, Thread, exceptions};
+use crate::{Method, Record, Result, Thread, exceptions, room};
 
 /// Where a method's entry cell leads until its first call. Returns the cell, or 0 with an exception.
 pub(super) extern "C" fn prepare_entry(thread: &Thread, method: u32) -> u32 {
@@ -18,6 +18,9 @@ fn prepare(thread: &Thread, method: &'static Method) -> Result<()> {
         let receiver = links::receiver_class(thread);
         receiver.select_or_throw(thread, method)?;
         return thread.throw(&exceptions::ABSTRACT_METHOD, format_args!("Missing implementation of '{method}'"));
+    }
+    if !room::has_room_for_method() && !method.holder().loader().is_privileged() {
+        links::keeping_arguments(thread, method.argument_kinds(), || room::make_room_for_method(thread))?;
     }
     if method.is_uninterruptible() {
         return links::keeping_arguments(thread, method.argument_kinds(), || uninterruptible::prepare(thread, method));

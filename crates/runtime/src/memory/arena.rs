@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 
 use super::POISONS_FREED;
 use super::address_map::{self, ARENA};
-use super::free_list::FreeList;
+use super::free_list::{FreeList, Need};
 use crate::fatal;
 
 /// What freed records are filled with under `-XX:+StressGC`. As an address or a reference, it leads to nothing.
@@ -94,4 +94,9 @@ pub(crate) fn trim(kept: usize) {
 pub(crate) fn used_bytes() -> usize {
     let free = FREE.lock().bytes();
     NEXT.load(Ordering::Relaxed) - ARENA.start() - free
+}
+
+#[inline]
+pub(crate) fn has_room(need: Need) -> bool {
+    need.is_met(ARENA.len(), ARENA.end() - NEXT.load(Ordering::Relaxed), &FREE)
 }

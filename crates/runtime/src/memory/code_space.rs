@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 
 use super::POISONS_FREED;
 use super::address_map::{self, Area, CODE};
-use super::free_list::FreeList;
+use super::free_list::{FreeList, Need};
 use crate::fatal;
 
 /// Pages are faulted in this many bytes at a time, which is much cheaper than one by one.
@@ -25,10 +25,11 @@ static WRITABLE: AtomicPtr<u8> = AtomicPtr::new(std::ptr::null_mut());
 pub(crate) static BASELINE: Region = Region::new(16);
 pub(crate) static OPTIMIZED: Region = Region::new(64);
 
-pub(crate) fn reserve() -> io::Result<()> {
+/// Optimized code gets its half of the area, or about `max_optimized_bytes` if that is less.
+pub(crate) fn reserve(max_optimized_bytes: usize) -> io::Result<()> {
     let middle = CODE.start().midpoint(CODE.end());
     BASELINE.place(CODE.start()..middle);
-    OPTIMIZED.place(middle..CODE.end());
+    OPTIMIZED.place(middle..middle + (max_optimized_bytes / BATCH * BATCH).clamp(BATCH, CODE.end() - middle));
     address_map::map_fixed(CODE.get(), libc::PROT_READ | libc::PROT_EXEC, libc::MAP_SHARED | libc::MAP_ANONYMOUS)?;
     // SAFETY: remapping no bytes of a shared mapping makes a second view of it, which is ours to protect.
     let writable = unsafe {
@@ -42,11 +43,6 @@ pub(crate) fn reserve() -> io::Result<()> {
 
 pub(crate) fn used_bytes() -> usize {
     BASELINE.used_bytes() + OPTIMIZED.used_bytes()
-}
-
-/// The bytes that baseline code takes, and the most that it may.
-pub(crate) fn baseline_usage() -> (usize, usize) {
-    (BASELINE.used_bytes(), BASELINE.range.len())
 }
 
 /// # Safety
@@ -155,6 +151,11 @@ impl Region {
     fn used_bytes(&self) -> usize {
         let free = self.free.lock().bytes();
         *self.next.lock() - self.range.start() - free
+    }
+
+    #[inline]
+    pub fn has_room(&self, need: Need) -> bool {
+        need.is_met(self.range.len(), self.range.end() - self.wanted.load(Ordering::Relaxed), &self.free)
     }
 
     /// A byte is left after code, so that a return address at its very end belongs to no other.

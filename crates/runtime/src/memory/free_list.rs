@@ -3,12 +3,36 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
+use parking_lot::Mutex;
+
 const PAGE: usize = 4 << 10;
 /// A shorter run of pages is not worth a system call.
 const FEWEST_SPARE_BYTES: usize = 64 << 10;
 
+/// What a space must have left for some work to begin.
+#[derive(Clone, Copy)]
+pub(crate) struct Need {
+    /// This many bytes together.
+    pub piece: usize,
+    /// And besides, one part in this many of the space.
+    pub reserve_share: usize,
+}
+
+impl Need {
+    /// By a space of `size` bytes that has the list `free`, and `untouched` bytes at its end.
+    #[inline]
+    pub(super) fn is_met(self, size: usize, untouched: usize, free: &Mutex<FreeList>) -> bool {
+        let total = self.piece + size / self.reserve_share;
+        untouched >= total || {
+            let free = free.lock();
+            let longest = free.by_length.last().map_or(0, |&(length, _)| length);
+            untouched + free.bytes >= total && untouched.max(longest) >= self.piece
+        }
+    }
+}
+
 /// Neighbours are merged, and a request takes the start of the smallest piece that fits.
-pub(crate) struct FreeList {
+pub(super) struct FreeList {
     /// Each piece's end, by its start.
     ends: BTreeMap<usize, usize>,
     /// Each piece's length and start.
@@ -79,6 +103,14 @@ mod tests {
         assert_eq!(list.bytes(), 72);
         assert_eq!([56, 24, 40, 8, 8].map(|size| list.take(size)), [None, Some(100), Some(0), Some(40), None]);
         assert_eq!(list.bytes(), 0);
+    }
+
+    #[test]
+    fn scattered_bytes_are_no_room_for_a_piece() {
+        let list = Mutex::new(FreeList::new());
+        [0..40, 50..90, 100..140].into_iter().for_each(|piece| list.lock().give(piece));
+        let is_met = |piece, reserve_share| Need { piece, reserve_share }.is_met(400, 10, &list);
+        assert_eq!([is_met(40, 8), is_met(41, 8), is_met(40, 4)], [true, false, false]);
     }
 
     #[test]

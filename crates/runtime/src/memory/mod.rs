@@ -11,5 +11,7 @@ pub(crate) mod low;
 
 use std::sync::atomic::AtomicBool;
 
+pub(crate) use free_list::Need;
+
 /// For `-XX:+StressGC`: freed memory is poisoned and never reused, so that a use of it fails loudly.
 pub(crate) static POISONS_FREED: AtomicBool = AtomicBool::new(false);

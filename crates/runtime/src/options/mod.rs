@@ -86,6 +86,8 @@ pub struct CompilerOptions {
     /// Optimize only running loops, and never a method from its start.
     pub stress_osr: bool,
     pub threshold_scaling: f32,
+    /// Once optimized code takes this much, methods stay on the baseline tier.
+    pub max_optimized_bytes: usize,
     /// Those that are on for all methods.
     pub reports: Reports,
     /// Where the optimizer's pages find Java sources.

@@ -18,7 +18,7 @@ use crate::code::frames::FrameKind;
 use crate::code::linkage::{IDLE_BUDGET, Linkage, Warm, scaled};
 use crate::code::optimized::Optimized;
 use crate::code::saved_profile;
-use crate::{Method, Thread, class, vm};
+use crate::{Method, Thread, class, room, vm};
 
 const TICK: i32 = 256 * CALL_WEIGHT;
 const TICKS_TO_OPTIMIZE: u32 = 4;
@@ -34,7 +34,7 @@ pub(crate) fn may_optimize(method: &Method) -> bool {
 impl Linkage {
     /// Resets the counter, which has run out. Says whether the method is now profiling.
     fn tick(&self, thread: &Thread) -> bool {
-        if !self.is_warm() && !may_optimize(self.method()) {
+        if (!self.is_warm() && !may_optimize(self.method())) || !room::has_room_for_method() {
             self.counter.store(IDLE_BUDGET, Relaxed);
             return false;
         }
@@ -115,6 +115,9 @@ fn code_for_loop(thread: &Thread, method: &'static Method, warm: &Warm, bci: u16
     let find = || warm.loops.lock().iter().find(|(header, _)| *header == bci).map(|(_, code)| *code);
     if let Some(known) = find() {
         return known;
+    }
+    if !room::has_room_for_method() {
+        return None;
     }
     let ticks = warm.loop_ticks.fetch_add(1, Relaxed);
     if saved_code::install(thread, method, Some(bci)) == Outcome::Installed {

@@ -19,7 +19,7 @@ use crate::code::optimized::{Optimized, SavedTables};
 use crate::code::profile::WARM;
 use crate::code::saved_profile::{self, Part, TICKS_TO_SAVE, is_enabled, key};
 use crate::code::{assumptions, report};
-use crate::{Global, Method, Thread};
+use crate::{Global, Method, Thread, room};
 
 /// Fewer methods than this without good code are not worth a write, unless one of them had to be compiled.
 const METHODS_TO_WRITE: usize = 8;
@@ -102,7 +102,7 @@ pub(crate) fn has_unsaved_hot_code() -> bool {
 
 fn compile_portable(thread: &Thread, linkage: &Linkage, osr_bci: Option<u16>, horizon: u32) -> Option<Vec<u8>> {
     let method = linkage.method();
-    thread.running(|| linkage.profiling());
+    thread.running(|| room::has_room_for_method().then(|| linkage.profiling()))?;
     let recorder = Recorder::new(Compilation::new(thread, method), method, horizon);
     let mut code = run_optimizer(&recorder, &Request { method: Recorder::ROOT, osr_bci }, &Default::default()).ok()?;
     let preamble = Preamble { is_provisional: recorder.is_provisional(), recipe: recorder.into_recipe(&mut code) };
