@@ -146,9 +146,13 @@ pub(crate) struct Stalls {
 }
 
 impl Stalls {
+    pub fn count_one(&self) {
+        self.count.update(|count| count + 1);
+    }
+
     #[inline]
     pub fn during(&self, body: impl FnOnce()) {
-        self.count.update(|count| count + 1);
+        self.count_one();
         self.since.set(TIMES_STALLS.load(Relaxed).then(Instant::now));
         body();
         self.time.set(self.read().1);

@@ -20,7 +20,7 @@ use smallvec::SmallVec;
 
 use crate::memory::low::{Low, LowSlice};
 use crate::memory::{arena, code_space};
-use crate::object::allocate::allocate_pinned;
+use crate::object::allocate::{Lifetime, allocate_pinned};
 use crate::{Class, Handle, Thread, classes, unloading};
 
 /// An owner takes memory in chunks that grow with what it has, so that a lone hidden class wastes little.
@@ -107,7 +107,11 @@ impl Holdings {
                     }
                     block
                 }
-                None => allocate_pinned(classes::OBJECT.get().array_class(), BLOCK_CELLS.end.max(count + 1), false),
+                None => allocate_pinned(
+                    classes::OBJECT.get().array_class(),
+                    BLOCK_CELLS.end.max(count + 1),
+                    Lifetime::Permanent,
+                ),
             };
             self.start_block(block);
         }
@@ -127,7 +131,11 @@ impl Holdings {
 pub(crate) fn new_mortal_cells(count: usize) -> ObjectRef {
     let size = (ARRAY_ELEMENTS_OFFSET + count * REFERENCE_SIZE).next_power_of_two();
     unloading::note_growth(size);
-    allocate_pinned(classes::OBJECT.get().array_class(), (size - ARRAY_ELEMENTS_OFFSET) / REFERENCE_SIZE, true)
+    allocate_pinned(
+        classes::OBJECT.get().array_class(),
+        (size - ARRAY_ELEMENTS_OFFSET) / REFERENCE_SIZE,
+        Lifetime::Mortal,
+    )
 }
 
 impl PartialEq for Owner {
@@ -261,7 +269,8 @@ impl Owner {
 
     /// An instance that never moves, and lasts as long as the owner.
     pub(crate) fn allocate_pinned(self, class: &Class) -> ObjectRef {
-        let object = allocate_pinned(class, 0, self != Self::PERMANENT);
+        let object =
+            allocate_pinned(class, 0, if self == Self::PERMANENT { Lifetime::Permanent } else { Lifetime::Mortal });
         self.mortal().map(|mortal| mortal.holdings.lock().cell(Some(mortal.keeper), object));
         object
     }

@@ -1,6 +1,6 @@
 //! The process's one virtual machine.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
 use dewar_cache::Key;
@@ -39,8 +39,15 @@ impl Vm {
         self.appended_boot_paths.write().push(Box::leak(Box::new(ClassPath::new([path]))));
     }
 
+    /// A class's bytes from `-Xbootclasspath/a`, or from what agents have appended to it, and the entry that has them.
+    pub fn find_on_boot_class_path(&'static self, name: &[u8]) -> Option<(Vec<u8>, &'static Path)> {
+        self.boot_class_path
+            .find(name)
+            .or_else(|| self.appended_boot_paths.read().iter().find_map(|path| path.find(name)))
+    }
+
     /// The bytes that classes' records and tables take, and that machine code takes.
-    pub fn metadata_and_code_bytes(&self) -> (usize, usize) {
+    pub(crate) fn metadata_and_code_bytes(&self) -> (usize, usize) {
         (arena::used_bytes(), code_space::used_bytes())
     }
 }

@@ -27,7 +27,7 @@ pub fn class(accessor: &Class, target: &Class) -> Result<(), Option<String>> {
     Err(Some(format!("class {accessor} (in {from}) cannot access class {target} (in {to}) because {problem}")))
 }
 
-pub fn check_class(thread: &Thread, accessor: &Class, target: &Class) -> Result<()> {
+pub(crate) fn check_class(thread: &Thread, accessor: &Class, target: &Class) -> Result<()> {
     class(accessor, target).or_else(|explanation| {
         let target = target.innermost();
         let plain =
@@ -82,17 +82,28 @@ pub(crate) enum Misuse {
     FinalOutsideInitializer,
 }
 
-pub(crate) fn check_field_use(method: &Method, field: &Field, is_static: bool, is_put: bool) -> Result<(), Misuse> {
-    let initializer: &[u8] = if is_static { b"<clinit>" } else { b"<init>" };
-    if field.is_static() != is_static {
-        Err(Misuse::WrongKind)
-    } else if !is_put || !field.flags().is_final() {
-        Ok(())
-    } else if field.holder() != method.holder() {
-        Err(Misuse::FinalOfOtherClass)
-    } else if method.file().major_version() >= 53 && method.name() != initializer {
-        Err(Misuse::FinalOutsideInitializer)
-    } else {
-        Ok(())
+/// What a field instruction does.
+#[derive(Clone, Copy)]
+pub(crate) struct FieldUse {
+    pub is_static: bool,
+    pub is_put: bool,
+}
+
+impl FieldUse {
+    /// In `method`.
+    pub fn check(self, method: &Method, field: &Field) -> Result<(), Misuse> {
+        let Self { is_static, is_put } = self;
+        let initializer: &[u8] = if is_static { b"<clinit>" } else { b"<init>" };
+        if field.is_static() != is_static {
+            Err(Misuse::WrongKind)
+        } else if !is_put || !field.flags().is_final() {
+            Ok(())
+        } else if field.holder() != method.holder() {
+            Err(Misuse::FinalOfOtherClass)
+        } else if method.file().major_version() >= 53 && method.name() != initializer {
+            Err(Misuse::FinalOutsideInitializer)
+        } else {
+            Ok(())
+        }
     }
 }

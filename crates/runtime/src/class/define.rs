@@ -11,14 +11,15 @@ use smallvec::SmallVec;
 
 use super::keys::{ClassEntry, ClassKeys, Origin};
 use super::layout::injected_fields;
+use super::member::hints_of;
 use super::module::package_name;
 use super::placement::Placement;
 use super::transform;
 use crate::console::print_line;
 use crate::memory::low::{Low, LowSlice};
 use crate::{
-    Class, Field, Handle, Loader, Method, Owner, Package, Result, Subject, Thread, Transformed, Verification, access,
-    classes, exceptions, java_methods, room, vm,
+    Class, Field, Handle, Loader, Method, MethodHints, Owner, Package, Result, Subject, Thread, Transformed,
+    Verification, access, classes, exceptions, java_methods, room, vm,
 };
 
 java_methods! {
@@ -222,7 +223,12 @@ impl Loader {
         let holder = unsafe { Low::from_address(address) };
         let is_privileged = how.is_privileged || self.is_privileged();
         let methods = owner.slice_from_fn(file.methods().len(), |index| {
-            let method = Method::new(holder, file, index, placement.method_slots[index], is_privileged, how.is_hidden);
+            let member = &file.methods()[index];
+            let mut hints = if how.is_hidden { MethodHints::HIDDEN } else { MethodHints::empty() };
+            if is_privileged && member.has_annotations() {
+                hints |= hints_of(file, member);
+            }
+            let method = Method::new(holder, file, index, placement.method_slots[index], hints);
             if transformed.is_some() { method.altered() } else { method }
         });
         let mut vtable = SmallVec::<[Low<Method>; 64]>::from_slice(superclass.map_or(&[], Class::vtable));

@@ -103,13 +103,15 @@ impl Loader {
         let define = |bytes, source: &str| {
             self.define(thread, bytes, Definition { name: Some(name), source, ..Definition::default() })
         };
-        let patches = vm().patched_modules.iter().filter(|(patched, _)| Some(&patched[..]) == module);
-        let mut paths = patches.map(|(_, path)| path).chain(module.is_none().then_some(&vm().boot_class_path));
-        if let Some((bytes, path)) = paths.find_map(|path| path.find(name)) {
-            return define(bytes.into(), &path.to_string_lossy()).map(Some);
-        }
-        let appended = || vm().appended_boot_paths.read().iter().find_map(|path| path.find(name));
-        if let Some((bytes, path)) = module.is_none().then(appended).flatten() {
+        let on_path = match module {
+            Some(module) => vm()
+                .patched_modules
+                .iter()
+                .filter(|(patched, _)| patched == module)
+                .find_map(|(_, path)| path.find(name)),
+            None => vm().find_on_boot_class_path(name),
+        };
+        if let Some((bytes, path)) = on_path {
             return define(bytes.into(), &path.to_string_lossy()).map(Some);
         }
         if let Some(bytes) = supplied::supplied_class(name) {

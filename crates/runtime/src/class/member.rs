@@ -53,7 +53,8 @@ identity_equality!(Method, Field);
 impl Record for Method {}
 impl Record for Field {}
 
-fn hints_of(file: &ClassFile<'_>, member: &Member) -> MethodHints {
+/// What the JDK's annotations say of a method. They count only in a privileged class.
+pub(super) fn hints_of(file: &ClassFile<'_>, member: &Member) -> MethodHints {
     let hint = |annotation: &[u8]| match annotation {
         b"Ljdk/internal/vm/annotation/ForceInline;" => MethodHints::FORCE_INLINE,
         b"Ljdk/internal/vm/annotation/DontInline;" => MethodHints::DONT_INLINE,
@@ -75,19 +76,14 @@ fn interface_selector(distinct: u32) -> u32 {
 }
 
 impl Method {
-    /// The JDK's annotations count only in a class that `is_privileged`.
     pub(super) fn new(
         holder: Low<Class>,
         file: &ClassFile<'_>,
         index: usize,
         vtable_slot: Option<u32>,
-        is_privileged: bool,
-        is_hidden: bool,
+        hints: MethodHints,
     ) -> Self {
         let member = &file.methods()[index];
-        let mut hints =
-            if is_privileged && member.has_annotations() { hints_of(file, member) } else { MethodHints::empty() };
-        hints.set(MethodHints::HIDDEN, is_hidden || hints.contains(MethodHints::HIDDEN));
         let (dispatch, selector) = match vtable_slot {
             Some(slot) => (stubs().dispatch_virtual, (size_of::<Class>() as u32) + 4 * slot),
             None if !file.flags().is_interface() || member.flags.is_private() => (stubs().dispatch_directly, 0),

@@ -17,8 +17,14 @@ java_fields! {
     PRIMITIVE: bool = classes::CLASS, "primitive";
 }
 
-/// The classes made before `java.base` has its `Module` object, and whether `Class` itself is loaded yet.
-static EARLY: Mutex<(Vec<&'static Class>, bool)> = Mutex::new((Vec::new(), false));
+/// The classes that were made before their module had its object.
+struct Early {
+    classes: Vec<&'static Class>,
+    /// Not until `Class` itself is loaded.
+    can_have_mirrors: bool,
+}
+
+static EARLY: Mutex<Early> = Mutex::new(Early { classes: Vec::new(), can_have_mirrors: false });
 
 /// Each class that has a mirror.
 static ALL: Mutex<Vec<&'static Class>> = Mutex::new(Vec::new());
@@ -29,16 +35,15 @@ pub(super) fn forget_unloaded() {
 
 pub(super) fn start() {
     let mut early = EARLY.lock();
-    early.1 = true;
-    early.0.iter().for_each(|class| class.allocate_mirror(None));
+    early.can_have_mirrors = true;
+    early.classes.iter().for_each(|class| class.allocate_mirror(None));
 }
 
 /// Gives the early classes' mirrors their modules.
 pub(super) fn set_early_modules() {
-    EARLY
-        .lock()
-        .0
-        .retain(|class| class.module().object().map(|module| CLASS_MODULE.set(class.mirror(), module)).is_none());
+    for class in EARLY.lock().classes.extract_if(.., |class| class.module().object().is_some()) {
+        CLASS_MODULE.set(class.mirror(), class.module().object());
+    }
 }
 
 impl Class {
@@ -83,9 +88,9 @@ impl Class {
         // The lock is held until the mirror exists, as another thread may be about to give it its module.
         let mut early = self.module().object().is_none().then(|| EARLY.lock());
         if let Some(early) = &mut early {
-            early.0.push(self);
+            early.classes.push(self);
         }
-        if early.as_ref().is_none_or(|early| early.1) {
+        if early.as_ref().is_none_or(|early| early.can_have_mirrors) {
             self.allocate_mirror(protection_domain);
         }
     }

@@ -248,11 +248,11 @@ impl Package {
 
 impl Class {
     /// For error messages: `java.lang.String is in module java.base of loader 'bootstrap'`.
-    pub fn whereabouts(&self) -> String {
+    pub(crate) fn whereabouts(&self) -> String {
         format!("{self} is in {} of loader {}", self.module(), self.loader())
     }
 
-    pub fn whereabouts_with(&self, other: &Self) -> String {
+    pub(crate) fn whereabouts_with(&self, other: &Self) -> String {
         if self.module() == other.module() {
             format!("{self} and {other} are in {} of loader {}", self.module(), self.loader())
         } else {

@@ -133,8 +133,8 @@ pub(crate) fn object_of(id: ObjectId) -> Handle {
 pub(crate) fn publish_if_valid(thread: &Thread, code: &'static Optimized) {
     let mut hierarchy = HIERARCHY.lock();
     let holds = |&assumption: &Assumption| match assumption {
-        // SAFETY: a class's id is its address.
         Assumption::UniqueTarget { receiver, .. } => {
+            // SAFETY: a class's id is its address.
             hierarchy.watch(unsafe { Class::from_address(receiver.0) }, code, assumption)
         }
         Assumption::CallSiteTarget { call_site, target } => {

@@ -11,7 +11,7 @@ use dewar_x64::Gpr;
 use parking_lot::Mutex;
 use smallvec::SmallVec;
 
-use crate::class::access::{Misuse, check_field_use};
+use crate::class::access::{FieldUse, Misuse};
 use crate::class::dynamic::LinkedCall;
 use crate::class::member::argument_kinds;
 use crate::code::frames::FrameKind;
@@ -69,7 +69,7 @@ fn resolve_field(thread: &Thread, method: &Method, link: Link) -> Result<&'stati
     let is_static = matches!(link.kind, LinkKind::GetStatic | LinkKind::PutStatic);
     let is_put = matches!(link.kind, LinkKind::PutField | LinkKind::PutStatic);
     let field = method.version().resolve_field(thread, link.index)?;
-    let Err(misuse) = check_field_use(method, field, is_static, is_put) else { return Ok(field) };
+    let Err(misuse) = (FieldUse { is_static, is_put }).check(method, field) else { return Ok(field) };
     let (kind, initializer) = if is_static { ("static", "<clinit>") } else { ("non-static", "<init>") };
     let origin = match misuse {
         Misuse::WrongKind => {

@@ -81,7 +81,8 @@ pub(crate) fn settle() -> io::Result<()> {
         Ok(()) => _ = unsafe { libc::munmap(all.start as *mut _, all.len()) },
         Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {
             let areas = [&ARENA, &CODE, &WINDOW];
-            let places = fit(areas.map(Area::len), &mappings()?).ok_or_else(|| {
+            let taken: Vec<_> = mappings()?.into_iter().map(|(addresses, _)| addresses).collect();
+            let places = fit(areas.map(Area::len), &taken).ok_or_else(|| {
                 io::Error::other(
                     "this process leaves too little room below 2 GB. Create the VM before the program has allocated \
                      so much, or link the program as position-independent",
@@ -102,13 +103,14 @@ pub(crate) fn settle() -> io::Result<()> {
     Ok(())
 }
 
-/// The process's, in order.
-fn mappings() -> io::Result<Vec<Range<usize>>> {
-    let addresses = |line: &str| {
+/// The process's mappings, in order, each with the path of its file if it has one.
+pub(crate) fn mappings() -> io::Result<Vec<(Range<usize>, Option<String>)>> {
+    let parse = |line: &str| {
         let (start, end) = line.split(' ').next()?.split_once('-')?;
-        Some(usize::from_str_radix(start, 16).ok()?..usize::from_str_radix(end, 16).ok()?)
+        let addresses = usize::from_str_radix(start, 16).ok()?..usize::from_str_radix(end, 16).ok()?;
+        Some((addresses, line.find('/').map(|path| line[path..].to_owned())))
     };
-    Ok(String::from_utf8_lossy(&fs::read("/proc/self/maps")?).lines().filter_map(addresses).collect())
+    Ok(String::from_utf8_lossy(&fs::read("/proc/self/maps")?).lines().filter_map(parse).collect())
 }
 
 /// Places areas of these sizes, largest first, between the mappings. If need be, all shrink alike, down to an eighth.

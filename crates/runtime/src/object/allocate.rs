@@ -7,7 +7,7 @@ use dewar_heap::ObjectRef;
 use dewar_host::abi::object::FIELDS;
 
 use crate::{
-    Class, Handle, Primitive, Record, Result, Thread, Thrown, classes, exceptions, fatal, gc, java_methods, vm,
+    Class, Handle, Primitive, Record, Result, Thread, Thrown, Value, classes, exceptions, fatal, gc, java_methods, vm,
 };
 
 const MAX_ARRAY_LENGTH: usize = i32::MAX as usize - 2;
@@ -43,10 +43,20 @@ unsafe fn write_header(object: ObjectRef, class: &Class, length: usize) -> Objec
     object
 }
 
-/// An object that never moves. Unless it `is_mortal`, it is never freed. Does not collect.
-pub(crate) fn allocate_pinned(class: &Class, length: usize, is_mortal: bool) -> ObjectRef {
+/// Whether a full collection frees a pinned object that it cannot reach.
+#[derive(Clone, Copy)]
+pub(crate) enum Lifetime {
+    Permanent,
+    Mortal,
+}
+
+/// An object that never moves. Does not collect.
+pub(crate) fn allocate_pinned(class: &Class, length: usize, lifetime: Lifetime) -> ObjectRef {
     let (heap, size) = (&vm().heap, size_of_object(class, length));
-    let object = if is_mortal { heap.allocate_mortal(size) } else { heap.allocate_pinned(size) };
+    let object = match lifetime {
+        Lifetime::Permanent => heap.allocate_pinned(size),
+        Lifetime::Mortal => heap.allocate_mortal(size),
+    };
     // SAFETY: it was allocated with the right size.
     unsafe { write_header(object.unwrap_or_else(|| fatal("out of space for classes' static data")), class, length) }
 }
@@ -209,7 +219,7 @@ impl Thread {
     }
 
     /// Boxes a value as `valueOf` does. A reference is returned as it is, and `void` as null.
-    pub fn box_value(&self, kind: Kind, value: crate::Value) -> Result<Option<Handle>> {
+    pub fn box_value(&self, kind: Kind, value: Value) -> Result<Option<Handle>> {
         if matches!(kind, Kind::Reference | Kind::Void) {
             return Ok(value.object().filter(|_| kind == Kind::Reference));
         }
@@ -220,7 +230,7 @@ impl Thread {
     }
 
     /// The primitive in a box; `None` for any other object.
-    pub fn unbox(&self, object: Handle) -> Option<(Kind, crate::Value)> {
+    pub fn unbox(&self, object: Handle) -> Option<(Kind, Value)> {
         let kind = object.class().wrapped_kind()?;
         Some((kind, object.class().field_named(b"value")?.get(self, Some(object))))
     }

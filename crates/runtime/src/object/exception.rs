@@ -27,7 +27,7 @@ impl Thread {
     }
 
     #[cold]
-    pub fn throw_with_cause<T>(&self, class: &JavaClass, message: impl Display, cause: Handle) -> Result<T> {
+    pub(crate) fn throw_with_cause<T>(&self, class: &JavaClass, message: impl Display, cause: Handle) -> Result<T> {
         let exception = self.new_exception(class.get(), Some(&message.to_string()))?;
         THROWABLE_CAUSE.set(exception, cause);
         self.throw_object(exception)
@@ -48,7 +48,7 @@ impl Thread {
     }
 
     /// Uses the constructor that takes a `String`, or the one that takes nothing.
-    pub fn new_exception(&self, class: &'static Class, message: Option<&str>) -> Result<Handle> {
+    pub(crate) fn new_exception(&self, class: &'static Class, message: Option<&str>) -> Result<Handle> {
         if self.is_quiet.get() {
             return Err(Thrown);
         } else if !self.is_bound() && !self.is_compiler() {

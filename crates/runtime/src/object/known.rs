@@ -166,7 +166,6 @@ pub mod classes {
         pub SERIALIZABLE = "java/io/Serializable";
         pub CLASS_LOADER = "java/lang/ClassLoader";
         pub MODULE = "java/lang/Module";
-        pub RECORD = "java/lang/Record";
         pub THREAD = "java/lang/Thread";
         pub THREAD_FIELD_HOLDER = "java/lang/Thread$FieldHolder";
         pub THROWABLE = "java/lang/Throwable";
@@ -201,7 +200,6 @@ pub mod exceptions {
         pub ILLEGAL_MONITOR_STATE = "java/lang/IllegalMonitorStateException";
         pub ILLEGAL_STATE = "java/lang/IllegalStateException";
         pub INCOMPATIBLE_CLASS_CHANGE = "java/lang/IncompatibleClassChangeError";
-        pub INDEX_OUT_OF_BOUNDS = "java/lang/IndexOutOfBoundsException";
         pub INITIALIZER = "java/lang/ExceptionInInitializerError";
         pub INSTANTIATION_ERROR = "java/lang/InstantiationError";
         pub INSTANTIATION_EXCEPTION = "java/lang/InstantiationException";

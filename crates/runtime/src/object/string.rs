@@ -44,7 +44,6 @@ fn widen(hash: u32) -> u64 {
 fn find(table: &HashTable<(u32, Weak)>, hash: u32, wanted: (i8, &[u8])) -> Option<ObjectRef> {
     let matches = |entry: &(u32, Weak)| {
         // SAFETY: an entry that is not null is a live string.
-
         entry.0 == hash && entry.1.raw().non_null().is_some_and(|string| unsafe { contents(string) } == wanted)
     };
     table.find(widen(hash), matches).map(|entry| entry.1.raw())
@@ -153,7 +152,7 @@ impl Handle {
 
     /// # Panics
     /// If `range` is outside the string.
-    pub fn utf16_range(self, range: std::ops::Range<usize>) -> Vec<u16> {
+    pub(crate) fn utf16_range(self, range: std::ops::Range<usize>) -> Vec<u16> {
         let mut units = vec![0; range.len()];
         self.read_utf16(range, |index, unit| units[index] = unit);
         units

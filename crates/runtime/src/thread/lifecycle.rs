@@ -10,7 +10,8 @@ use parking_lot::{Condvar, Mutex};
 use super::handles::HandleStack;
 use super::record::CURRENT;
 use crate::console::warn;
-use crate::fields::{THREAD_DAEMON, THREAD_EETOP, THREAD_HOLDER};
+use crate::fields::{THREAD_DAEMON, THREAD_EETOP, THREAD_HOLDER, THREAD_NAME};
+use crate::monitoring::THREADS;
 use crate::{Handle, Result, Thread, ThreadStatus, classes, exceptions, fatal, java_methods, vm};
 
 /// Kept below the stack limit for Rust, native code and deoptimization.
@@ -141,7 +142,7 @@ impl Thread {
         static BOUND: AtomicU32 = AtomicU32::new(1);
         self.hash_state.set(BOUND.fetch_add(1, Relaxed).wrapping_mul(0x9e37_79b9) | 1);
         self.carrier_thread.set(object.raw());
-        crate::monitoring::THREADS.note_start();
+        THREADS.note_start();
         self.start_figures();
         self.set_current_thread(Some(object));
         THREAD_EETOP.set(object, ptr::from_ref(self) as i64);
@@ -184,7 +185,7 @@ impl Thread {
         builder(java_bytes).spawn(run).map(drop).or_else(|_| {
             THREAD_EETOP.set(object, 0);
             ThreadStatus::New.publish(self, object);
-            crate::monitoring::THREADS.note_end();
+            THREADS.note_end();
             child.unregister();
             self.throw_no_thread()
         })
@@ -207,8 +208,7 @@ impl Thread {
         if let Some(exception) = self.take_exception() {
             let _ = DISPATCH_UNCAUGHT.call(self, &[object.into(), exception.into()]);
             if let Some(second) = self.take_exception() {
-                let name =
-                    crate::fields::THREAD_NAME.get(self, object).map(Handle::to_string_lossy).unwrap_or_default();
+                let name = THREAD_NAME.get(self, object).map(Handle::to_string_lossy).unwrap_or_default();
                 warn(format_args!(
                     "\nException: {} thrown from the UncaughtExceptionHandler in thread \"{name}\"",
                     second.class()
@@ -218,7 +218,7 @@ impl Thread {
         let _ = EXIT.call(self, &[object.into()]);
         self.take_exception();
         self.lock(object);
-        crate::monitoring::THREADS.note_end();
+        THREADS.note_end();
         ThreadStatus::Terminated.publish(self, object);
         THREAD_EETOP.set(object, 0);
         let _ = self.notify(object, true);

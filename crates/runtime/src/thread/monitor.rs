@@ -229,6 +229,9 @@ impl Thread {
         let was_notified = is_successor || Queues::of(object).remove(Queue::Notification, ticket).is_none();
         if was_notified && !is_successor {
             self.wait_for_turn();
+        } else if was_notified {
+            // It was blocked from its notification until its turn.
+            self.figures.blocked.count_one();
         }
         self.awaited_monitor.take();
 

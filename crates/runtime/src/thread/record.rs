@@ -15,7 +15,8 @@ use crate::code::anchor::{Anchor, Transfer};
 use crate::code::continuation::Survey;
 use crate::code::mount::Mount;
 use crate::code::stubs::{ENTRY_POINT_COUNT, stubs};
-use crate::{Handle, vm};
+use crate::monitoring::ThreadFigures;
+use crate::{Handle, Loader, Result, vm};
 
 /// Rounds to nearest, keeps subnormal numbers and masks all exceptions. The flag for an inexact result is already set,
 /// as a load that changes the register is slow.
@@ -77,9 +78,9 @@ pub struct Thread {
     /// A monitor's release has taken it off the queue.
     pub(super) is_successor: AtomicBool,
     pub(super) hash_state: Cell<u32>,
-    pub(crate) figures: crate::monitoring::ThreadFigures,
+    pub(crate) figures: ThreadFigures,
     /// The classes whose supertypes it is loading: each one's loader and name.
-    pub(crate) defining: RefCell<Vec<(&'static crate::Loader, &'static [u8])>>,
+    pub(crate) defining: RefCell<Vec<(&'static Loader, &'static [u8])>>,
 }
 
 const _: () = {
@@ -225,7 +226,7 @@ impl Thread {
     /// For running Java code on behalf of C, which may have left an exception pending. That one is pending again
     /// afterwards, unless `body` throws.
     #[inline]
-    pub fn with_exception_aside<R>(&self, body: impl FnOnce() -> crate::Result<R>) -> crate::Result<R> {
+    pub fn with_exception_aside<R>(&self, body: impl FnOnce() -> Result<R>) -> Result<R> {
         let pending = self.has_exception().then(|| self.take_exception()).flatten();
         body().inspect(|_| _ = pending.inspect(|exception| self.set_exception(exception.raw())))
     }

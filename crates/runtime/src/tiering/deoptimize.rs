@@ -3,7 +3,7 @@
 
 use std::sync::atomic::{AtomicU32, Ordering};
 
-use dewar_classfile::Kind;
+use dewar_classfile::{Instruction, InvokeKind, Kind, MethodDescriptor, decode};
 use dewar_heap::{ObjectRef, Slot};
 use dewar_host::baseline::{FrameLayout, METADATA};
 use dewar_host::{
@@ -19,7 +19,7 @@ use crate::code::optimized::Optimized;
 use crate::code::stubs::stubs;
 use crate::code::{publish, report};
 use crate::memory::low;
-use crate::{Class, Handle, MethodHints, Record, Result, Thread, Value, World, vm};
+use crate::{Class, Handle, Method, MethodHints, Record, Result, Thread, Value, World, vm};
 
 /// Under `-XX:+StressDeopt`, now and then sends this thread's optimized frames back to the baseline tier.
 #[inline]
@@ -236,8 +236,7 @@ pub(crate) fn to_baseline(
 }
 
 /// What the invoke at `bci` has just returned.
-fn call_result(thread: &Thread, method: &crate::Method, bci: u16) -> (Kind, Value) {
-    use dewar_classfile::{Instruction, InvokeKind, MethodDescriptor, decode};
+fn call_result(thread: &Thread, method: &Method, bci: u16) -> (Kind, Value) {
     let descriptor = match method.code().and_then(|code| decode(code.bytecode, bci.into()).ok()) {
         Some((Instruction::Invoke { kind: InvokeKind::Dynamic, index }, _)) => {
             method.file().dynamic_ref(index).descriptor

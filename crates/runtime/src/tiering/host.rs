@@ -14,7 +14,7 @@ use dewar_host::{
 };
 use dewar_x64::CpuFeatures;
 
-use crate::class::access::check_field_use;
+use crate::class::access::FieldUse;
 use crate::class::by_identity;
 use crate::code::assumptions::{self, object_of};
 use crate::code::directives::has_directive;
@@ -68,13 +68,13 @@ pub(super) fn instruction(method: &Method, bci: u16) -> Option<Instruction<'stat
     decode(method.code()?.bytecode, bci.into()).ok().map(|(instruction, _)| instruction)
 }
 
-/// A field instruction's constant, and whether it is static and whether it stores.
-pub(super) fn field_use(method: &Method, bci: u16) -> Option<(u16, bool, bool)> {
+/// A field instruction's constant, and what it does.
+pub(super) fn field_use(method: &Method, bci: u16) -> Option<(u16, FieldUse)> {
     match instruction(method, bci)? {
-        Instruction::GetField(index) => Some((index, false, false)),
-        Instruction::PutField(index) => Some((index, false, true)),
-        Instruction::GetStatic(index) => Some((index, true, false)),
-        Instruction::PutStatic(index) => Some((index, true, true)),
+        Instruction::GetField(index) => Some((index, FieldUse { is_static: false, is_put: false })),
+        Instruction::PutField(index) => Some((index, FieldUse { is_static: false, is_put: true })),
+        Instruction::GetStatic(index) => Some((index, FieldUse { is_static: true, is_put: false })),
+        Instruction::PutStatic(index) => Some((index, FieldUse { is_static: true, is_put: true })),
         _ => None,
     }
 }
@@ -188,7 +188,6 @@ impl<'a> Compilation<'a> {
     pub fn constant(&self, holder: &Class, index: u16) -> Option<Constant> {
         self.running(|_| {
             // SAFETY: a constant's cell holds a value of its kind.
-
             Some(unsafe { self.constant_at(holder.constant_kind(index), holder.resolved_cell(index)? as usize) })
         })
     }
@@ -357,10 +356,10 @@ impl Host for Compilation<'_> {
     }
 
     fn resolved_field(&self, id: MethodId, bci: u16) -> Option<FieldId> {
-        let (index, is_static, is_put) = field_use(method(id), bci)?;
+        let (index, usage) = field_use(method(id), bci)?;
         self.catch_up(method(id), index);
         let field = method(id).version().resolved_field(index)?;
-        check_field_use(method(id), field, is_static, is_put).ok().map(|()| field_id(field))
+        usage.check(method(id), field).ok().map(|()| field_id(field))
     }
 
     fn resolved_callee(&self, id: MethodId, bci: u16) -> Option<Callee> {

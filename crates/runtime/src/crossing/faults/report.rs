@@ -9,7 +9,7 @@ use std::fmt::{self, Write};
 use std::ops::ControlFlow;
 use std::panic::{self, PanicHookInfo};
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::{fs, mem, ptr, slice};
+use std::{mem, ptr, slice};
 
 use libc::{REG_RIP, REG_RSP};
 
@@ -19,7 +19,7 @@ use crate::code::anchor::Anchor;
 use crate::code::optimized::Optimized;
 use crate::code::stubs;
 use crate::failure::CATCHES_PANICS;
-use crate::memory::code_space;
+use crate::memory::{address_map, code_space};
 use crate::{ABORT_HOOK, Thread, vm};
 
 const MAX_FRAMES: usize = 64;
@@ -149,11 +149,7 @@ fn name_code(pc: usize) -> fmt::Result {
 }
 
 fn file_mapped_at(address: usize) -> Option<String> {
-    String::from_utf8_lossy(&fs::read("/proc/self/maps").ok()?).lines().find_map(|line| {
-        let (start, end) = line.split(' ').next()?.split_once('-')?;
-        let addresses = usize::from_str_radix(start, 16).ok()?..usize::from_str_radix(end, 16).ok()?;
-        addresses.contains(&address).then_some(line[line.find('/')?..].to_owned())
-    })
+    address_map::mappings().ok()?.into_iter().find(|(addresses, _)| addresses.contains(&address))?.1
 }
 
 fn registers(crash: &Crash<'_>) -> fmt::Result {
