@@ -1,6 +1,7 @@
 //! Threads: their records, safepoints, monitors and parking.
 //!
-//! A `record` holds `handles`, a `signal_stack` and the signals of `park`. The other modules add operations to it.
+//! A `record` holds `handles`, a `signal_stack` and each `signal` that its thread waits for. The other modules
+//! add operations to it.
 
 mod handles;
 mod holds;
@@ -11,6 +12,7 @@ mod park;
 mod queues;
 mod record;
 mod safepoint;
+mod signal;
 mod signal_stack;
 mod virtual_threads;
 

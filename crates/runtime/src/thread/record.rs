@@ -9,7 +9,7 @@ use dewar_heap::{ObjectRef, Root, Slot, Tlab};
 use dewar_host::abi::thread as layout;
 
 use super::handles::HandleStack;
-use super::park::{Pace, Signal};
+use super::signal::{Pace, Signal};
 use super::signal_stack::SignalStack;
 use crate::code::anchor::{Anchor, Transfer};
 use crate::code::continuation::Survey;

@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 
-use super::park::Signal;
+use super::signal::Signal;
 use crate::fields::THREAD_INTERRUPTED;
 use crate::{Global, Handle, Thread, java_classes, java_fields};
 
