@@ -208,7 +208,7 @@ public class Vectors {
             return total;
         },
         (into, from, start, end, shift, total) -> {
-            for (int i = start; i < end; i++) total += into.bytes[SIZE - 1 - i] ^= from.chars[SIZE - 1 - i + shift];
+            for (int i = start; i < end; i++) total += into.bytes[SIZE - 1 - i] ^= (byte) from.chars[SIZE - 1 - i + shift];
             return total;
         },
         (into, from, start, end, shift, total) -> {
