@@ -118,6 +118,8 @@ fn releases_modules_and_faulty_classes_are_treated_alike() {
     let path = format!("{}:second.jar", classes().display());
     let appended = ["-Xbootclasspath/a:first.jar", "-cp", &path, "ClassPathReport", "p.D", "p.E", "p.B"];
     place.agrees_with_hotspot(2, &appended).mentions("p.B: first.jar p/B, by boot");
+    let several = ["-Xbootclasspath/a:base.jar:first.jar:second.jar", "-cp", &path, "ClassPathReport", "p.A", "q.A"];
+    place.agrees_with_hotspot(1, &several).mentions("version 1").mentions("version 2");
 }
 
 #[test]

@@ -3,10 +3,9 @@
 use std::os::unix::ffi::OsStrExt;
 use std::sync::OnceLock;
 
-use dewar_runtime::{Handle, Module, Package, Result, Thread, classes, exceptions, java_fields, vm};
+use dewar_runtime::{Handle, Module, Package, Record, Result, Thread, classes, exceptions, java_fields, vm};
 use parking_lot::Mutex;
 
-use crate::config;
 use crate::objects::{elements, platform_string};
 use crate::table::{NativeClass, natives};
 
@@ -103,13 +102,19 @@ fn export_to_unnamed(thread: &Thread, module: Handle, name: Handle) -> Result<()
     with_package(thread, module, name, |package| package.export_to(None))
 }
 
-/// Where the boot loader found the package's classes; `None` if it has none, or they were generated. A package outside
-/// the modules is put down to the first `-Xbootclasspath/a` entry.
+/// Where the boot loader found the package's classes; `None` if it has none, or they were generated.
 fn location(package: &Package) -> Option<Vec<u8>> {
     let module = (package.has_classes() && !package.name().is_empty()).then(|| package.module())?;
     match module.name() {
         Some(_) => BOOT_LOCATIONS.lock().iter().find(|entry| entry.0 == module).map(|entry| entry.1.clone()),
-        None => config().boot_class_path_append.first().map(|path| path.as_os_str().as_bytes().to_vec()),
+        None => {
+            let mut classes = vm().boot_loader.classes();
+            classes.retain(|class| class.package() == package);
+            // Records are placed in order, so a package that is split gets the place of its first class.
+            classes.sort_unstable_by_key(|class| class.address());
+            let (_, path) = classes.iter().find_map(|class| vm().find_on_boot_class_path(class.name()))?;
+            Some(path.as_os_str().as_bytes().to_vec())
+        }
     }
 }
 
