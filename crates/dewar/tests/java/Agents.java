@@ -372,14 +372,15 @@ public class Agents {
 
         // The JDK's classes can call only those of the boot loader.
         Path jar = Files.createTempFile("böot path", ".jar");
-        ClassDesc notes = ClassDesc.of("BootNotes");
+        ClassDesc notes = ClassDesc.of("boot.Notes");
         try (var output = new JarOutputStream(Files.newOutputStream(jar))) {
-            output.putNextEntry(new JarEntry("BootNotes.class"));
+            output.putNextEntry(new JarEntry("boot/Notes.class"));
             int flags = ClassFile.ACC_PUBLIC | ClassFile.ACC_STATIC;
             output.write(ClassFile.of().build(notes, type -> type.withField("last", CD_String, flags)));
         }
         instrumentation.appendToBootstrapClassLoaderSearch(new JarFile(jar.toFile()));
-        var last = Class.forName("BootNotes", true, null).getField("last");
+        var last = Class.forName("boot.Notes", true, null).getField("last");
+        Check.equal("boot", last.getDeclaringClass().getPackage().getName());
         Files.delete(jar);
         redefine(URLClassLoader.class, withPrologue(bytesOf(URLClassLoader.class), "findClass",
                 "(Ljava/lang/String;)Ljava/lang/Class;", code -> code.aload(1).putstatic(notes, "last", CD_String)));
@@ -395,6 +396,8 @@ public class Agents {
 
     static class Wrapped {
         static native int twice(int value);
+
+        static native void registerNegationAsTwice();
     }
 
     static void wrappedNativeMethods() {
@@ -411,6 +414,8 @@ public class Agents {
         instrumentation.setNativeMethodPrefix(add("Agents$Wrapped", false, bytes -> edit(bytes, wrap)), "$$inner_");
         System.loadLibrary("natives");
         Check.equal(-42, Wrapped.twice(21));
+        Wrapped.registerNegationAsTwice();
+        Check.equal(21, Wrapped.twice(21));
     }
 
     @Retention(RetentionPolicy.RUNTIME)

@@ -211,3 +211,8 @@ JNIEXPORT jint JNICALL Java_FloatUnits_takeFlags(JNIEnv *env, jclass class) {
 JNIEXPORT jint JNICALL Java_Agents_00024Wrapped_twice(JNIEnv *env, jclass type, jint value) {
     return 2 * value;
 }
+
+JNIEXPORT void JNICALL Java_Agents_00024Wrapped_registerNegationAsTwice(JNIEnv *env, jclass type) {
+    JNINativeMethod method = {"twice", "(I)I", (void *)negate};
+    (*env)->RegisterNatives(env, type, &method, 1);
+}

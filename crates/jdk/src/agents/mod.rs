@@ -1,4 +1,4 @@
-//! Java agents: the natives of `java.lang.instrument`, in place of the JDK's `libinstrument` and the JVMTI that it needs.
+//! Java agents: the natives of `java.lang.instrument`, in place of the JDK's `libinstrument`, which needs JVMTI.
 //!
 //! - `starting`: from an agent's jar to its `premain` or `agentmain`.
 //! - `transforming`: showing bytes to the agents' transformers.
@@ -161,4 +161,10 @@ pub fn name_of_wrapper(native: &'static Method) -> Option<&'static [u8]> {
     let name = prefixes.iter().rev().fold(native.name(), |name, prefix| name.strip_prefix(&prefix[..]).unwrap_or(name));
     let wrapper = resolve::find_method(native.holder(), name, native.descriptor().0)?;
     (!wrapper.flags().is_native()).then_some(name)
+}
+
+/// The native method that agents have renamed, in order to put `wrapper` in its place.
+pub fn wrapped_native(wrapper: &Method) -> Option<&'static Method> {
+    let is_alike = |method: &&Method| method.flags().is_native() && method.descriptor().0 == wrapper.descriptor().0;
+    wrapper.holder().methods().iter().filter(is_alike).find(|native| name_of_wrapper(native) == Some(wrapper.name()))
 }

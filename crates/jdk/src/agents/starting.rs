@@ -34,6 +34,25 @@ java_methods! {
     CALL_AGENTMAIN = INSTRUMENTATION, "loadClassAndCallAgentmain", "(Ljava/lang/String;Ljava/lang/String;)V";
 }
 
+/// How an agent came to be started.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Occasion {
+    CommandLine,
+    ExecutableJar,
+    Attached,
+}
+
+impl Occasion {
+    /// The manifest attribute that names the agent's class.
+    fn attribute(self) -> &'static str {
+        match self {
+            Self::CommandLine => "Premain-Class",
+            Self::ExecutableJar => "Launcher-Agent-Class",
+            Self::Attached => "Agent-Class",
+        }
+    }
+}
+
 /// An agent whose classes can be found, and which has its `Instrumentation`.
 pub struct Prepared {
     instrumentation: Handle,
@@ -61,7 +80,7 @@ pub fn start_before_main(thread: &Thread, agents: &[Vec<u8>]) {
         ))
     };
     let prepare =
-        |agent| prepare(thread, split_options(agent), "Premain-Class", false).unwrap_or_else(|_| give_up(agent));
+        |agent| prepare(thread, split_options(agent), Occasion::CommandLine).unwrap_or_else(|_| give_up(agent));
     let prepared: Vec<_> = agents.iter().map(|agent| (agent, prepare(agent))).collect();
     for (agent, prepared) in prepared {
         prepared.call(thread, &CALL_PREMAIN).unwrap_or_else(|_| give_up(agent));
@@ -81,22 +100,22 @@ pub fn load_module(thread: &Thread, name: &str) -> Result<()> {
 
 pub fn prepare_in_running_vm(thread: &Thread, agent: &[u8]) -> Result<Prepared> {
     load_module(thread, "java.instrument")?;
-    let (jar, options) = split_options(agent);
-    let is_known = AGENTS.read().iter().any(|agent| agent.jar == jar);
-    prepare(thread, (jar, options), "Agent-Class", config().flags.enable_dynamic_agent_loading.is_none() && !is_known)
+    prepare(thread, split_options(agent), Occasion::Attached)
 }
 
 /// `InstrumentationImpl.loadAgent0`
 pub fn start_for_executable_jar(thread: &Thread, jar: Handle) -> Result<()> {
     let jar = jar.to_string_lossy();
-    prepare(thread, (jar.as_bytes(), Some(b"")), "Launcher-Agent-Class", false)?.call_agentmain(thread)
+    prepare(thread, (jar.as_bytes(), Some(b"")), Occasion::ExecutableJar)?.call_agentmain(thread)
 }
 
 fn split_options(agent: &[u8]) -> (&[u8], Option<&[u8]>) {
     memchr::memchr(b'=', agent).map_or((agent, None), |end| (&agent[..end], Some(&agent[end + 1..])))
 }
 
-fn prepare(thread: &Thread, (jar, options): (&[u8], Option<&[u8]>), entry: &str, warns: bool) -> Result<Prepared> {
+fn prepare(thread: &Thread, (jar, options): (&[u8], Option<&[u8]>), occasion: Occasion) -> Result<Prepared> {
+    let is_unannounced = occasion == Occasion::Attached && config().flags.enable_dynamic_agent_loading.is_none();
+    let warns = is_unannounced && AGENTS.read().iter().all(|agent| agent.jar != jar);
     let (jar_name, jar_path) = (platform_string(thread, jar)?, Path::new(OsStr::from_bytes(jar)));
     let attributes = read_attributes(thread, jar_name)?;
     let attribute = |name: &str| -> Result<Option<String>> {
@@ -105,6 +124,7 @@ fn prepare(thread: &Thread, (jar, options): (&[u8], Option<&[u8]>), entry: &str,
         Ok(value.object().map(|value| value.to_string_lossy().trim().to_owned()))
     };
     let can = |name| attribute(name).map(|value| value.is_some_and(|value| value.eq_ignore_ascii_case("true")));
+    let entry = occasion.attribute();
     let Some(class_name) = attribute(entry)? else {
         let problem = format_args!("Failed to find {entry} manifest attribute in {}", jar_path.display());
         return thread.throw(&exceptions::ILLEGAL_ARGUMENT, problem);

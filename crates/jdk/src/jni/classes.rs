@@ -10,6 +10,7 @@ use dewar_runtime::{
 };
 use jni_sys::{JNI_ERR, JNI_OK, JNINativeMethod};
 
+use crate::agents;
 use crate::c_entry::{Env, FromC, Unused, c_functions, export};
 use crate::jvm::reflect;
 use crate::objects::SYSTEM_LOADER;
@@ -187,6 +188,7 @@ pub unsafe extern "C" fn register_natives(env: Env, class: usize, entries: *cons
 fn native_method(thread: &Thread, class: &'static Class, name: &[u8], descriptor: &[u8]) -> Result<&'static Method> {
     let problem = match resolve::find_method(class, name, descriptor) {
         Some(method) if method.flags().is_native() => return Ok(method),
+        Some(wrapper) if let Some(native) = agents::wrapped_native(wrapper) => return Ok(native),
         Some(_) => "is not declared as native",
         None => "name or signature does not match",
     };

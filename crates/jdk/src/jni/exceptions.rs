@@ -1,7 +1,9 @@
 //! JNI's functions on exceptions.
 
 use std::ffi::{CStr, c_char};
+use std::io::{Write, stderr, stdout};
 
+use dewar_runtime::fields::THREAD_NAME;
 use dewar_runtime::{Class, Handle, Thrown, exceptions};
 use jni_sys::JNI_OK;
 
@@ -41,11 +43,12 @@ c_functions! {
 
     pub fn exception_describe(thread) {
         let exception = thread.take_exception().ok_or(Thrown)?;
-        let name = thread.java_thread().and_then(|object| dewar_runtime::fields::THREAD_NAME.get(thread, object));
-        eprint!("Exception in thread \"{}\" ", name.map(Handle::to_string_lossy).unwrap_or_default());
+        let name = thread.java_thread().and_then(|object| THREAD_NAME.get(thread, object));
+        let name = name.map(Handle::to_string_lossy).unwrap_or_default();
+        let _ = write!(stderr(), "Exception in thread \"{name}\" ");
         if PRINT_STACK_TRACE.call(thread, &[exception.into()]).is_err() {
             thread.take_exception();
-            eprintln!(". Uncaught exception of type {}.", exception.class());
+            let _ = writeln!(stderr(), ". Uncaught exception of type {}.", exception.class());
         }
         Ok(())
     }
@@ -53,7 +56,8 @@ c_functions! {
 
 pub unsafe extern "C" fn fatal_error(_: Env, message: *const c_char) -> ! {
     // SAFETY: C passes a string.
-    println!("FATAL ERROR in native method: {}", unsafe { CStr::from_ptr(message) }.to_string_lossy());
+    let message = unsafe { CStr::from_ptr(message) }.to_string_lossy();
+    let _ = writeln!(stdout(), "FATAL ERROR in native method: {message}");
     dewar_runtime::ABORT_HOOK.get().inspect(|hook| hook());
     std::process::abort()
 }

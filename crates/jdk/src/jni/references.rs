@@ -60,7 +60,9 @@ c_functions! {
 
     /// One that is already deleted reads as null, so its cell is not freed twice.
     pub fn delete_global_ref(_, object: Option<Handle>) {
-        if let Some(cell) = object.map(Handle::cell).filter(|&cell| vm().heap.handle_kind(cell) == Some(HandleKind::Strong)) {
+        if let Some(cell) = object.map(Handle::cell)
+            && vm().heap.handle_kind(cell) == Some(HandleKind::Strong)
+        {
             // SAFETY: C gives up a global reference that it made.
             unsafe { vm().heap.free_strong(cell) };
         }
