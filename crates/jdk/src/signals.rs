@@ -3,12 +3,11 @@
 //! A handler only counts the signal and wakes the dispatcher, a thread that stays outside the VM until then.
 
 use std::ffi::{CStr, c_char, c_int};
-use std::sync::Once;
 use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
 use std::time::Instant;
 use std::{mem, ptr};
 
-use dewar_runtime::{Thread, java_classes, java_methods};
+use dewar_runtime::{Thread, fatal, java_classes, java_methods};
 use libc::{SIG_ERR, SIG_IGN, sighandler_t};
 use parking_lot::Mutex;
 
@@ -46,7 +45,8 @@ static DISPLACED: Mutex<Vec<(c_int, libc::sigaction)>> = Mutex::new(Vec::new());
 /// The futex on which the dispatcher sleeps.
 static ARRIVALS: AtomicU32 = AtomicU32::new(0);
 
-/// Makes a write to a closed pipe or a full file fail with an error, and `SIGQUIT` print the threads or let a tool in.
+/// Starts the dispatcher. Makes a write to a closed pipe or a full file fail with an error, and `SIGQUIT` print the
+/// threads or let a tool in.
 pub fn start() {
     // Unlike `SIG_IGN`, a handler is not inherited by the programs that Java code starts.
     extern "C" fn ignore(_: c_int) {}
@@ -56,6 +56,8 @@ pub fn start() {
             exchange_handler(signal, Some(ignore as *const () as sighandler_t));
         }
     }
+    let dispatcher = std::thread::Builder::new().stack_size(Thread::system_stack_size(DISPATCHER_STACK));
+    dispatcher.spawn(run_dispatcher).unwrap_or_else(|error| fatal(format_args!("cannot start a thread: {error}")));
     if !config().flags.reduce_signal_usage {
         dispatch_to_java(libc::SIGQUIT);
     }
@@ -116,6 +118,7 @@ fn next_signal(deadline: Option<Instant>) -> Option<c_int> {
     }
 }
 
+/// Having nothing else to do, it also makes the process known to tools.
 fn run_dispatcher() {
     attach::remove_stale_socket();
     let mut listing_time = Some(Instant::now() + attach::LISTING_DELAY);
@@ -150,12 +153,6 @@ fn die_of(signal: c_int) {
 }
 
 fn dispatch_to_java(signal: c_int) -> sighandler_t {
-    static DISPATCHER: Once = Once::new();
-    DISPATCHER.call_once(|| {
-        let spawned =
-            std::thread::Builder::new().stack_size(Thread::system_stack_size(DISPATCHER_STACK)).spawn(run_dispatcher);
-        spawned.unwrap_or_else(|error| dewar_runtime::fatal(format_args!("cannot start a thread: {error}")));
-    });
     let Some(previous) = exchange_action(signal, Some(note_arrival as *const () as sighandler_t)) else {
         return SIG_ERR;
     };

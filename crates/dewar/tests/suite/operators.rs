@@ -97,7 +97,8 @@ fn sigquit_prints_locks_and_deadlocks() {
 #[test]
 fn the_jdks_tools_reach_a_running_program() {
     let target = Target::start(&["-Dcolour=red", "-Xmx100m"]);
-    let dump = run(tool("jstack").args(["-l", &target.id()]));
+    let dump = run(tool("jstack").args(["-l", "-e", &target.id()]));
+    dump.mentions(" allocated=");
     assert!(outline(dump.success(), "right").ends_with(&format!("- {SYNCHRONIZER}")), "{}", dump.stdout);
     assert_eq!(fs::metadata(target.socket()).unwrap().mode() & 0o777, 0o600);
     assert_eq!(target.read("output"), "ready\n");
@@ -114,6 +115,10 @@ fn the_jdks_tools_reach_a_running_program() {
     answers.mentions("max 102400K").mentions(" 1234           9872  Stuck$Counted\n").mentions("Found 1 deadlock.");
     let waiting = "- waiting on <Stuck$Awaited\nat Stuck.await\n- locked <Stuck$Awaited";
     assert_eq!(outline(&target.read("all threads"), "virtual"), waiting);
+
+    let to_file = format!("-histo:file={}", target.folder.path().join("histogram").display());
+    run(tool("jmap").args(["-J-XX:TieredStopAtLevel=1", &to_file, &target.id()])).success();
+    assert!(target.read("histogram").contains("Stuck$Counted"));
 
     target.jcmd("GC.heap_dump file").exits(1).reports("Dewar does not support heap dumps yet");
     target.jcmd("JFR.start").exits(1).reports("Dewar does not support Flight Recorder yet");
@@ -137,6 +142,14 @@ fn the_tools_of_a_made_home_list_and_reach_a_program() {
     eventually("jps to list it", || run(tool("jps").arg("-m")).stdout.contains(&listed));
     run(own_tool("jcmd").arg("-l")).mentions(&listed);
     run(own_tool("jstack").arg(target.id())).mentions("Found 1 deadlock.");
+}
+
+#[test]
+fn a_program_that_leaves_signals_alone_is_listed_and_answers() {
+    let target = Target::start(&["-Xrs"]);
+    let listed = format!("{} Stuck\n", target.id());
+    eventually("jps to list it", || run(tool("jps").arg("-J-XX:TieredStopAtLevel=1")).stdout.contains(&listed));
+    target.jcmd("VM.version").mentions("\nJDK 25");
 }
 
 #[test]

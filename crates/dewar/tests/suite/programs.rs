@@ -66,6 +66,10 @@ pub fn prepare(mut command: Command, class: &str) -> Command {
         "Continuations" => command.arg("--add-exports=java.base/jdk.internal.vm=ALL-UNNAMED"),
         "FullHeap" | "HeapEdge" => command.args(["-Xmx8m", "-XX:-DoEscapeAnalysis"]),
         "FinalFields" => command.arg("--add-opens=java.base/java.util=ALL-UNNAMED"),
+        "Observers" => command.args([
+            "--add-opens=java.base/java.lang=ALL-UNNAMED",
+            "--add-exports=java.base/jdk.internal.reflect=ALL-UNNAMED",
+        ]),
         "VirtualThreads" => command.arg("--enable-native-access=ALL-UNNAMED"),
         "Collector" | "Management" => command.arg("-Xmx64m"),
         "UnsafeAccess" | "Endings" => command.arg("--add-exports=java.base/jdk.internal.misc=ALL-UNNAMED"),
@@ -246,6 +250,7 @@ programs! {
     native_edges: NativeEdges passes [background x87 stress_gc],
     natives: Natives passes [x87 stress_gc],
     null_messages: NullMessages passes [],
+    observers: Observers passes [],
     on_stack_replacement: OnStackReplacement passes [background stress_gc stress_deopt],
     out_of_memory: OutOfMemory passes [background],
     races: Races passes [background stress_gc stress_deopt],

@@ -1,4 +1,4 @@
-//! The boot image: the built-in class loaders and the boot layer, saved by one run so that the next need not build them.
+//! The boot image: the built-in class loaders and the boot layer, saved so that later runs need not build them.
 //!
 //! The JDK has a place for such objects: with `ArchivedClassLoaders` and `ArchivedBootLayer` filled in, `initPhase2`
 //! only calls `CDS.defineArchivedModules`. `options` says which image suits a run, `capture` and `restore` turn objects

@@ -21,7 +21,7 @@ pub use listing::{LISTING_DELAY, list_process};
 use parking_lot::Mutex;
 
 use crate::table::NativeClass;
-use crate::{adoption, config};
+use crate::{adoption, config, process};
 
 pub const TABLES: &[&[NativeClass]] = &[listing::NATIVES, operations::NATIVES];
 
@@ -59,7 +59,10 @@ pub fn before_exit() {
 
 /// A process that had this one's id and was killed may have left a socket, which tools would take for a live one.
 pub fn remove_stale_socket() {
-    let _ = fs::remove_file(socket_path());
+    let (files, path) = (FILES.lock(), socket_path());
+    if !files.iter().flatten().any(|own| *own == path) {
+        let _ = fs::remove_file(path);
+    }
 }
 
 /// For a `SIGQUIT`: if a tool sent it in order to attach, starts to listen and says so.
@@ -79,7 +82,7 @@ pub fn start_listening() -> bool {
         return false;
     }
     if let Err(error) = make_temporary(socket_path(), listen).and_then(serve_in_background) {
-        eprintln!("Warning: cannot listen for tools at {}: {error}", socket_path().display());
+        process::hooks().report(&format!("Warning: cannot listen for tools at {}: {error}", socket_path().display()));
     }
     true
 }

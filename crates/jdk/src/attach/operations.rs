@@ -30,16 +30,18 @@ java_methods! {
     AGENT_PROPERTIES = commands::SUPPORT, "serializeAgentPropertiesToByteArray", "()[B";
 }
 
-pub fn perform(thread: &Thread, name: &str, [first, _, third]: [String; 3]) -> Outcome {
+/// The protocol gives every operation three arguments, of which the unused are empty.
+pub fn perform(thread: &Thread, name: &str, [first, second, third]: [String; 3]) -> Outcome {
     let run = |line: &str| commands::run(thread, line);
     match name {
         "jcmd" => run(&first),
-        "threaddump" => run(if first.contains('l') { "Thread.print -l" } else { "Thread.print" }),
+        "threaddump" => run(&format!("Thread.print -l={} -e={}", first.contains('l'), first.contains('e'))),
         "datadump" => {
             management::print_threads(thread);
             Ok(String::new())
         }
-        "inspectheap" => run("GC.class_histogram"),
+        "inspectheap" if second.is_empty() => run("GC.class_histogram"),
+        "inspectheap" => save_histogram(thread, &second, &run("GC.class_histogram")?),
         "dumpheap" => run("GC.heap_dump"),
         "properties" => run("VM.system_properties"),
         "agentProperties" => commands::text_from(thread, AGENT_PROPERTIES.call(thread, &[])),
@@ -51,6 +53,11 @@ pub fn perform(thread: &Thread, name: &str, [first, _, third]: [String; 3]) -> O
         "load" => Err(commands::not_built("debuggers and other native agents")),
         _ => Err(format!("Operation {name} not recognized!")),
     }
+}
+
+fn save_histogram(thread: &Thread, path: &str, histogram: &str) -> Outcome {
+    thread.blocking(|| std::fs::write(path, histogram)).map_err(|error| format!("cannot write {path}: {error}"))?;
+    Ok(format!("Heap inspection file created: {path}\n"))
 }
 
 fn load_agent(thread: &Thread, agent: &str) -> String {

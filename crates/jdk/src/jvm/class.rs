@@ -73,7 +73,7 @@ unsafe extern "C" fn access_flags(mirror: ObjectRef) -> i32 {
     mirror.non_null().map_or(0, |mirror| unsafe { Class::from_mirror(mirror) }.flags().bits().into())
 }
 
-/// `Class.getName`
+/// `Class.getName`, which the mirror keeps.
 pub(super) fn name(thread: &Thread, class: &'static Class) -> Result<Handle> {
     NAME.get(thread, class.mirror())
         .map_or_else(|| thread.intern_mutf8(&class.binary_name()).inspect(|name| NAME.set(class.mirror(), *name)), Ok)

@@ -85,9 +85,7 @@ fn file(class: &Class) -> &'static ClassFile<'static> {
 
 fn constant(thread: &Thread, class: &Class, index: i32) -> Result<(Constant<'static>, u16)> {
     match u16::try_from(index) {
-        Ok(index @ 1..) if usize::from(index) < file(class).constant_count() => {
-            Ok((file(class).constant(index), index))
-        }
+        Ok(index) if usize::from(index) < file(class).constant_count() => Ok((file(class).constant(index), index)),
         // An annotation names only text and numbers, whose readers need no index.
         Ok(index)
             if let Some(added @ (Utf8(_) | Integer(_) | Long(_) | Float(_) | Double(_))) =

@@ -27,6 +27,7 @@ pub const NATIVES: &[NativeClass] = natives! {
         "getPrimitiveClass" => builtin(primitive_class),
         "desiredAssertionStatus0" => builtin(has_assertions),
     }
+    "jdk/internal/misc/Unsafe" { "defineClass0" => builtin(define_for_unsafe) }
 };
 
 const NESTMATE_CLASS: i32 = 0x1;
@@ -89,6 +90,20 @@ fn define_from_array(
     source: Option<Handle>,
 ) -> Result<&'static Class> {
     define_for_loader(thread, loader, name, &copy_range(thread, array, offset, length)?, protection_domain, source)
+}
+
+#[expect(clippy::too_many_arguments, reason = "the JDK declares them")]
+fn define_for_unsafe(
+    thread: &Thread,
+    _unsafe: Handle,
+    name: Option<Handle>,
+    array: Handle,
+    offset: i32,
+    length: i32,
+    loader: Option<Handle>,
+    protection_domain: Option<Handle>,
+) -> Result<&'static Class> {
+    define_from_array(thread, loader, name, array, offset, length, protection_domain, None)
 }
 
 #[expect(clippy::too_many_arguments, reason = "the JDK declares them")]

@@ -86,9 +86,14 @@ pub(super) fn is_polymorphic(class: &Class, name: &[u8]) -> bool {
     class.loader().is_boot() && is_signature_polymorphic(class.name(), name)
 }
 
-fn bind_field(member: Handle, field: &Field, is_setter: bool) {
-    let kind =
-        [[GET_FIELD, GET_STATIC], [PUT_FIELD, PUT_STATIC]][usize::from(is_setter)][usize::from(field.is_static())];
+/// `kind` says whether the field is read or written. It becomes static or not, as the field is.
+fn bind_field(member: Handle, field: &Field, kind: u8) {
+    let kind = match (kind, field.is_static()) {
+        (GET_FIELD | GET_STATIC, false) => GET_FIELD,
+        (GET_FIELD | GET_STATIC, true) => GET_STATIC,
+        (_, false) => PUT_FIELD,
+        (_, true) => PUT_STATIC,
+    };
     let trusted = if field.is_trusted_final() { TRUSTED_FINAL } else { 0 };
     FLAGS.set(member, i32::from(field.flags().bits()) | IS_FIELD | trusted | i32::from(kind) << KIND_SHIFT);
     CLASS.set(member, field.holder().mirror());
@@ -101,12 +106,12 @@ fn bind_method(
     member: Handle,
     class: &'static Class,
     method: &Method,
-    dispatches: bool,
+    invoke: InvokeKind,
 ) -> Result<()> {
     let holder = method.holder();
     let (kind, holder) = match holder.is_interface() {
         _ if method.is_static() => (INVOKE_STATIC, holder),
-        _ if !dispatches || !method.can_be_overridden() => (INVOKE_SPECIAL, holder),
+        _ if invoke == InvokeKind::Special || !method.can_be_overridden() => (INVOKE_SPECIAL, holder),
         true if class.is_interface() => (INVOKE_INTERFACE, holder),
         true => (INVOKE_VIRTUAL, class),
         false => (INVOKE_VIRTUAL, holder),
@@ -122,13 +127,13 @@ fn bind_method(
 /// From a `Field`, `Method` or `Constructor`. A signature-polymorphic method is left unbound, for the JDK to deal with.
 fn init(thread: &Thread, member: Handle, reflected: Handle) -> Result<()> {
     if reflected.class() == reflect::FIELD.get() {
-        return reflect::field_of(thread, reflected).map(|field| bind_field(member, field, false));
+        return reflect::field_of(thread, reflected).map(|field| bind_field(member, field, GET_FIELD));
     }
     let method = reflect::method_of(thread, reflected)?;
     if is_polymorphic(method.holder(), method.name()) {
         return Ok(());
     }
-    bind_method(thread, member, method.holder(), method, true)
+    bind_method(thread, member, method.holder(), method, InvokeKind::Virtual)
 }
 
 /// Fills in the class, name and type where they are missing.
@@ -198,7 +203,7 @@ impl Query {
         {
             resolve::field(thread, self.caller, self.class, &self.name, &self.descriptor)?;
         }
-        bind_field(member, field, self.kind >= PUT_FIELD);
+        bind_field(member, field, self.kind);
         Ok(())
     }
 
@@ -224,7 +229,7 @@ impl Query {
         }
         let method = resolve::method(thread, self.caller, class, &self.name, &self.descriptor)?;
         let method = resolve::for_invoke(thread, self.caller, class, method, invoke)?;
-        bind_method(thread, member, class, method, invoke != InvokeKind::Special)
+        bind_method(thread, member, class, method, invoke)
     }
 }
 

@@ -2,13 +2,15 @@
 //!
 //! In `libjava` these only forward to a `JVM_*` function. Here they are bound directly, which saves the trip through C,
 //! so the classes' `registerNatives` do nothing. A `JVM_*` function is exported where another library calls it.
+//!
+//! Each module serves one class or family. Those that others build on are `reflect`, for members, and `traces`.
 
 mod arrays;
 mod callers;
 mod class;
 mod constant_pool;
 mod continuations;
-pub mod define;
+mod define;
 mod foreign;
 mod invocation;
 mod method_handles;
@@ -19,7 +21,7 @@ mod references;
 pub mod reflect;
 mod stack_walker;
 mod system;
-mod threads;
+pub mod threads;
 pub mod traces;
 
 use dewar_runtime::{Handle, Result, Thread};

@@ -112,7 +112,7 @@ fn set_err(_: &Thread, stream: Option<Handle>) -> Result<()> {
 
 fn free_memory(_: &Thread) -> Result<i64> {
     let statistics = vm().heap.statistics();
-    Ok((statistics.committed - statistics.used) as i64)
+    Ok(statistics.committed.saturating_sub(statistics.used) as i64)
 }
 
 fn total_memory(_: &Thread) -> Result<i64> {

@@ -1,12 +1,15 @@
 //! `java.lang.Thread`.
 
 use std::ffi::CString;
+use std::ops::ControlFlow;
 use std::sync::atomic::AtomicI64;
 use std::time::Duration;
 
 use dewar_heap::ObjectRef;
 use dewar_runtime::fields::{THREAD_HOLDER, THREAD_NAME};
-use dewar_runtime::{Handle, JavaFrame, Result, Thread, World, classes, exceptions, java_fields, java_methods};
+use dewar_runtime::{
+    Handle, JavaFrame, MethodHints, Result, Thread, World, classes, exceptions, java_fields, java_methods, vm,
+};
 
 use super::traces;
 use crate::c_entry::{Unused, export};
@@ -137,23 +140,37 @@ export! {
     }
 }
 
-/// The world is stopped. `None` unless the thread is alive and, if it is virtual, mounted.
-fn frames_of(world: &World, object: Handle) -> Option<Vec<JavaFrame>> {
-    if let Some(platform) = Thread::of(object) {
-        return Some(traces::visible_frames(|visit| platform.walk_carrier_frames(visit)));
+/// `None` unless `object` is a virtual thread that is mounted.
+pub fn carrier_of(world: &World, object: Handle) -> Option<&'static Thread> {
+    world.threads().iter().copied().find(|each| each.is_carrying() && each.raw_current_thread() == object.raw())
+}
+
+/// `None` unless the thread is alive and, if it is virtual, mounted.
+fn visible_frames(world: &World, object: Handle, max_depth: usize) -> Option<Vec<JavaFrame>> {
+    let mut frames = Vec::new();
+    let visit = |frame: JavaFrame| {
+        if !frame.method.hints().contains(MethodHints::HIDDEN) {
+            frames.push(frame);
+        }
+        if frames.len() < max_depth { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+    };
+    match Thread::of(object) {
+        Some(platform) => platform.walk_carrier_frames(visit),
+        None => carrier_of(world, object)?.walk_java_frames(visit),
     }
-    let carrier =
-        world.threads().iter().find(|each| each.is_carrying() && each.raw_current_thread() == object.raw())?;
-    Some(traces::visible_frames(|visit| carrier.walk_java_frames(visit)))
+    Some(frames)
 }
 
 fn stack_trace(thread: &Thread, object: Handle) -> Result<Option<Handle>> {
-    thread.stop_world(|world| frames_of(world, object)).map(|frames| traces::elements(thread, &frames)).transpose()
+    let frames = thread.stop_world(|world| visible_frames(world, object, vm().options.max_stack_trace_depth));
+    frames.map(|frames| traces::elements(thread, &frames)).transpose()
 }
 
+/// These are whole, however deep.
 fn stack_traces(thread: &Thread, objects: Handle) -> Result<Handle> {
-    let stacks: Vec<_> =
-        thread.stop_world(|world| elements(thread, objects).map(|object| frames_of(world, object?)).collect());
+    let stacks: Vec<_> = thread.stop_world(|world| {
+        elements(thread, objects).map(|object| visible_frames(world, object?, usize::MAX)).collect()
+    });
     thread.new_reference_array(traces::ELEMENT.get().array_class(), stacks, |stack| {
         stack.map(|frames| traces::elements(thread, &frames)).transpose()
     })

@@ -1,9 +1,7 @@
 //! `Throwable` and `StackTraceElement`.
 
-use std::ops::ControlFlow;
-
 use dewar_heap::layout::HEADER_SIZE;
-use dewar_runtime::{Handle, JavaFrame, MethodHints, Record, Result, Thread, classes, java_classes, java_fields, vm};
+use dewar_runtime::{Handle, JavaFrame, Record, Result, Thread, classes, java_classes, java_fields};
 
 use super::recent::Recent;
 use super::{class, interned, modules, null_message};
@@ -46,22 +44,6 @@ fn explain_null(thread: &Thread, exception: Handle) -> Result<Option<Handle>> {
 /// The stack that a throwable recorded.
 pub fn frames_of(thread: &Thread, throwable: Handle) -> Vec<JavaFrame> {
     BACKTRACE.get(thread, throwable).map(|backtrace| JavaFrame::from_backtrace(thread, backtrace)).unwrap_or_default()
-}
-
-/// What a stack trace shows of the frames that `walk` visits.
-pub fn visible_frames(walk: impl FnOnce(&mut dyn FnMut(JavaFrame) -> ControlFlow<()>)) -> Vec<JavaFrame> {
-    let mut frames = Vec::new();
-    walk(&mut |frame| {
-        if !frame.method.hints().contains(MethodHints::HIDDEN) {
-            frames.push(frame);
-        }
-        if frames.len() < vm().options.max_stack_trace_depth {
-            ControlFlow::Continue(())
-        } else {
-            ControlFlow::Break(())
-        }
-    });
-    frames
 }
 
 /// A `StackTraceElement[]`.

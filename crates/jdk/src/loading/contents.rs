@@ -1,7 +1,7 @@
 //! The bytes of a class in an open jar.
 //!
-//! The cache has them under the hash of their deflated form, so a rebuilt jar costs only the classes that changed. For a
-//! jar that is provably untouched it also remembers each entry's hash, and then the jar is not read at all.
+//! The cache has them under the hash of their deflated form, so a rebuilt jar costs only the classes that changed. For
+//! a jar that is provably untouched it also remembers each entry's hash, and then the jar is not read at all.
 
 use std::borrow::Cow;
 use std::fs::File;

@@ -25,7 +25,7 @@ pub const NATIVES: &[NativeClass] = natives! {
         "setNotificationEnabled" => builtin(nothing),
     }
     "com/sun/management/internal/HotSpotDiagnostic" {
-        "dumpHeap0" => builtin(|thread: &Thread| thread.throw::<()>(&exceptions::UNSUPPORTED_OPERATION, not_built("heap dumps"))),
+        "dumpHeap0" => builtin(dump_heap),
     }
 };
 
@@ -44,12 +44,13 @@ java_methods! {
     RUN_FINALIZATION = SYSTEM, "runFinalization", "()V";
     DESCRIBE = classes::THROWABLE, "toString", "()Ljava/lang/String;";
     NEW_INFO = INFO, "<init>", "(Ljava/lang/String;Ljava/lang/String;Ljava/lang/String;ZLjava/util/List;)V";
-    NEW_PARAMETER_INFO = PARAMETER_INFO, "<init>", "(Ljava/lang/String;Ljava/lang/String;Ljava/lang/String;Ljava/lang/String;ZZZI)V";
+    NEW_PARAMETER_INFO = PARAMETER_INFO, "<init>",
+        "(Ljava/lang/String;Ljava/lang/String;Ljava/lang/String;Ljava/lang/String;ZZZI)V";
     AS_LIST = ARRAYS, "asList", "([Ljava/lang/Object;)Ljava/util/List;";
 }
 
 /// The output, or what went wrong.
-pub type Outcome = std::result::Result<String, String>;
+pub type Outcome<T = String> = std::result::Result<T, String>;
 
 struct Command {
     name: &'static str,
@@ -70,36 +71,105 @@ struct Arguments {
 const PAUSES: &str = "Medium: pauses the program while it looks at the threads";
 const COLLECTS: &str = "High: collects the whole heap";
 
-#[rustfmt::skip]
 const COMMANDS: &[Command] = &[
-    Command { name: "GC.class_histogram", description: "Count the live objects of each class.", impact: COLLECTS,
-        parameters: &[("-parallel", "Has no effect")], run: histogram },
-    Command { name: "GC.heap_info", description: "Show the size of each part of the heap.", impact: "Low",
-        parameters: &[], run: |_, _| Ok(memory::describe_pools()) },
-    Command { name: "GC.run", description: "Collect the whole heap.", impact: COLLECTS,
-        parameters: &[], run: collect_garbage },
-    Command { name: "GC.run_finalization", description: "Run the finalizers that are due.", impact: "Medium",
-        parameters: &[], run: |thread, _| text_from(thread, RUN_FINALIZATION.call(thread, &[])) },
-    Command { name: "ManagementAgent.start_local", description: "Let JMX clients on this machine connect.", impact: "Low",
-        parameters: &[], run: |thread, _| text_from(thread, remote::start_local(thread)) },
-    Command { name: "Thread.dump_to_file", description: "Write all stacks, virtual threads' too, to a file.", impact: PAUSES,
-        parameters: &[("filepath", "Where to write"), ("-overwrite", "Replace an existing file"), ("-format", "plain or json")],
-        run: dump_to_file },
-    Command { name: "Thread.print", description: "Show the platform threads' stacks and locks, and deadlocks.", impact: PAUSES,
-        parameters: &[("-l", "Also show java.util.concurrent locks, which takes a collection"), ("-e", "Also show allocation")],
-        run: |thread, given| Ok(dump::describe_threads(thread, given.is_on("-l"), given.is_on("-e"))) },
-    Command { name: "VM.command_line", description: "Show how the VM was started.", impact: "Low",
-        parameters: &[], run: command_line },
-    Command { name: "VM.flags", description: "Show the values of the flags.", impact: "Low",
-        parameters: &[("-all", "Has no effect")], run: |_, _| Ok(flags::describe_all()) },
-    Command { name: "VM.system_properties", description: "Show the system properties.", impact: "Low",
-        parameters: &[], run: |thread, _| text_from(thread, SYSTEM_PROPERTIES.call(thread, &[])) },
-    Command { name: "VM.uptime", description: "Show how long the VM has run.", impact: "Low",
-        parameters: &[("-date", "Also show the date")], run: uptime },
-    Command { name: "VM.version", description: "Show the versions of the VM and the JDK.", impact: "Low",
-        parameters: &[], run: version },
-    Command { name: "help", description: "List the commands, or explain one.", impact: "Low",
-        parameters: &[("command", "The one to explain")], run: help },
+    Command {
+        name: "GC.class_histogram",
+        description: "Count the live objects of each class.",
+        impact: COLLECTS,
+        parameters: &[("-all", "Has no effect"), ("-parallel", "Has no effect")],
+        run: histogram,
+    },
+    Command {
+        name: "GC.heap_info",
+        description: "Show the size of each part of the heap.",
+        impact: "Low",
+        parameters: &[],
+        run: |_, _| Ok(memory::describe_pools()),
+    },
+    Command {
+        name: "GC.run",
+        description: "Collect the whole heap.",
+        impact: COLLECTS,
+        parameters: &[],
+        run: collect_garbage,
+    },
+    Command {
+        name: "GC.run_finalization",
+        description: "Run the finalizers that are due.",
+        impact: "Medium",
+        parameters: &[],
+        run: |thread, _| text_from(thread, RUN_FINALIZATION.call(thread, &[])),
+    },
+    Command {
+        name: "ManagementAgent.start_local",
+        description: "Let JMX clients on this machine connect.",
+        impact: "Low",
+        parameters: &[],
+        run: |thread, _| text_from(thread, remote::start_local(thread)),
+    },
+    Command {
+        name: "Thread.dump_to_file",
+        description: "Write all stacks, virtual threads' too, to a file.",
+        impact: PAUSES,
+        parameters: &[
+            ("filepath", "Where to write"),
+            ("-overwrite", "Replace an existing file"),
+            ("-format", "plain or json"),
+        ],
+        run: dump_to_file,
+    },
+    Command {
+        name: "Thread.print",
+        description: "Show the platform threads' stacks and locks, and deadlocks.",
+        impact: PAUSES,
+        parameters: &[
+            ("-l", "Also show java.util.concurrent locks, which takes a collection"),
+            ("-e", "Also show allocation"),
+        ],
+        run: print_threads,
+    },
+    Command {
+        name: "VM.command_line",
+        description: "Show how the VM was started.",
+        impact: "Low",
+        parameters: &[],
+        run: command_line,
+    },
+    Command {
+        name: "VM.flags",
+        description: "Show the values of the flags.",
+        impact: "Low",
+        parameters: &[("-all", "Has no effect")],
+        run: |_, _| Ok(flags::describe_all()),
+    },
+    Command {
+        name: "VM.system_properties",
+        description: "Show the system properties.",
+        impact: "Low",
+        parameters: &[],
+        run: |thread, _| text_from(thread, SYSTEM_PROPERTIES.call(thread, &[])),
+    },
+    Command {
+        name: "VM.uptime",
+        description: "Show how long the VM has run.",
+        impact: "Low",
+        parameters: &[("-date", "Also show the date")],
+        run: uptime,
+    },
+    Command {
+        name: "VM.version",
+        description: "Show the versions of the VM and the JDK.",
+        impact: "Low",
+        parameters: &[],
+        run: version,
+    },
+    Command {
+        name: "help",
+        description: "List the commands, or explain one.",
+        impact: "Low",
+        parameters: &[("command", "The one to explain")],
+        run: help,
+    },
 ];
 
 /// The starts of the names of HotSpot's commands for what is missing.
@@ -110,7 +180,7 @@ pub fn not_built(feature: &str) -> String {
     format!("Dewar does not support {feature} yet")
 }
 
-fn find(name: &str) -> std::result::Result<&'static Command, String> {
+fn find(name: &str) -> Outcome<&'static Command> {
     COMMANDS.iter().find(|command| command.name == name).ok_or_else(|| {
         let missing = NOT_BUILT.iter().find(|(start, _)| name.starts_with(start));
         missing.map_or_else(
@@ -147,7 +217,7 @@ fn split_words(line: &str) -> Vec<String> {
 }
 
 impl Arguments {
-    fn parse(command: &Command, words: &[String]) -> std::result::Result<Self, String> {
+    fn parse(command: &Command, words: &[String]) -> Outcome<Self> {
         let mut given = Self::default();
         let takes_operand = command.parameters.iter().any(|(name, _)| !name.starts_with('-'));
         for word in words {
@@ -163,8 +233,9 @@ impl Arguments {
         Ok(given)
     }
 
-    fn is_on(&self, option: &str) -> bool {
-        self.options.get(option).is_some_and(|value| value.eq_ignore_ascii_case("true"))
+    fn is_on(&self, option: &str) -> Outcome<bool> {
+        let Some(value) = self.options.get(option) else { return Ok(false) };
+        value.to_ascii_lowercase().parse().map_err(|_| format!("'{option}' takes true or false, not '{value}'"))
     }
 }
 
@@ -211,13 +282,18 @@ fn command_line(_: &Thread, _: &Arguments) -> Outcome {
 }
 
 fn uptime(_: &Thread, given: &Arguments) -> Outcome {
-    let date = if given.is_on("-date") { dump::local_time(c"%Y-%m-%dT%H:%M:%S%z: ") } else { String::new() };
+    let date = if given.is_on("-date")? { dump::local_time(c"%Y-%m-%dT%H:%M:%S%z: ") } else { String::new() };
     Ok(format!("{date}{:.3} s\n", START.instant.elapsed().as_secs_f64()))
 }
 
 fn collect_garbage(thread: &Thread, _: &Arguments) -> Outcome {
     collect(thread, Collection::Full, Cause::Command);
     Ok(String::new())
+}
+
+fn print_threads(thread: &Thread, given: &Arguments) -> Outcome {
+    let extras = dump::Extras { synchronizers: given.is_on("-l")?, allocation: given.is_on("-e")? };
+    Ok(dump::describe_threads(thread, extras))
 }
 
 fn dump_to_file(thread: &Thread, given: &Arguments) -> Outcome {
@@ -227,8 +303,9 @@ fn dump_to_file(thread: &Thread, given: &Arguments) -> Outcome {
         Some("json") => &DUMP_AS_JSON,
         Some(other) => return Err(format!("Unknown format '{other}'; there are plain and json")),
     };
+    let overwrites = given.is_on("-overwrite")?;
     let path = thread.new_string(&path.replace("%p", &std::process::id().to_string()));
-    text_from(thread, path.and_then(|path| dump.call(thread, &[path.into(), given.is_on("-overwrite").into()])))
+    text_from(thread, path.and_then(|path| dump.call(thread, &[path.into(), overwrites.into()])))
 }
 
 #[expect(clippy::mutable_key_type, reason = "a class is hashed by its address")]
@@ -274,6 +351,10 @@ fn describe_all(thread: &Thread, _: Handle, names: Handle) -> Result<Handle> {
             &[text(command.name)?, text(command.description)?, text(command.impact)?, true.into(), parameters],
         )
     })
+}
+
+fn dump_heap(thread: &Thread) -> Result<()> {
+    thread.throw(&exceptions::UNSUPPORTED_OPERATION, not_built("heap dumps"))
 }
 
 fn run_for_bean(thread: &Thread, _: Handle, line: Handle) -> Result<Handle> {

@@ -26,16 +26,24 @@ const STATES: [(ThreadStatus, &str, &str); 6] = [
     (ThreadStatus::Blocked, "waiting for monitor entry", "BLOCKED (on object monitor)"),
 ];
 
+/// What a dump shows besides stacks and monitors.
+#[derive(Clone, Copy, Default)]
+pub struct Extras {
+    pub synchronizers: bool,
+    pub allocation: bool,
+}
+
 /// For `SIGQUIT`.
 pub fn print_threads(thread: &Thread) {
-    let text = describe_threads(thread, false, false);
+    let text = describe_threads(thread, Extras::default());
     let _ = thread.blocking(|| std::io::Write::write_all(&mut std::io::stdout(), text.as_bytes()));
 }
 
-pub fn describe_threads(thread: &Thread, with_synchronizers: bool, with_allocation: bool) -> String {
-    let threads = snapshot::take(thread, Request { max_depth: usize::MAX, with_synchronizers, ids: None });
+pub fn describe_threads(thread: &Thread, extras: Extras) -> String {
+    let threads =
+        snapshot::take(thread, Request { max_depth: usize::MAX, with_synchronizers: extras.synchronizers, ids: None });
     // Nothing collects from here on, so an address names one object throughout.
-    let mut dump = Dump { thread, text: local_time(c"%Y-%m-%d %H:%M:%S\n"), with_synchronizers, with_allocation };
+    let mut dump = Dump { thread, text: local_time(c"%Y-%m-%d %H:%M:%S\n"), extras };
     let _ = dump.write(&threads);
     dump.text
 }
@@ -86,8 +94,7 @@ fn frame_name(frame: &JavaFrame) -> String {
 struct Dump<'a> {
     thread: &'a Thread,
     text: String,
-    with_synchronizers: bool,
-    with_allocation: bool,
+    extras: Extras,
 }
 
 impl Dump<'_> {
@@ -118,7 +125,7 @@ impl Dump<'_> {
             self.text,
             "{name} #{id} [{system_id}]{daemon} prio={priority} os_prio=0 cpu={cpu:.2}ms elapsed={elapsed:.2}s "
         )?;
-        if self.with_allocation {
+        if self.extras.allocation {
             write!(self.text, "allocated={}K ", thread.figures.allocated >> 10)?;
         }
         let state = STATES.iter().find(|state| state.0 as i32 == thread.status);
@@ -130,11 +137,11 @@ impl Dump<'_> {
             thread.stack_pointer & !0xfff
         )?;
         match &thread.carried {
-            Some((id, _)) => writeln!(self.text, "   Carrying virtual thread #{id}")?,
+            Some(carried) => writeln!(self.text, "   Carrying virtual thread #{}", carried.id)?,
             None => writeln!(self.text, "   java.lang.Thread.State: {state}")?,
         }
         self.write_stacks(thread)?;
-        if self.with_synchronizers {
+        if self.extras.synchronizers {
             writeln!(self.text, "\n   Locked ownable synchronizers:")?;
             thread.synchronizers.iter().try_for_each(|lock| writeln!(self.text, "\t- {}", lock_name(*lock)))?;
             self.text += if thread.synchronizers.is_empty() { "\t- None\n" } else { "" };
@@ -143,10 +150,10 @@ impl Dump<'_> {
     }
 
     fn write_stacks(&mut self, thread: &Snapshot) -> Result {
-        let Some((id, carried)) = &thread.carried else { return self.write_stack(&thread.stack, Some(thread)) };
+        let Some(carried) = &thread.carried else { return self.write_stack(&thread.stack, Some(thread)) };
         self.write_stack(&thread.stack, None)?;
-        writeln!(self.text, "   Mounted virtual thread #{id}")?;
-        self.write_stack(carried, Some(thread))
+        writeln!(self.text, "   Mounted virtual thread #{}", carried.id)?;
+        self.write_stack(&carried.stack, Some(thread))
     }
 
     /// `waiter` is the thread, if this is the stack in which it would wait.

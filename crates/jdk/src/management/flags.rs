@@ -67,9 +67,7 @@ pub fn describe_flag(name: &str) -> Option<String> {
 }
 
 pub fn describe_all() -> String {
-    flags().into_iter().map(as_option).collect::<Vec<_>>().join(" ")
-        + "
-"
+    flags().into_iter().map(as_option).collect::<Vec<_>>().join(" ") + "\n"
 }
 
 fn names(thread: &Thread) -> Result<Handle> {

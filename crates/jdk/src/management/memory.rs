@@ -48,8 +48,8 @@ pub const NATIVES: &[NativeClass] = natives! {
         "getMemoryPools0" => builtin(pools_of_manager),
     }
     "sun/management/GarbageCollectorImpl" {
-        "getCollectionCount" => builtin(|thread: &Thread, bean: Handle| Ok(collections(thread, bean).0)),
-        "getCollectionTime" => builtin(|thread: &Thread, bean: Handle| Ok(collections(thread, bean).1)),
+        "getCollectionCount" => builtin(collection_count),
+        "getCollectionTime" => builtin(collection_time),
     }
 };
 
@@ -62,14 +62,19 @@ pub enum Pool {
     Code,
 }
 
+struct Manager {
+    name: &'static str,
+    pools: &'static [Pool],
+}
+
 pub const ALL_POOLS: [Pool; 4] = [Pool::Nursery, Pool::Old, Pool::Metadata, Pool::Code];
 /// Tools recognize pools by these words of HotSpot's.
 const POOL_NAMES: [&str; 4] = ["Eden Space", "Tenured Gen", "Metaspace", "CodeCache"];
-const MANAGERS: [(&str, &[Pool]); 4] = [
-    ("Dewar Young", &[Pool::Nursery]),
-    ("Dewar Full", &[Pool::Nursery, Pool::Old]),
-    ("Metaspace Manager", &[Pool::Metadata]),
-    ("CodeCacheManager", &[Pool::Code]),
+const MANAGERS: [Manager; 4] = [
+    Manager { name: "Dewar Young", pools: &[Pool::Nursery] },
+    Manager { name: "Dewar Full", pools: &[Pool::Nursery, Pool::Old] },
+    Manager { name: "Metaspace Manager", pools: &[Pool::Metadata] },
+    Manager { name: "CodeCacheManager", pools: &[Pool::Code] },
 ];
 /// For a size, or a threshold that cannot be set.
 const UNDEFINED: i64 = -1;
@@ -90,24 +95,21 @@ impl Pool {
 
     /// Only the old space can grow to the heap's limit.
     pub fn report(self, thread: &Thread, usage: Usage) -> Result<Handle> {
-        new_usage(
-            thread,
-            UNDEFINED,
-            usage,
-            if self == Self::Old { vm().heap.statistics().max as i64 } else { UNDEFINED },
-        )
+        new_usage(thread, UNDEFINED, usage, (self == Self::Old).then(|| vm().heap.statistics().max))
     }
 }
 
-/// The collectors come first.
+/// Its place in [`MANAGERS`]: 0 for young collections, and 1 for full ones.
 pub fn manager_of(thread: &Thread, bean: Handle) -> usize {
     let name = MANAGER_NAME.get(thread, bean).map(Handle::to_string_lossy).unwrap_or_default();
-    MANAGERS.iter().position(|known| known.0 == name).unwrap_or_default()
+    MANAGERS.iter().position(|known| known.name == name).unwrap_or_default()
 }
 
-fn new_usage(thread: &Thread, initial: i64, usage: Usage, max: i64) -> Result<Handle> {
-    NEW_USAGE
-        .construct(thread, &[initial, usage.used as i64, usage.committed.max(usage.used) as i64, max].map(Value::from))
+/// `MemoryUsage` insists that each figure is within the next, though a full heap may pass its limit a little.
+fn new_usage(thread: &Thread, initial: i64, usage: Usage, max: Option<usize>) -> Result<Handle> {
+    let committed = usage.committed.max(usage.used).min(max.unwrap_or(usize::MAX));
+    let (used, max) = (usage.used.min(committed), max.map_or(UNDEFINED, |max| max as i64));
+    NEW_USAGE.construct(thread, &[initial, used as i64, committed as i64, max].map(Value::from))
 }
 
 /// An array of the beans at `indices`. Each is made once, by `make`.
@@ -136,9 +138,9 @@ fn pool_beans(thread: &Thread, pools: &[Pool]) -> Result<Handle> {
 
 fn manager_beans(thread: &Thread, of_pool: Option<Pool>) -> Result<Handle> {
     static MADE: [OnceLock<Global>; MANAGERS.len()] = [const { OnceLock::new() }; _];
-    let manages = |index: &usize| of_pool.is_none_or(|pool| MANAGERS[*index].1.contains(&pool));
+    let manages = |index: &usize| of_pool.is_none_or(|pool| MANAGERS[*index].pools.contains(&pool));
     beans(thread, (&MANAGER_BEAN, &MADE), (0..MANAGERS.len()).filter(manages).collect(), |index| {
-        let (name, pools) = MANAGERS[index];
+        let Manager { name, pools } = MANAGERS[index];
         let constructor = match vm().boot_loader.find_package(b"com/sun/management/internal") {
             _ if !pools[0].is_heap() => &NEW_MANAGER,
             Some(_) => &NEW_COLLECTOR,
@@ -152,7 +154,7 @@ fn manager_beans(thread: &Thread, of_pool: Option<Pool>) -> Result<Handle> {
 /// Its name and its bean.
 pub fn collector(thread: &Thread, is_full: bool) -> Result<(&'static str, Handle)> {
     let index = usize::from(is_full);
-    Ok((MANAGERS[index].0, thread.non_null(manager_beans(thread, None)?.element(thread, index))?))
+    Ok((MANAGERS[index].name, thread.non_null(manager_beans(thread, None)?.element(thread, index))?))
 }
 
 /// For `GC.heap_info`.
@@ -171,17 +173,17 @@ fn managers_of_pool(thread: &Thread, bean: Handle) -> Result<Handle> {
 }
 
 fn pools_of_manager(thread: &Thread, bean: Handle) -> Result<Handle> {
-    pool_beans(thread, MANAGERS[manager_of(thread, bean)].1)
+    pool_beans(thread, MANAGERS[manager_of(thread, bean)].pools)
 }
 
 fn total_usage(thread: &Thread, _: Handle, of_heap: bool) -> Result<Handle> {
     if of_heap {
         let heap = vm().heap.statistics();
         let usage = Usage { used: heap.used, committed: heap.committed };
-        return new_usage(thread, vm().options.heap.initial_bytes as i64, usage, heap.max as i64);
+        return new_usage(thread, vm().options.heap.initial_bytes as i64, usage, Some(heap.max));
     }
     let used = Pool::Metadata.usage().used + Pool::Code.usage().used;
-    new_usage(thread, UNDEFINED, Usage { used, committed: used }, UNDEFINED)
+    new_usage(thread, UNDEFINED, Usage { used, committed: used }, None)
 }
 
 fn current_usage(thread: &Thread, bean: Handle) -> Result<Handle> {
@@ -213,14 +215,19 @@ fn usage_after_collection(thread: &Thread, bean: Handle) -> Result<Option<Handle
     usage.map(|usage| pool.report(thread, usage)).transpose()
 }
 
-/// How many there have been, and how many milliseconds they took.
-fn collections(thread: &Thread, bean: Handle) -> (i64, i64) {
+fn makes_full_collections(thread: &Thread, bean: Handle) -> bool {
+    MANAGERS[manager_of(thread, bean)].pools.contains(&Pool::Old)
+}
+
+fn collection_count(thread: &Thread, bean: Handle) -> Result<i64> {
     let heap = vm().heap.statistics();
-    let (count, time) = match MANAGERS[manager_of(thread, bean)].1.contains(&Pool::Old) {
-        true => (heap.full_collections, heap.full_time),
-        false => (heap.young_collections, heap.young_time),
-    };
-    (count as i64, time.as_millis() as i64)
+    Ok(if makes_full_collections(thread, bean) { heap.full_collections } else { heap.young_collections } as i64)
+}
+
+/// In milliseconds.
+fn collection_time(thread: &Thread, bean: Handle) -> Result<i64> {
+    let heap = vm().heap.statistics();
+    Ok(if makes_full_collections(thread, bean) { heap.full_time } else { heap.young_time }.as_millis() as i64)
 }
 
 /// The milliseconds since the whole heap was collected, by which RMI times its own collections.

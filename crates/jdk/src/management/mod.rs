@@ -2,6 +2,9 @@
 //!
 //! The JDK's `libmanagement` would reach the VM through a table of C functions. Builtins take the place of its natives
 //! instead, and that table only refuses what they leave out.
+//!
+//! `snapshot` looks at the threads, for the bean in `threads` and the dumps in `dump` and `single_thread`. `runtime`,
+//! `flags`, `memory` and `notifications` serve the other beans, and `commands` offers all of it to `jcmd`.
 
 pub mod commands;
 mod dump;
@@ -14,7 +17,6 @@ mod single_thread;
 mod snapshot;
 mod threads;
 
-use dewar_runtime::{Result, Thread, exceptions};
 pub use dump::print_threads;
 pub use flags::describe_flag;
 
@@ -32,25 +34,23 @@ pub const TABLES: &[&[NativeClass]] = &[
 ];
 
 const INTERFACE_VERSION: i32 = 0x2004_0000;
+/// More functions than the interface has.
+const INTERFACE_LENGTH: usize = 64;
 const GET_VERSION: usize = 2;
-
-fn unsupported(thread: &Thread) -> Result<i64> {
-    thread.throw(&exceptions::UNSUPPORTED_OPERATION, format_args!("Dewar does not support {}", thread.native_method()))
-}
 
 c_functions! {
     fn refuse(thread) -> i64 {
-        unsupported(thread)
+        runtime::refuse_native_method(thread)
     }
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn JVM_GetManagement(_version: i32) -> &'static Table<64> {
+extern "C" fn JVM_GetManagement(_version: i32) -> &'static Table<INTERFACE_LENGTH> {
     extern "C" fn get_version() -> i32 {
         INTERFACE_VERSION
     }
-    static INTERFACE: Table<64> = {
-        let mut functions = [refuse as *const (); 64];
+    static INTERFACE: Table<INTERFACE_LENGTH> = {
+        let mut functions = [refuse as *const (); INTERFACE_LENGTH];
         functions[GET_VERSION] = get_version as *const ();
         Table(functions)
     };

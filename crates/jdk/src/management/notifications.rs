@@ -61,15 +61,24 @@ static THRESHOLDS: Mutex<[[Threshold; 2]; 2]> =
 /// For young collections, then full ones.
 static IS_LISTENING: [AtomicBool; 2] = [const { AtomicBool::new(false) }; 2];
 
+/// Listeners never run on one of the program's threads. `task` may be lost, if no thread can be made for it.
+fn in_background(task: impl FnOnce(&Thread) + Send + 'static) {
+    let _ = adoption::start_system_thread(c"Notification Thread", task);
+}
+
+/// A listener that throws costs the others only this piece of news.
+fn deliver(thread: &Thread, news: impl FnOnce() -> Result<()>) {
+    let _ = thread.scope(news);
+    thread.take_exception();
+}
+
 fn start_reporting() {
     static STARTED: Once = Once::new();
     STARTED.call_once(|| {
         let collections = monitoring::watch_collections();
-        let _ = adoption::start_system_thread(c"Notification Thread", move |thread| {
+        in_background(move |thread| {
             while let Ok(record) = thread.blocking(|| collections.recv()) {
-                // A listener that throws costs the others only this collection's news.
-                let _ = thread.scope(|| report(thread, &record));
-                thread.take_exception();
+                deliver(thread, || report(thread, &record));
             }
         });
     });
@@ -88,9 +97,18 @@ fn set_sensor<const KIND: usize>(thread: &Thread, pool: Handle, sensor: Handle) 
 
 fn set_threshold<const KIND: usize>(thread: &Thread, pool: Handle, _old: i64, bytes: i64) -> Result<()> {
     let pool = Pool::of(thread, pool);
-    THRESHOLDS.lock()[pool as usize][KIND].bytes = bytes as usize;
+    let (bytes, usage) = (bytes as usize, pool.usage());
+    THRESHOLDS.lock()[pool as usize][KIND].bytes = bytes;
     start_reporting();
-    if KIND == USAGE { check(thread, pool, USAGE, pool.usage()) } else { Ok(()) }
+    match KIND {
+        USAGE if (1..=usage.used).contains(&bytes) => {
+            in_background(move |thread| deliver(thread, || check(thread, pool, USAGE, usage)));
+            Ok(())
+        }
+        // This can only clear the sensor, which tells no listener.
+        USAGE => check(thread, pool, USAGE, usage),
+        _ => Ok(()),
+    }
 }
 
 /// A usage threshold reports once each time that it is passed, and the other kind after every collection.
@@ -112,7 +130,8 @@ fn check(thread: &Thread, pool: Pool, kind: usize, usage: Usage) -> Result<()> {
 
 fn report(thread: &Thread, record: &CollectionRecord) -> Result<()> {
     let old = Pool::Old as usize;
-    [record.before[old], record.after[old]].into_iter().try_for_each(|usage| check(thread, Pool::Old, USAGE, usage))?;
+    check(thread, Pool::Old, USAGE, record.before[old])?;
+    check(thread, Pool::Old, USAGE, record.after[old])?;
     for &pool in &ALL_POOLS[..=usize::from(record.is_full)] {
         check(thread, pool, AFTER_COLLECTION, record.after[pool as usize])?;
     }

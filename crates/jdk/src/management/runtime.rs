@@ -5,7 +5,7 @@ use std::time::SystemTime;
 
 use dewar_runtime::monitoring::THREADS;
 use dewar_runtime::{
-    Handle, Loader, Result, Thread, Value, all_threads, compilation_time, java_classes, java_fields, vm,
+    Handle, Loader, Result, Thread, Value, all_threads, compilation_time, exceptions, java_classes, java_fields, vm,
 };
 
 use crate::objects::VERSION;
@@ -36,6 +36,13 @@ pub const NATIVES: &[NativeClass] = natives! {
         "getPeakThreadCount" => builtin(|_: &Thread| Ok(THREADS.peak.load(Relaxed) as i32)),
         "getDaemonThreadCount" => builtin(daemon_count),
     }
+    "sun/management/ClassLoadingImpl" {
+        "setVerboseClass" => builtin(|thread: &Thread, is_on: bool| keep(thread, vm().options.verbose_class, is_on)),
+    }
+    "sun/management/MemoryImpl" {
+        "setVerboseGC" =>
+            builtin(|thread: &Thread, _: Handle, is_on: bool| keep(thread, vm().options.verbose_gc, is_on)),
+    }
 };
 
 /// The bean's optional features.
@@ -53,6 +60,15 @@ const SUPPORTED: [&str; 9] = [
 
 pub fn jdk_version(thread: &Thread) -> String {
     JAVA_VERSION.get(thread, None).map(Handle::to_string_lossy).unwrap_or_default()
+}
+
+pub fn refuse_native_method<T>(thread: &Thread) -> Result<T> {
+    thread.throw(&exceptions::UNSUPPORTED_OPERATION, format_args!("Dewar does not support {}", thread.native_method()))
+}
+
+/// For a setting that cannot change while the VM runs.
+fn keep(thread: &Thread, current: bool, wanted: bool) -> Result<()> {
+    if wanted == current { Ok(()) } else { refuse_native_method(thread) }
 }
 
 fn declare_support(_: &Thread) -> Result<()> {

@@ -6,6 +6,7 @@ use dewar_runtime::{
 };
 
 use super::snapshot::Stack;
+use crate::jvm::threads::carrier_of;
 use crate::jvm::traces;
 use crate::table::{NativeClass, natives};
 
@@ -42,23 +43,35 @@ const PARKED: i32 = 0;
 const ENTERING: i32 = 1;
 const WAITING: i32 = 2;
 
-/// For the `state` of a virtual thread that is on no carrier.
+/// The values of `VirtualThread.state` that matter while it is on no carrier.
+mod state {
+    pub const NEW: i32 = 0;
+    pub const PARKED: i32 = 4;
+    pub const TIMED_PARKED: i32 = 7;
+    pub const BLOCKING: i32 = 12;
+    pub const BLOCKED: i32 = 13;
+    pub const WAITING: i32 = 15;
+    pub const WAIT: i32 = 16;
+    pub const TIMED_WAITING: i32 = 17;
+    pub const TIMED_WAIT: i32 = 18;
+    pub const TERMINATED: i32 = 99;
+}
+
 fn status_when_unmounted(state: i32) -> Option<ThreadStatus> {
     match state {
-        0 | 99 => None,
-        4 => Some(ThreadStatus::Parked),
-        7 => Some(ThreadStatus::TimedParked),
-        12 | 13 => Some(ThreadStatus::Blocked),
-        15 | 16 => Some(ThreadStatus::Waiting),
-        17 | 18 => Some(ThreadStatus::TimedWaiting),
+        state::NEW | state::TERMINATED => None,
+        state::PARKED => Some(ThreadStatus::Parked),
+        state::TIMED_PARKED => Some(ThreadStatus::TimedParked),
+        state::BLOCKING | state::BLOCKED => Some(ThreadStatus::Blocked),
+        state::WAITING | state::WAIT => Some(ThreadStatus::Waiting),
+        state::TIMED_WAITING | state::TIMED_WAIT => Some(ThreadStatus::TimedWaiting),
         _ => Some(ThreadStatus::Runnable),
     }
 }
 
 /// Fills in all but the stack. `None` unless the thread is alive.
 fn inspect(thread: &Thread, world: &World, object: Handle, snapshot: Handle) -> Option<Stack> {
-    let carries = |each: &&Thread| each.is_carrying() && each.raw_current_thread() == object.raw();
-    let (status, stack, awaited) = match Thread::of(object).or_else(|| world.threads().iter().copied().find(carries)) {
+    let (status, stack, awaited) = match Thread::of(object).or_else(|| carrier_of(world, object)) {
         Some(runner) => {
             let platform = runner.java_thread()?;
             let status = THREAD_STATUS.get(THREAD_HOLDER.get(thread, platform)?);

@@ -1,14 +1,15 @@
 //! What threads are doing at one moment.
 
+use std::cell::LazyCell;
 use std::ops::ControlFlow;
 
 use dewar_runtime::fields::{THREAD_HOLDER, THREAD_PARK_BLOCKER, THREAD_STATUS};
 use dewar_runtime::monitoring::ThreadReport;
 use dewar_runtime::{
-    Handle, JavaFrame, Thread, ThreadStatus, classes, for_each_live_object, frozen_monitors, java_classes, java_fields,
-    walk_frozen_frames,
+    Handle, JavaFrame, Thread, ThreadStatus, World, classes, for_each_live_object, frozen_monitors, java_classes,
+    java_fields, walk_frozen_frames,
 };
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 java_classes! {
     SYNCHRONIZER = "java/util/concurrent/locks/AbstractOwnableSynchronizer";
@@ -16,7 +17,7 @@ java_classes! {
 
 java_fields! {
     SYNCHRONIZER_OWNER: Handle = SYNCHRONIZER, "exclusiveOwnerThread";
-    pub THREAD_ID: i64 = classes::THREAD, "tid";
+    THREAD_ID: i64 = classes::THREAD, "tid";
 }
 
 #[derive(Clone, Copy, Default)]
@@ -24,7 +25,7 @@ pub struct Request<'a> {
     pub max_depth: usize,
     /// Finding them takes a full collection.
     pub with_synchronizers: bool,
-    /// The threads whose stacks are wanted, if not all.
+    /// The threads that are wanted, if not all.
     pub ids: Option<&'a [i64]>,
 }
 
@@ -40,14 +41,20 @@ pub struct Snapshot {
     /// A [`ThreadStatus`].
     pub status: i32,
     pub stack: Stack,
-    /// The id and stack of the virtual thread that it carries.
-    pub carried: Option<(i64, Stack)>,
+    pub carried: Option<Carried>,
     pub synchronizers: Vec<Handle>,
     /// The monitor or synchronizer that it is waiting for.
     pub awaited: Option<Handle>,
     /// The `Thread` that holds `awaited`.
     pub awaited_owner: Option<Handle>,
     pub figures: ThreadReport,
+}
+
+/// A virtual thread, while it is mounted. Its carrier's `status` and `awaited` are really its own.
+pub struct Carried {
+    pub object: Handle,
+    pub id: i64,
+    pub stack: Stack,
 }
 
 #[derive(Default)]
@@ -75,34 +82,22 @@ impl Stack {
     /// The world is stopped. The second is the stack of the virtual thread that `subject` carries, if any.
     pub fn of(thread: &Thread, subject: &Thread, max_depth: usize) -> (Self, Option<Self>) {
         let (mut own, mut carried) = (Self::default(), subject.is_carrying().then(Self::default));
+        if max_depth == 0 {
+            return (own, carried);
+        }
         if let Some(carried) = &mut carried {
             subject.walk_java_frames(|frame| carried.push(frame, usize::MAX));
         }
         subject.walk_carrier_frames(|frame| own.push(frame, max_depth));
-        if max_depth == 0 {
-            return (own, carried);
-        }
-        let held = subject.held_monitors();
         let is_in_wait = carried.as_ref().unwrap_or(&own).is_in_wait();
-        let awaited = subject.awaited_monitor().filter(|_| is_in_wait).map(Handle::raw);
-        // A frame that is blocked already lists the monitor that it wants.
-        let mut placed = subject.frame_monitors().found;
-        let is_entering =
-            |monitor| !is_in_wait && subject.awaited_monitor().is_some_and(|wanted| wanted.raw() == monitor);
-        placed.retain(|&(_, monitor)| !is_entering(monitor));
-        let unplaced = held.iter().rev().filter(|monitor| placed.iter().all(|(_, other)| other != *monitor));
-        for (depth, raw) in
-            placed.iter().map(|&(depth, raw)| (Some(depth), raw)).chain(unplaced.map(|raw| (None, *raw)))
-        {
-            let (stack, depth) = match &mut carried {
-                Some(carried) if depth.is_none_or(|depth| depth < carried.frames.len()) => (carried, depth),
-                carried => {
-                    (&mut own, depth.map(|depth| depth - carried.as_ref().map_or(0, |above| above.frames.len())))
+        let carried_depth = carried.as_ref().map_or(0, |carried| carried.frames.len());
+        for monitor in monitors_of(thread, subject, is_in_wait) {
+            match (&mut carried, monitor.depth) {
+                (Some(carried), depth) if depth.is_none_or(|depth| depth < carried_depth) => {
+                    carried.monitors.push(monitor)
                 }
-            };
-            // SAFETY: a frame's monitors are live.
-            let object = unsafe { thread.handle(raw) };
-            stack.monitors.extend(object.map(|object| Monitor { object, depth, is_held: awaited != Some(raw) }));
+                (_, depth) => own.monitors.push(Monitor { depth: depth.map(|depth| depth - carried_depth), ..monitor }),
+            }
         }
         (own, carried)
     }
@@ -131,6 +126,22 @@ impl Stack {
     }
 }
 
+/// The world is stopped. Depths count the frames of a virtual thread that `subject` carries, and then its own.
+fn monitors_of(thread: &Thread, subject: &Thread, is_in_wait: bool) -> Vec<Monitor> {
+    let awaited = subject.awaited_monitor().map(Handle::raw);
+    let mut in_frames = subject.frame_monitors().found;
+    // A frame that is blocked already lists the monitor that it wants.
+    in_frames.retain(|&(_, raw)| is_in_wait || awaited != Some(raw));
+    let placed: FxHashSet<_> = in_frames.iter().map(|&(_, raw)| raw).collect();
+    let in_native_code = subject.held_monitors().into_iter().rev().filter(|raw| !placed.contains(raw));
+    let monitor = |(depth, raw)| {
+        // SAFETY: a thread's monitors are live.
+        Some(Monitor { object: unsafe { thread.handle(raw) }?, depth, is_held: awaited != Some(raw) })
+    };
+    let in_frames = in_frames.into_iter().map(|(depth, raw)| (Some(depth), raw));
+    in_frames.chain(in_native_code.map(|raw| (None, raw))).filter_map(monitor).collect()
+}
+
 impl Snapshot {
     pub fn is_blocked(&self) -> bool {
         self.status == ThreadStatus::Blocked as i32
@@ -141,23 +152,21 @@ impl Snapshot {
     }
 
     /// The world is stopped.
-    fn of(thread: &Thread, subject: &Thread, request: Request<'_>) -> Option<Self> {
+    fn of(thread: &Thread, subject: &Thread, max_depth: usize) -> Option<Self> {
         let object = subject.java_thread()?;
-        let id = THREAD_ID.get(object);
-        let is_wanted = request.ids.is_none_or(|ids| ids.contains(&id));
-        let (stack, carried) = Stack::of(thread, subject, if is_wanted { request.max_depth } else { 0 });
+        let (stack, carried) = Stack::of(thread, subject, max_depth);
         // SAFETY: it is one of the thread's roots.
         let current = unsafe { thread.handle(subject.raw_current_thread()) }?;
         let mut snapshot = Self {
             object,
-            id,
+            id: THREAD_ID.get(object),
             system_id: subject.system_id(),
             record: std::ptr::from_ref(subject) as usize,
             stack_pointer: subject.last_stack_pointer(),
             is_daemon: subject.is_daemon(),
             status: THREAD_STATUS.get(THREAD_HOLDER.get(thread, object)?),
             stack,
-            carried: carried.map(|stack| (THREAD_ID.get(current), stack)),
+            carried: carried.map(|stack| Carried { object: current, id: THREAD_ID.get(current), stack }),
             synchronizers: Vec::new(),
             awaited: subject.awaited_monitor(),
             awaited_owner: None,
@@ -172,7 +181,14 @@ impl Snapshot {
     }
 }
 
-/// One snapshot for each live platform thread.
+/// The live platform threads that have one of `ids`, or else all, each with its id.
+pub fn select(world: &World, ids: Option<&[i64]>) -> Vec<(i64, &'static Thread)> {
+    let wanted = ids.map(FxHashSet::<&i64>::from_iter);
+    let all = world.threads().iter().filter_map(|&each| Some((THREAD_ID.get(each.java_thread()?), each)));
+    all.filter(|(id, _)| wanted.as_ref().is_none_or(|wanted| wanted.contains(id))).collect()
+}
+
+/// One snapshot for each live platform thread that is wanted.
 pub fn take(thread: &Thread, request: Request<'_>) -> Vec<Snapshot> {
     // Loading a class takes locks that a stopped thread may hold.
     let (class, mut synchronizers) = (SYNCHRONIZER.get(), Vec::new());
@@ -182,15 +198,14 @@ pub fn take(thread: &Thread, request: Request<'_>) -> Vec<Snapshot> {
         });
     }
     thread.stop_world(|world| {
-        let subjects = world.threads().iter();
-        let (subjects, mut all): (Vec<&Thread>, Vec<_>) =
-            subjects.filter_map(|subject| Some((*subject, Snapshot::of(thread, subject, request)?))).unzip();
-        let holds = subjects.iter().zip(&all).flat_map(|(subject, snapshot)| {
-            subject.held_monitors().into_iter().map(|monitor| (monitor, snapshot.object))
+        let snapshot = |(_, subject)| Snapshot::of(thread, subject, request.max_depth);
+        let mut all: Vec<_> = select(world, request.ids).into_iter().filter_map(snapshot).collect();
+        let owners = LazyCell::new(|| {
+            let holds = |&owner: &&'static Thread| owner.held_monitors().into_iter().map(move |held| (held, owner));
+            world.threads().iter().flat_map(holds).collect::<FxHashMap<_, _>>()
         });
-        let owners: FxHashMap<_, _> = holds.collect();
         for waiter in all.iter_mut().filter(|each| !each.is_parked()) {
-            waiter.awaited_owner = waiter.awaited.and_then(|monitor| owners.get(&monitor.raw()).copied());
+            waiter.awaited_owner = waiter.awaited.and_then(|monitor| owners.get(&monitor.raw())?.java_thread());
         }
         let places = places_of(&all);
         for synchronizer in synchronizers {

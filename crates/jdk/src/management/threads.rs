@@ -5,9 +5,10 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
 use dewar_runtime::monitoring::{THREADS, TIMES_STALLS, total_allocated_bytes};
-use dewar_runtime::{Handle, Result, Thread, ThreadStatus, Value, classes, java_classes, java_methods};
+use dewar_runtime::{Handle, Result, Thread, ThreadStatus, Value, classes, exceptions, java_classes, java_methods};
+use rustc_hash::FxHashMap;
 
-use super::snapshot::{self, Monitor, Request, Snapshot, THREAD_ID};
+use super::snapshot::{self, Monitor, Request, Snapshot};
 use crate::jvm::traces;
 use crate::table::{NativeClass, natives};
 
@@ -77,12 +78,15 @@ fn with_ids<'a>(snapshots: &'a [Snapshot], ids: &[i64]) -> Vec<Option<&'a Snapsh
     ids.iter().map(|id| places.get(id).map(|place| &snapshots[*place])).collect()
 }
 
-fn figures(thread: &Thread, ids: &[i64], read: fn(&Snapshot) -> i64) -> Vec<i64> {
-    let snapshots = snapshot::take(thread, Request::default());
-    with_ids(&snapshots, ids).into_iter().map(|found| found.map_or(UNAVAILABLE, read)).collect()
+/// `read` runs while the world is stopped.
+fn figures(thread: &Thread, ids: &[i64], read: fn(&Thread) -> i64) -> Vec<i64> {
+    let found: FxHashMap<i64, i64> = thread.stop_world(|world| {
+        snapshot::select(world, Some(ids)).into_iter().map(|(id, subject)| (id, read(subject))).collect()
+    });
+    ids.iter().map(|id| found.get(id).copied().unwrap_or(UNAVAILABLE)).collect()
 }
 
-fn fill_in(thread: &Thread, ids: Handle, results: Handle, read: fn(&Snapshot) -> i64) -> Result<()> {
+fn fill_in(thread: &Thread, ids: Handle, results: Handle, read: fn(&Thread) -> i64) -> Result<()> {
     let figures = figures(thread, &ids.to_vec(), read);
     results.with_elements(|cells: &[Cell<i64>]| cells.iter().zip(figures).for_each(|(cell, figure)| cell.set(figure)));
     Ok(())
@@ -99,21 +103,21 @@ pub fn read_clock(clock: i32, system_id: u32) -> i64 {
     }
 }
 
-fn clock_of<const CLOCK: i32>(snapshot: &Snapshot) -> i64 {
-    read_clock(CLOCK, snapshot.system_id)
+fn clock_of<const CLOCK: i32>(subject: &Thread) -> i64 {
+    read_clock(CLOCK, subject.system_id())
 }
 
 /// An `id` of 0 stands for the current thread, here and for allocation.
 fn cpu_time<const CLOCK: i32>(thread: &Thread, id: i64) -> Result<i64> {
-    Ok(if id == 0 { read_clock(CLOCK, thread.system_id()) } else { figures(thread, &[id], clock_of::<CLOCK>)[0] })
+    Ok(if id == 0 { clock_of::<CLOCK>(thread) } else { figures(thread, &[id], clock_of::<CLOCK>)[0] })
 }
 
 fn allocated_bytes(thread: &Thread, id: i64) -> Result<i64> {
-    Ok(if id == 0 { thread.allocated_bytes() as i64 } else { figures(thread, &[id], allocation)[0] })
+    Ok(if id == 0 { allocation(thread) } else { figures(thread, &[id], allocation)[0] })
 }
 
-fn allocation(snapshot: &Snapshot) -> i64 {
-    snapshot.figures.allocated as i64
+fn allocation(subject: &Thread) -> i64 {
+    subject.allocated_bytes() as i64
 }
 
 fn new_info(thread: &Thread, snapshot: &Snapshot, with_monitors: bool) -> Result<Handle> {
@@ -123,14 +127,19 @@ fn new_info(thread: &Thread, snapshot: &Snapshot, with_monitors: bool) -> Result
     let monitors: Vec<_> = stack.monitors.iter().filter(|_| with_monitors).filter(is_listed).collect();
     let depths: Vec<_> = monitors.iter().map(|monitor| monitor.depth.map_or(-1, |depth| depth as i32)).collect();
     let millis = |time: Duration| if TIMES_STALLS.load(Relaxed) { time.as_millis() as i64 } else { UNAVAILABLE };
-    let is_in_native = snapshot.status == ThreadStatus::Runnable as i32
+    // A carrier counts as waiting for its virtual thread.
+    let (status, awaited, owner) = match &snapshot.carried {
+        Some(carried) => (ThreadStatus::Waiting as i32, Some(carried.object), Some(carried.object)),
+        None => (snapshot.status, snapshot.awaited, snapshot.awaited_owner),
+    };
+    let is_in_native = status == ThreadStatus::Runnable as i32
         && stack.frames.first().is_some_and(|top| top.method.flags().is_native())
         && snapshot.record != std::ptr::from_ref(thread) as usize;
     let arguments: [Value; _] = [
         snapshot.object.into(),
-        (snapshot.status | if is_in_native { IN_NATIVE } else { 0 }).into(),
-        snapshot.awaited.into(),
-        snapshot.awaited_owner.into(),
+        (status | if is_in_native { IN_NATIVE } else { 0 }).into(),
+        awaited.into(),
+        owner.into(),
         (figures.blocked.0 as i64).into(),
         millis(figures.blocked.1).into(),
         (figures.waited.0 as i64).into(),
@@ -153,15 +162,18 @@ fn fill_in_infos(thread: &Thread, ids: Handle, max_depth: i32, results: Handle) 
 fn dump(
     thread: &Thread,
     ids: Option<Handle>,
-    monitors: bool,
+    with_monitors: bool,
     with_synchronizers: bool,
     max_depth: i32,
 ) -> Result<Handle> {
     let (ids, max_depth) = (ids.map(Handle::to_vec), usize::try_from(max_depth).unwrap_or(usize::MAX));
+    if ids.iter().flatten().any(|&id| id <= 0) {
+        return thread.throw(&exceptions::ILLEGAL_ARGUMENT, "Invalid thread ID entry");
+    }
     let snapshots = snapshot::take(thread, Request { max_depth, with_synchronizers, ids: ids.as_deref() });
     let wanted = ids.map_or_else(|| snapshots.iter().map(Some).collect(), |ids| with_ids(&snapshots, &ids));
     thread.new_reference_array(THREAD_INFO.get(), wanted, |found| {
-        found.map(|snapshot| new_info(thread, snapshot, monitors)).transpose()
+        found.map(|snapshot| new_info(thread, snapshot, with_monitors)).transpose()
     })
 }
 
@@ -175,8 +187,7 @@ fn deadlocked<const SYNCHRONIZERS: bool>(thread: &Thread) -> Result<Option<Handl
 
 /// An `id` of 0 stands for all threads.
 fn reset_stall_times(thread: &Thread, id: i64) -> Result<()> {
-    let is_meant =
-        |other: &&&Thread| other.java_thread().is_some_and(|object| [0, THREAD_ID.get(object)].contains(&id));
-    thread.stop_world(|world| world.threads().iter().filter(is_meant).for_each(|other| other.reset_stall_times()));
+    let ids = (id != 0).then_some(std::slice::from_ref(&id));
+    thread.stop_world(|world| snapshot::select(world, ids).iter().for_each(|(_, subject)| subject.reset_stall_times()));
     Ok(())
 }

@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::time::{Duration, SystemTime};
 
 use dewar_heap::layout::array_elements_offset;
-use dewar_runtime::{Class, Definition, Field, Handle, Loader, Result, Thread, exceptions};
+use dewar_runtime::{Class, Field, Handle, Result, Thread, exceptions};
 
 use super::{NativeClass, natives, nothing};
 use crate::jvm::reflect;
@@ -22,7 +22,6 @@ pub const NATIVES: &[NativeClass] = natives! {
         "ensureClassInitialized0" => builtin(initialize),
         "allocateInstance" => builtin(|thread: &Thread, _: Handle, class: &'static Class| thread.new_instance(class)),
         "throwException" => builtin(throw),
-        "defineClass0" => builtin(define_class),
         "park" => builtin(park),
         "unpark" => builtin(unpark),
         "getLoadAverage0" => builtin(load_average),
@@ -66,26 +65,6 @@ fn array_index_scale(thread: &Thread, _: Handle, class: &'static Class) -> Resul
 
 fn array_base_offset(thread: &Thread, this: Handle, class: &'static Class) -> Result<i32> {
     Ok(array_elements_offset(array_index_scale(thread, this, class)? as usize) as i32)
-}
-
-#[allow(clippy::too_many_arguments)]
-fn define_class(
-    thread: &Thread,
-    _: Handle,
-    name: Option<Handle>,
-    bytes: Handle,
-    start: i32,
-    length: i32,
-    loader: Option<Handle>,
-    protection_domain: Option<Handle>,
-) -> Result<&'static Class> {
-    let bytes = bytes.to_vec::<u8>();
-    let Some(bytes) = super::arrays::part(&bytes, start, length) else {
-        return thread.throw_without_message(&exceptions::ARRAY_INDEX);
-    };
-    let name = name.map(Handle::to_internal_name);
-    let how = Definition { name: name.as_deref(), protection_domain, ..Definition::default() };
-    Loader::of(thread, loader).define_class(thread, bytes, how)
 }
 
 /// `time` is a deadline in milliseconds since the epoch, or else nanoseconds to wait, with 0 for no limit.
