@@ -33,7 +33,31 @@ public class ThreadBean {
         return found != null && Arrays.equals(Arrays.stream(found).sorted().toArray(), expected);
     }
 
+    /** It is blocked from its notification until it has the monitor again. */
+    static void notifiedWaiterWasBlocked() throws InterruptedException {
+        Object monitor = new Object();
+        long[] counts = new long[2];
+        Thread waiter = Thread.ofPlatform().start(() -> {
+            synchronized (monitor) {
+                counts[0] = BEAN.getThreadInfo(Thread.currentThread().threadId()).getBlockedCount();
+                try {
+                    monitor.wait();
+                } catch (InterruptedException unexpected) {
+                    throw new AssertionError(unexpected);
+                }
+                counts[1] = BEAN.getThreadInfo(Thread.currentThread().threadId()).getBlockedCount();
+            }
+        });
+        Check.eventually(() -> waiter.getState() == Thread.State.WAITING);
+        synchronized (monitor) {
+            monitor.notify();
+        }
+        waiter.join();
+        Check.that(counts[1] > counts[0]);
+    }
+
     public static void main(String[] args) throws Exception {
+        notifiedWaiterWasBlocked();
         Check.equal(null, BEAN.findDeadlockedThreads());
         long started = BEAN.getTotalStartedThreadCount();
         int daemons = BEAN.getDaemonThreadCount();

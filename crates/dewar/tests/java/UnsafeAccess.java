@@ -80,6 +80,15 @@ public class UnsafeAccess {
         Check.that(UNSAFE.addressSize() == 8 && Integer.bitCount(UNSAFE.pageSize()) == 1 && !UNSAFE.isBigEndian());
     }
 
+    static void swapsOverlapping(int from, int to) {
+        int length = 2000;
+        int[] numbers = new int[length + 3];
+        for (int index = 0; index < numbers.length; index++) numbers[index] = index;
+        long base = Unsafe.ARRAY_INT_BASE_OFFSET;
+        UNSAFE.copySwapMemory(numbers, base + 4L * from, numbers, base + 4L * to, 4L * length, 4);
+        for (int index = 0; index < length; index++) Check.equal(Integer.reverseBytes(from + index), numbers[to + index]);
+    }
+
     public static void main(String[] args) throws Exception {
         UnsafeAccess object = new UnsafeAccess();
         object.reference = new int[] {0};
@@ -96,6 +105,8 @@ public class UnsafeAccess {
         int[] swapped = new int[100];
         ByteBuffer.allocateDirect(400).putInt(396, 0x0102_0304).asIntBuffer().get(swapped);
         Check.equal(0x0102_0304, swapped[99]);
+        swapsOverlapping(0, 3);
+        swapsOverlapping(3, 0);
         Check.done();
     }
 }
