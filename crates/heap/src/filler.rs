@@ -23,8 +23,8 @@ pub unsafe fn make_filler(filler: ObjectRef, size: usize) {
 }
 
 impl ObjectRef {
-    /// Whether it only fills the place of an object that died. A mortal pinned object that a collection has freed is one
-    /// until the next is allocated.
+    /// Whether it only fills the place of an object that died. A mortal pinned object that a collection has freed is
+    /// one until the next is allocated.
     ///
     /// # Safety
     /// An object starts here.

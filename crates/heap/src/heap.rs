@@ -126,8 +126,8 @@ impl Heap {
         self.state.lock().spaces.mortal.allocate(size).map(zeroed)
     }
 
-    /// Copies `objects`, which lie back to back, into the pinned space, and returns their address. `repair` is given that
-    /// address and each copy in turn, and may store into it without barriers. `None` means that the space is full.
+    /// Copies `objects`, which lie back to back, into the pinned space, and returns their address. `repair` is given
+    /// that address and each copy in turn, and may store into it without barriers. `None` means that the space is full.
     ///
     /// # Safety
     /// `repair` leaves each object with its class word and length, and with null or live references, counting the other
@@ -162,8 +162,8 @@ impl Heap {
         self.weak_handles.allocate(object)
     }
 
-    /// A cell that is strong in a young collection and weak in a full one. `None` means that the table, of 2 million, is
-    /// full.
+    /// A cell that is strong in a young collection and weak in a full one. `None` means that the table, of 2 million,
+    /// is full.
     pub fn new_frail(&self, object: ObjectRef) -> Option<Slot> {
         self.frail_handles.allocate(object)
     }

@@ -55,7 +55,8 @@ impl Eden {
             return self.claim(size, size).map(|claimed| ObjectRef::from_address(self.zero(claimed).start));
         }
         if tlab.end & SPARE_BUFFERS == 0 {
-            // A thread that has filled a buffer will fill more. Compiled code prefetches the next, which should be its own.
+            // A thread that has filled a buffer will fill more. Compiled code prefetches the next, which should be its
+            // own.
             let buffers = if tlab.end == 0 { 1 } else { (self.capacity() >> 20).clamp(1, SPARE_BUFFERS + 1) };
             let claimed = self.claim(size, buffers * TLAB_BYTES)?;
             // A thread that allocates alone just extends its buffer.

@@ -1,9 +1,10 @@
 //! Copying and filling memory that other threads may be using.
 //!
-//! A racing thread must never see part of an element, and a copy must never take part of one. `memmove` does not promise
-//! that: it may use `rep movsb`, which can stop after any byte. Here each access is an instruction that is written out,
-//! and is as wide as the length allows. It starts a whole number of widths from one end of the range, or from an aligned
-//! address. So it takes whole elements, of whatever size up to 8 bytes divides both addresses and the length.
+//! A racing thread must never see part of an element, and a copy must never take part of one. `memmove` does not
+//! promise that: it may use `rep movsb`, which can stop after any byte. Here each access is an instruction that is
+//! written out, and is as wide as the length allows. It starts a whole number of widths from one end of the range, or
+//! from an aligned address. So it takes whole elements, of whatever size up to 8 bytes divides both addresses and the
+//! length.
 
 use std::arch::asm;
 use std::arch::x86_64::{__m128i, __m256i, __m512i};

@@ -8,8 +8,8 @@ pub type Crossing = unsafe extern "C" fn(globals: &Thread, argc: usize, args: *m
 
 /// What the runtime needs from the layer that stands in for `libjvm`.
 pub struct Embedder {
-    /// Asked at a native method's first call: the Rust function that implements it, if C does not. Its arguments are the
-    /// receiver, if any, then the parameters, with a synchronized method's lock held. Must not collect.
+    /// Asked at a native method's first call: the Rust function that implements it, if C does not. Its arguments are
+    /// the receiver, if any, then the parameters, with a synchronized method's lock held. Must not collect.
     pub builtin: fn(&'static Method) -> Option<Crossing>,
     /// Finds the C function for a native method that has none registered, or throws `UnsatisfiedLinkError`.
     pub find_native: fn(&Thread, &'static Method) -> Result<usize>,

@@ -1,7 +1,7 @@
 //! Refusing work while the spaces for records and code still have room to report that.
 //!
-//! Nothing that fills those spaces can fail, so each keeps a reserve. Classes are refused first. Then methods are, at their
-//! first call, and none is optimized any more. What is left is for the JDK's own classes and for deoptimization.
+//! Nothing that fills those spaces can fail, so each keeps a reserve. Classes are refused first. Then methods are, at
+//! their first call, and none is optimized any more. What is left is for the JDK's own classes and for deoptimization.
 
 use dewar_heap::Collection;
 use dewar_heap::layout::{MORTAL_START, PINNED_START, STRONG_HANDLES_START};

@@ -1,7 +1,7 @@
 //! The store of what the runtime keeps between runs, and the count of what this run could add to it.
 //!
-//! Nothing in it changes what a program does: every entry stands in for work whose result is checked or follows from the
-//! entry's key. Verifications are `class::saved`'s, baseline code and profiles are `code`'s, and optimized code is
+//! Nothing in it changes what a program does: every entry stands in for work whose result is checked or follows from
+//! the entry's key. Verifications are `class::saved`'s, baseline code and profiles are `code`'s, and optimized code is
 //! `tiering`'s, which also decides when to write.
 
 mod unwritten;

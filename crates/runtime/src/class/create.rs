@@ -22,7 +22,8 @@ pub(super) struct Place {
 }
 
 impl Class {
-    /// A record at a reserved place with no members, in its place in the type hierarchy. `supertypes` are its direct ones.
+    /// A record at a reserved place with no members, in its place in the type hierarchy. `supertypes` are its direct
+    /// ones.
     pub(super) fn bare(
         Place { owner, address }: Place,
         name: &'static [u8],

@@ -296,8 +296,8 @@ impl Loader {
     }
 }
 
-/// Threads often race for a boot class, and a second record would take the identity by which saved code knows the first.
-/// Nothing may throw or collect during a turn, so that waiting for one needs no safepoint.
+/// Threads often race for a boot class, and a second record would take the identity by which saved code knows the
+/// first. Nothing may throw or collect during a turn, so that waiting for one needs no safepoint.
 fn take_turn_to_define(name: &[u8]) -> ReentrantMutexGuard<'static, ()> {
     static TURNS: [ReentrantMutex<()>; 32] = [const { ReentrantMutex::new(()) }; 32];
     TURNS[name_hash(name) as usize % TURNS.len()].lock()

@@ -20,8 +20,8 @@ pub(super) struct Step {
     pub is_leaving: bool,
 }
 
-/// Enters and leaves the interfaces that `class` names and those above them, each once, depth first. It does not recurse, since a
-/// hierarchy may be deeper than the stack, and has far more paths than interfaces.
+/// Enters and leaves the interfaces that `class` names and those above them, each once, depth first. It does not
+/// recurse, since a hierarchy may be deeper than the stack, and has far more paths than interfaces.
 pub(super) fn superinterfaces(class: &Class) -> impl Iterator<Item = Step> {
     fn push_above(class: &Class, steps: &mut SmallVec<[Step; 16]>) {
         let start = steps.len();
@@ -59,7 +59,8 @@ pub(super) fn most_specific(class: &Class, name: &[u8], descriptor: &[u8]) -> Sm
     best
 }
 
-/// Method lookup in a class or an interface. A signature-polymorphic method is found under its declared descriptor only.
+/// Method lookup in a class or an interface. A signature-polymorphic method is found under its declared descriptor
+/// only.
 pub fn find_method(class: &Class, name: &[u8], descriptor: &[u8]) -> Option<&'static Method> {
     if name == b"<init>" {
         return class.declared_method(name, descriptor);

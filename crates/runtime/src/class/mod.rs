@@ -1,10 +1,12 @@
 //! Classes: loading, linking, initialization, resolution and dispatch.
 //!
 //! A class's data has three parts. Its `ClassFile` follows from its bytes alone. Its `Layout` follows from those and
-//! its supertypes' bytes, and holds no address. The [`Class`] record, with its [`Method`]s and [`Field`]s, is this run's.
+//! its supertypes' bytes, and holds no address. The [`Class`] record, with its [`Method`]s and [`Field`]s, is this
+//! run's.
 //!
-//! Each module uses only those before it, but for two knots. The records point at each other. And defining a class
-//! loads its supertypes, so `define` and `load` call each other.
+//! Each module imports only those before it, except that the records point at each other. Calls go the other way only
+//! where the JVMS is recursive: `define` loads supertypes, `pool` has `dynamic` link constants whose arguments are
+//! constants, and `access` resolves a nest's host.
 //!
 //! | Job | Modules |
 //! |---|---|

@@ -14,8 +14,8 @@ pub struct PoolValue {
 }
 
 impl Class {
-    /// Runs `resolve` unless it has failed for `key` before: then it fails again in the same way. `key` is the address of
-    /// the word that would have held the result.
+    /// Runs `resolve` unless it has failed for `key` before: then it fails again in the same way. `key` is the address
+    /// of the word that would have held the result.
     pub(super) fn failing_consistently<T>(
         &self,
         thread: &Thread,

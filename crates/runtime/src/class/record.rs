@@ -137,6 +137,17 @@ impl Class {
         self.owner.is_dead()
     }
 
+    /// The class that this record is a version of, or else itself.
+    #[inline]
+    pub fn original(&'static self) -> &'static Self {
+        self.original.map_or(self, Low::get)
+    }
+
+    /// The version that the last redefinition made, or else itself.
+    pub fn latest(&'static self) -> &'static Self {
+        self.history.get().map_or(self, |history| history.latest.get())
+    }
+
     #[inline]
     pub(crate) fn as_static(&self) -> &'static Self {
         // SAFETY: it is this record's address.

@@ -51,17 +51,6 @@ impl Method {
 }
 
 impl Class {
-    /// The class that this record is a version of, or else itself.
-    #[inline]
-    pub fn original(&'static self) -> &'static Self {
-        self.original.map_or(self, Low::get)
-    }
-
-    /// The version that the last redefinition made, or else itself.
-    pub fn latest(&'static self) -> &'static Self {
-        self.history.get().map_or(self, |history| history.latest.get())
-    }
-
     pub fn is_modifiable(&self) -> bool {
         self.file().is_some() && !self.is_hidden && self.name != b"jdk/internal/vm/Continuation"
     }

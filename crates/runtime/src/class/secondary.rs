@@ -1,8 +1,8 @@
 //! The list of a class's supertypes that are in no display: interfaces, arrays of them, and classes too deep for one.
 //!
-//! Interfaces come first. A class that adds nothing to its superclass's list shares it. A deep class adds itself, so its
-//! list is followed by spare words, all 0, and then [`END`]; its first subclass takes the next of those. So a chain of
-//! classes needs no more memory than its length.
+//! Interfaces come first. A class that adds nothing to its superclass's list shares it. A deep class adds itself, so
+//! its list is followed by spare words, all 0, and then [`END`]; its first subclass takes the next of those. So a chain
+//! of classes needs no more memory than its length.
 
 use std::slice;
 use std::sync::atomic::{AtomicU32, Ordering};
@@ -65,8 +65,8 @@ fn union(direct: &[&Class]) -> List {
 /// `None` unless `parent` is deep, and the word after its list is still spare.
 fn extend_in_place(parent: &Class, own: Low<Class>) -> Option<LowSlice<Low<Class>>> {
     let list = (parent.depth as usize >= DISPLAY_DEPTH && !parent.is_interface()).then_some(parent.secondary)?;
-    // SAFETY: a word follows a deep class's list, and only this exchange uses it until it is in a list itself. The memory
-    // is a supertype's, which lives at least as long.
+    // SAFETY: a word follows a deep class's list, and only this exchange uses it until it is in a list itself. The
+    // memory is a supertype's, which lives at least as long.
     unsafe {
         let start = list.address() as *mut u32;
         AtomicU32::from_ptr(start.add(list.len()))

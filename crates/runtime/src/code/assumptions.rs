@@ -151,8 +151,8 @@ pub(crate) fn publish_if_valid(thread: &Thread, code: &'static Optimized) {
     }
 }
 
-/// Retires the code that `find_broken` gives, and marks its frames on every thread. It is asked again once the world has
-/// stopped, since a collection may have come first and freed some.
+/// Retires the code that `find_broken` gives, and marks its frames on every thread. It is asked again once the world
+/// has stopped, since a collection may have come first and freed some.
 fn invalidate(thread: &Thread, find_broken: impl Fn() -> Vec<&'static Optimized>, why: std::fmt::Arguments<'_>) {
     if !find_broken().is_empty() {
         thread.stop_world(|world| invalidate_stopped(world, &find_broken(), why));

@@ -2,7 +2,7 @@
 
 use std::mem::offset_of;
 use std::sync::atomic::Ordering::*;
-use std::sync::atomic::{AtomicBool, AtomicI32, AtomicU32, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicI32, AtomicU32};
 
 use dewar_host::baseline::{CALL_WEIGHT, Link, linkage};
 use dewar_host::{TrapHistory, TrapReason};
@@ -29,7 +29,7 @@ pub(crate) fn scaled(budget: i32) -> i32 {
 #[repr(C)]
 pub(crate) struct Linkage {
     pub(crate) counter: AtomicI32,
-    pub(crate) profile: AtomicU32,
+    pub(super) profile: AtomicU32,
     pub(super) mirror: u32,
     pub(super) method: Low<Method>,
     pub(super) cold: Low<Baseline>,
@@ -107,9 +107,9 @@ impl Linkage {
             .filter(|site| site.bci == bci)
             .find_map(|site| code.links.get().get(usize::from(site.link)))?;
         let [method, appendix] = self.words(*link) else { return None };
-        let method = Some(method.load(Ordering::Acquire)).filter(|address| *address != 0)?;
+        let method = Some(method.load(Acquire)).filter(|address| *address != 0)?;
         // SAFETY: the first word of such a link is a method's address.
-        Some(LinkedCall { method: unsafe { Low::from_address(method) }, appendix: appendix.load(Ordering::Relaxed) })
+        Some(LinkedCall { method: unsafe { Low::from_address(method) }, appendix: appendix.load(Relaxed) })
     }
 }
 
@@ -157,8 +157,9 @@ impl Warm {
 }
 
 /// A method has up to three versions of its code in the cache. The first ever made is for every program, so that one
-/// program's work on the JDK or a library helps the next. A program that still has to compile the method adds its own, and
-/// then one that takes in the whole of its run: that cannot trap where the others did, but may fit only late in a run.
+/// program's work on the JDK or a library helps the next. A program that still has to compile the method adds its own,
+/// and then one that takes in the whole of its run: that cannot trap where the others did, but may fit only late in a
+/// run.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Version {
     Shared,

@@ -17,6 +17,7 @@ use crate::memory::arena;
 use crate::memory::code_space::OPTIMIZED;
 use crate::memory::low::{self, AtomicLow, Low, identity_equality};
 use crate::object::handle::Frail;
+use crate::owner::new_mortal_cells;
 use crate::{Field, Handle, Method, Record, fatal};
 
 static INSTALLED: Mutex<Vec<&'static Optimized>> = Mutex::new(Vec::new());
@@ -213,7 +214,7 @@ impl Optimized {
     #[inline]
     pub fn keeper(&self) -> Handle {
         if self.keeper.load(Ordering::Acquire) == 0 {
-            let array = crate::owner::new_mortal_cells(self.holdings.objects.len());
+            let array = new_mortal_cells(self.holdings.objects.len());
             for (index, object) in self.objects().enumerate() {
                 // SAFETY: the array has that many elements.
                 unsafe { array.element_slot(index).store(object.raw()) };

@@ -7,7 +7,7 @@ use dewar_host::TrapReason;
 use super::linkage::Linkage;
 use super::optimized::Optimized;
 use super::report;
-use crate::{Method, class};
+use crate::{Method, class, unloading};
 
 /// Lets calls, or the loop, reach newly installed code.
 pub(super) fn publish(code: &'static Optimized) {
@@ -33,7 +33,7 @@ pub(super) fn retire(code: &'static Optimized, why: std::fmt::Arguments<'_>) {
         return;
     }
     report::retired(code, why);
-    crate::unloading::note_growth(2 * code.length);
+    unloading::note_growth(2 * code.length);
     let linkage = Linkage::of(code.method);
     let warm = linkage.warm();
     warm.horizon.store(class::epoch(), Relaxed);

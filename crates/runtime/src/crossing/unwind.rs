@@ -23,8 +23,8 @@ pub(super) extern "C" fn unwind(thread: &Thread) {
     });
 }
 
-/// Sends the newest frame, which is optimized, back to the baseline tier, where it throws `exception` if there is one. It
-/// "fails" with none pending, which sends the stub to the transfer.
+/// Sends the newest frame, which is optimized, back to the baseline tier, where it throws `exception` if there is one.
+/// It "fails" with none pending, which sends the stub to the transfer.
 pub(super) fn leave_top_frame(thread: &Thread, exception: Option<Handle>) -> Result<()> {
     let frame = thread.top_frame();
     let FrameKind::Optimized(code, safepoint) = frame.kind() else { unreachable!("only optimized code deoptimizes") };

@@ -1,7 +1,7 @@
 //! The runtime's own memory, which knows nothing of what is put in it.
 //!
-//! `address_map` places the areas. `arena` holds records and `code_space` machine code, each with a `free_list`. `low` has
-//! the 32-bit references to records.
+//! `address_map` places the areas. `arena` holds records and `code_space` machine code, each with a `free_list`. `low`
+//! has the 32-bit references to records.
 
 pub(crate) mod address_map;
 pub(crate) mod arena;

@@ -75,7 +75,8 @@ impl Thread {
         self.take_exception()
     }
 
-    /// Prepares for errors that must be thrown with no stack or heap to spare. Call it once `Throwable` can be initialized.
+    /// Prepares for errors that must be thrown with no stack or heap to spare. Call it once `Throwable` can be
+    /// initialized.
     pub fn prepare_resource_errors(&self) -> Result<()> {
         exceptions::STACK_OVERFLOW.initialized(self)?;
         let error = self.allocate_instance(exceptions::OUT_OF_MEMORY.initialized(self)?)?;
@@ -98,8 +99,8 @@ impl Thread {
         self.throw_object(error)
     }
 
-    /// Comes before the VM throws an `OutOfMemoryError`. The thread counts as stopped meanwhile, so that a command can ask
-    /// for a thread dump.
+    /// Comes before the VM throws an `OutOfMemoryError`. The thread counts as stopped meanwhile, so that a command can
+    /// ask for a thread dump.
     #[cold]
     pub(crate) fn raise_out_of_memory_alarm(&self, message: &str) {
         let alarms = &vm().options.alarms;

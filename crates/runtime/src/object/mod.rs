@@ -1,6 +1,6 @@
-//! Java objects as Rust sees them. Each module uses only those before it: `result`, `handle`, `value`, `array`, `known`,
-//! and then `allocate`, `string`, `backtrace` and `exception`, which call each other, since an exception is an object and
-//! allocating may throw.
+//! Java objects as Rust sees them. Each module uses only those before it: `result`, `handle`, `value`, `array`,
+//! `known`, and then `allocate`, `string`, `backtrace` and `exception`, which call each other, since an exception is an
+//! object and allocating may throw.
 
 pub(crate) mod allocate;
 mod array;

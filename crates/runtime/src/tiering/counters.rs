@@ -1,8 +1,8 @@
-//! Deciding which tier runs each method.
+//! Counting calls and loops, and moving a method up a tier.
 //!
-//! A method starts in cold baseline code, which only counts. When its counter first runs out it becomes *warm*, and moves
-//! to code that profiles. Each further time is a *tick*; after a few it is queued for the optimizer, which takes the
-//! method with the most ticks first. A trap retires the optimized code and starts the profiling again.
+//! A method starts in cold baseline code, which only counts. When its counter first runs out it becomes *warm*, and
+//! moves to code that profiles. Each further time is a *tick*; after a few it is queued for the optimizer, which takes
+//! the method with the most ticks first. A trap retires the optimized code and starts the profiling again.
 //!
 //! With a warm cache, a method goes from cold code straight to the optimized code of an earlier run. It runs cold first
 //! because that loads and links what the saved code needs, and takes the paths that only a program's start takes.

@@ -1,5 +1,5 @@
-//! Moving a running method between tiers: an optimized frame becomes baseline frames, or a baseline frame's loop goes on
-//! in optimized code.
+//! Moving a running method between tiers: an optimized frame becomes baseline frames, or a baseline frame's loop goes
+//! on in optimized code.
 
 use std::sync::atomic::{AtomicU32, Ordering};
 

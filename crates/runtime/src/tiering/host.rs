@@ -140,8 +140,8 @@ impl<'a> Compilation<'a> {
         MethodId(latest.address())
     }
 
-    /// For a class that nothing known so far leads to: it stays loaded while the compilation lasts, and the code goes when
-    /// it does. The thread has been running since it found the class.
+    /// For a class that nothing known so far leads to: it stays loaded while the compilation lasts, and the code goes
+    /// when it does. The thread has been running since it found the class.
     fn kept_class(&self, class: &Class) -> ClassId {
         class.owner().keeper().map(|keeper| self.object_id(keeper));
         class_id(class)

@@ -1,7 +1,7 @@
 //! The host for portable code: it numbers what it shows the optimizer, and writes down how it was found.
 //!
-//! It withholds two things. What appeared after the method last ran in baseline code, its *horizon*, would keep the code
-//! waiting in a later run. And numbers from the heap may be the program's data, which never reaches the cache.
+//! It withholds two things. What appeared after the method last ran in baseline code, its *horizon*, would keep the
+//! code waiting in a later run. And numbers from the heap may be the program's data, which never reaches the cache.
 
 use std::cell::{Cell, RefCell};
 use std::sync::atomic::Ordering::Relaxed;
