@@ -8,7 +8,8 @@ use std::process::Command;
 use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
 
-use crate::{build_release, output_of, project, target_folder};
+use crate::process::output_of;
+use crate::workspace::{build_release, cargo, jdk_of, project, target_folder};
 
 const TARGET: &str = "x86_64-unknown-linux-gnu";
 const DOCUMENTS: [&str; 5] = ["README.md", "LICENSE-APACHE", "LICENSE-MIT", "docs", "examples"];
@@ -72,12 +73,6 @@ pub fn run() -> Result<()> {
     Ok(())
 }
 
-fn cargo() -> Command {
-    let mut cargo = Command::new(env!("CARGO"));
-    cargo.current_dir(project());
-    cargo
-}
-
 /// A folder for each crate that is linked in, and one for Rust's own library.
 fn add_licences(packages: &[Package], folder: &Path) -> Result<()> {
     let mut tree = cargo();
@@ -139,7 +134,7 @@ fn try_out(archive: &Path) -> Result<()> {
     output_of(Command::new("tar").args(["--strip-components=1", "-xf"]).arg(archive).current_dir(&folder))?;
     let dewar = folder.path().join("dewar");
     run(&dewar, &["--make-home", "home"])?;
-    let java = Path::new(run(&dewar, &["--jdk-home"])?.trim_end()).join("bin/java");
+    let java = jdk_of(&dewar)?.join("bin/java");
     for (launcher, option) in [(folder.path().join("home/bin/java"), "-server"), (java, "-XXaltjvm=home/lib/server")] {
         let output = run(&launcher, &[option, "examples/Queens.java", "8"])?;
         ensure!(output.contains("on Dewar") && output.contains("92 solutions"), "{launcher:?} printed:\n{output}");

@@ -1,14 +1,15 @@
 //! The project's own commands, run as `cargo xtask`.
+//!
+//! `bench`, `dist` and `projects` are the commands. They rest on `workspace`, `process` and `figures`, in that order.
 
 mod bench;
 mod dist;
+mod figures;
 mod process;
 mod projects;
+mod workspace;
 
-use std::path::{Path, PathBuf};
-use std::process::Command;
-
-use anyhow::{Context, Result, ensure};
+use anyhow::Result;
 use clap::Parser;
 
 #[derive(Parser)]
@@ -28,30 +29,4 @@ fn main() -> Result<()> {
         Task::Dist => dist::run(),
         Task::Projects(options) => projects::run(options),
     }
-}
-
-fn project() -> &'static Path {
-    Path::new(env!("CARGO_MANIFEST_DIR")).ancestors().nth(2).expect("the crate is in crates/")
-}
-
-fn target_folder() -> PathBuf {
-    project().join(std::env::var_os("CARGO_TARGET_DIR").unwrap_or("target".into()))
-}
-
-/// Returns the folder that holds the executable and its libraries.
-fn build_release() -> Result<PathBuf> {
-    // The project's own tools take as long again to link.
-    let status = Command::new(env!("CARGO"))
-        .args(["build", "--release", "--lib", "--bin=dewar"])
-        .current_dir(project())
-        .status()?;
-    ensure!(status.success(), "the release build failed");
-    Ok(target_folder().join("release"))
-}
-
-/// Runs a command that must succeed.
-fn output_of(command: &mut Command) -> Result<String> {
-    let output = command.output().with_context(|| format!("cannot run {:?}", command.get_program()))?;
-    ensure!(output.status.success(), "{command:?} failed:\n{}", String::from_utf8_lossy(&output.stderr));
-    Ok(String::from_utf8(output.stdout)?)
 }

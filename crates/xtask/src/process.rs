@@ -6,16 +6,16 @@ use std::sync::mpsc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
-use serde::Serialize;
+
+use crate::figures::Figures;
 
 const TIME_LIMIT: Duration = Duration::from_secs(300);
 
-#[derive(Clone, Copy, Default, Serialize)]
-pub struct Figures {
-    /// For the whole run, one iteration or the longest pause, as the mode has it.
-    pub time_ms: f64,
-    pub cpu_ms: f64,
-    pub rss_mb: f64,
+/// Runs a command that must succeed.
+pub fn output_of(command: &mut Command) -> Result<String> {
+    let output = command.output().with_context(|| format!("cannot run {:?}", command.get_program()))?;
+    ensure!(output.status.success(), "{command:?} failed:\n{}", String::from_utf8_lossy(&output.stderr));
+    Ok(String::from_utf8(output.stdout)?)
 }
 
 /// Makes this process the parent of whatever its children leave behind, such as a cache writer.
@@ -44,6 +44,8 @@ pub fn wait_for_orphans() -> f64 {
 
 /// Returns the wait status. A process that outlives the command is waited for, and its CPU time counts.
 pub fn run(command: &mut Command) -> Result<(i32, Figures)> {
+    // A child's peak memory starts at its parent's. This lowers that to what the parent holds now.
+    std::fs::write("/proc/self/clear_refs", "5").context("cannot reset this process's peak memory")?;
     let started = Instant::now();
     let id = command.process_group(0).spawn().with_context(|| format!("cannot run {:?}", command.get_program()))?.id();
     let (running, ended) = mpsc::channel::<()>();
@@ -60,4 +62,16 @@ pub fn run(command: &mut Command) -> Result<(i32, Figures)> {
     ensure!(elapsed < TIME_LIMIT, "it ran for more than {TIME_LIMIT:?}");
     let (time_ms, rss_mb) = (elapsed.as_secs_f64() * 1e3, usage.ru_maxrss as f64 / 1024.0);
     Ok((status, Figures { time_ms, cpu_ms: cpu_ms(&usage) + orphans, rss_mb }))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn memory_that_this_process_once_had_is_not_counted() {
+        drop(std::hint::black_box(vec![1u8; 200 << 20]));
+        let (status, figures) = run(&mut Command::new("true")).unwrap();
+        assert!(status == 0 && figures.rss_mb < 100.0, "{} MB", figures.rss_mb);
+    }
 }

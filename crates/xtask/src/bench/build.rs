@@ -7,9 +7,10 @@ use std::process::Command;
 use anyhow::{Context, Result, ensure};
 use xxhash_rust::xxh3::Xxh3;
 
-use super::Race;
+use super::race::Race;
 use super::workload::{Via, Workload};
-use crate::{output_of, project};
+use crate::process::output_of;
+use crate::workspace::project;
 
 const JAR_FOLDER: &str = "/usr/share/java";
 

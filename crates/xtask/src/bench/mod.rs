@@ -1,39 +1,28 @@
 //! `cargo xtask bench`: running workloads on Dewar and on HotSpot in turn, and comparing answers and costs.
+//!
+//! `race`, `contender` and `workload` say what is run. `build` gets a workload ready, `track` runs it, and `report` and
+//! `chart` show the results.
 
 mod build;
 mod chart;
 mod contender;
+mod race;
 mod report;
 mod track;
 mod workload;
 
 use std::path::PathBuf;
-use std::process::Command;
 
 use anyhow::{Result, ensure};
-use clap::{Args, ValueEnum};
+use clap::Args;
 
-use crate::{build_release, output_of, process, project, target_folder};
+use crate::process;
+use crate::workspace::{jdk_of, project, target_folder, vm_under_test};
 use contender::{Contender, Peer, State};
+use race::{Mode, Race};
 use report::Row;
 use track::Track;
 use workload::{Kind, Workload};
-
-#[derive(Clone, Copy, PartialEq, ValueEnum)]
-enum Mode {
-    /// Install the Debian packages that the workloads need
-    Setup,
-    /// Compare exit statuses, output and files with HotSpot's
-    Check,
-    /// Time whole runs of tools
-    Tools,
-    /// Time one iteration at steady state
-    Peak,
-    /// Find the collector's longest pause
-    Pauses,
-    /// Time each feature of the VM, at two sizes
-    Breadth,
-}
 
 #[derive(Args)]
 pub struct Options {
@@ -69,20 +58,6 @@ pub struct Options {
     chart: Option<PathBuf>,
 }
 
-/// What the runs of all workloads share.
-struct Race {
-    mode: Mode,
-    suite: PathBuf,
-    jdk: PathBuf,
-    vm: PathBuf,
-    vm_args: Vec<String>,
-    runs: u32,
-    seconds: f64,
-    /// Holds built workloads from one race to the next.
-    builds: PathBuf,
-    scratch: tempfile::TempDir,
-}
-
 impl Options {
     fn contenders(&self, workload: &Workload) -> Vec<Contender> {
         use {Peer::*, State::*};
@@ -109,10 +84,7 @@ impl Options {
     }
 
     fn race(&self, suite: PathBuf) -> Result<Race> {
-        let vm = match &self.vm {
-            Some(vm) => vm.canonicalize()?,
-            None => build_release()?.join("dewar"),
-        };
+        let vm = vm_under_test(self.vm.as_deref())?;
         let (runs, seconds) = match self.mode {
             Mode::Setup | Mode::Check => (1, 2.0),
             Mode::Tools | Mode::Pauses => (5, 3.0),
@@ -124,7 +96,7 @@ impl Options {
         Ok(Race {
             mode: self.mode,
             suite,
-            jdk: output_of(Command::new(&vm).arg("--jdk-home"))?.trim_end_matches('\n').into(),
+            jdk: jdk_of(&vm)?,
             vm,
             vm_args: self.vm_args.clone(),
             runs: self.runs.unwrap_or(runs),

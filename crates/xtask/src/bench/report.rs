@@ -2,9 +2,9 @@
 
 use serde::Serialize;
 
-use super::Mode;
 use super::contender::Contender;
-use crate::process::Figures;
+use super::race::Mode;
+use crate::figures::Figures;
 
 #[derive(Serialize)]
 pub struct Row {

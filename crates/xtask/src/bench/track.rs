@@ -11,10 +11,10 @@ use tempfile::TempDir;
 
 use super::build::{Build, class_path, digest};
 use super::contender::{Contender, Peer, State};
+use super::race::{Mode, Race};
 use super::workload::{Kind, Via, Workload};
-use super::{Mode, Race};
-use crate::output_of;
-use crate::process::{self, Figures};
+use crate::figures::Figures;
+use crate::process::{self, output_of};
 
 const WARMING_RUNS: usize = 3;
 /// A whole run is short and noisy, so the breadth table takes at least this many of them.
@@ -62,7 +62,7 @@ impl<'a> Track<'a> {
                 samples[index].push(figures.context(contenders[index])?);
             }
         }
-        Ok(contenders.iter().copied().zip(samples.iter().map(|samples| medians(samples))).collect())
+        Ok(contenders.iter().copied().zip(samples.iter().map(|runs| Figures::medians(runs))).collect())
     }
 
     pub fn add_to_shared_cache(&mut self) -> Result<()> {
@@ -215,26 +215,4 @@ impl<'a> Track<'a> {
 
 fn numbers(pattern: &str, text: &str) -> Result<Vec<f64>> {
     Regex::new(pattern)?.captures_iter(text).map(|found| Ok(found[1].parse()?)).collect()
-}
-
-fn medians(samples: &[Figures]) -> Figures {
-    let median = |figure: fn(&Figures) -> f64| {
-        let mut values: Vec<_> = samples.iter().map(figure).collect();
-        values.sort_by(f64::total_cmp);
-        values[values.len() / 2].midpoint(values[(values.len() - 1) / 2])
-    };
-    Figures { time_ms: median(|run| run.time_ms), cpu_ms: median(|run| run.cpu_ms), rss_mb: median(|run| run.rss_mb) }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn each_figure_has_its_own_median() {
-        let run = |time_ms, rss_mb| Figures { time_ms, cpu_ms: 0.0, rss_mb };
-        let odd = medians(&[run(9.0, 2.0), run(1.0, 3.0), run(4.0, 1.0)]);
-        assert_eq!((odd.time_ms, odd.rss_mb), (4.0, 2.0));
-        assert_eq!(medians(&[run(1.0, 0.0), run(2.0, 0.0)]).time_ms, 1.5);
-    }
 }

@@ -103,7 +103,9 @@ mod tests {
 
     #[test]
     fn the_projects_suites_name_only_files_that_exist() {
-        for suite in ["programs", "held-out", "breadth"].map(|name| crate::project().join("benchmarks").join(name)) {
+        for suite in
+            ["programs", "held-out", "breadth"].map(|name| crate::workspace::project().join("benchmarks").join(name))
+        {
             for workload in read_suite(&suite).unwrap() {
                 for file in workload.sources.iter().chain(&workload.c_libraries) {
                     assert!(suite.join(file).is_file(), "{}: {file}", workload.name);

@@ -5,9 +5,9 @@ use std::process::Command;
 
 use anyhow::{Result, ensure};
 
-use super::{Desk, Trial, median, print_row};
-use crate::output_of;
-use crate::process::{self, Figures};
+use super::trial::{Desk, Trial, print_row};
+use crate::figures::Figures;
+use crate::process::{self, output_of};
 
 /// Each has a folder of inputs with a script, `run`, that finds the programs in `$PROGRAMS`.
 const LARGE: [&str; 4] = ["gradle", "groovy", "scala", "spark"];
@@ -31,14 +31,14 @@ pub fn time_maven(trial: &Trial) -> Result<()> {
     for (index, figures) in builds[..3].iter().enumerate() {
         print_row(&format!("maven: build {}, ms", index + 1), figures.map(|run| run.time_ms));
     }
-    let later =
-        |figure: fn(&Figures) -> f64| [0, 1].map(|vm| median(builds[2..].iter().map(|it| figure(&it[vm])).collect()));
-    print_row("maven: builds 3 to 7, ms", later(|run| run.time_ms));
-    print_row("maven: builds 3 to 7, CPU ms", later(|run| run.cpu_ms));
-    print_row("maven: builds 3 to 7, peak MB", later(|run| run.rss_mb));
+    let later = [0, 1].map(|vm| Figures::medians(&builds[2..].iter().map(|pair| pair[vm]).collect::<Vec<_>>()));
+    print_row("maven: builds 3 to 7, ms", later.map(|run| run.time_ms));
+    print_row("maven: builds 3 to 7, CPU ms", later.map(|run| run.cpu_ms));
+    print_row("maven: builds 3 to 7, peak MB", later.map(|run| run.rss_mb));
     Ok(())
 }
 
+/// Installs what is missing.
 fn install(trial: &Trial) -> Result<()> {
     let scripts = [
         (
@@ -54,8 +54,8 @@ fn install(trial: &Trial) -> Result<()> {
 }
 
 pub fn compare_large(trial: &Trial) -> Result<()> {
-    install(trial)?;
     for name in LARGE.into_iter().filter(|name| trial.wants(name)) {
+        install(trial)?;
         let [hotspot, dewar] = trial.desks(name)?;
         let run = |desk| finish(desk, Desk::command(desk, "./run").env("PROGRAMS", &trial.installed));
         let (expected, reference) = run(&hotspot)?;

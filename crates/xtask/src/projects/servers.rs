@@ -9,8 +9,9 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 
-use super::{Desk, Trial, median, print_row};
-use crate::{output_of, process};
+use super::trial::{Desk, Trial, print_row};
+use crate::figures::median;
+use crate::process::{self, output_of};
 
 const PAGE: &str = "/items?name=7";
 const SCHEMES: [&str; 2] = ["http", "https"];
@@ -109,11 +110,11 @@ pub fn time_start(trial: &Trial, name: &str) -> Result<()> {
 pub fn count_rates(trial: &Trial, name: &str) -> Result<()> {
     let desks = prepared(trial)?;
     let servers = [Server::start(&desks[0], name)?, Server::start(&desks[1], name)?];
-    servers.iter().try_for_each(|server| server.load_both(trial.options.warm_up).map(drop))?;
+    servers.iter().try_for_each(|server| server.load_both(trial.warm_up_seconds).map(drop))?;
     for (scheme, label) in SCHEMES.iter().enumerate() {
         let mut rates = [Vec::new(), Vec::new()];
         for vm in [0, 1].repeat(3) {
-            rates[vm].push(servers[vm].load(scheme, trial.options.seconds)?);
+            rates[vm].push(servers[vm].load(scheme, trial.counted_seconds)?);
         }
         print_row(&format!("{name}: {label} requests a second"), rates.map(median));
     }
