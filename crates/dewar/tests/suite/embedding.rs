@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::LazyLock;
 
-use crate::harness::{DEWAR, JDK, classes, clean, dewar, run, tool};
+use crate::harness::{DEWAR, JDK, cc, classes, clean, dewar, run, tool, wrapped};
 
 /// Holds `host` and `home`.
 static FOLDER: LazyLock<PathBuf> = LazyLock::new(|| {
@@ -13,18 +13,14 @@ static FOLDER: LazyLock<PathBuf> = LazyLock::new(|| {
     assert!(is_built, "first run: cargo build --profile quick -p dewar-libjvm");
     let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join("embedding");
     run(dewar().arg("--make-home").arg(folder.join("home"))).success();
-    let mut cc = Command::new("cc");
     // As in Debian's Python, the heap of a program at a fixed address starts anywhere in the first gigabyte.
-    cc.args(["-no-pie", "-pthread", "-Wall", "-Wextra", "-Wno-unused-parameter", "-Werror"]);
-    cc.arg("-I").arg(JDK.join("include")).arg("-I").arg(JDK.join("include/linux"));
-    cc.arg(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/java/host.c")).arg("-ldl").arg("-o").arg(folder.join("host"));
-    run(&mut cc).success();
+    run(cc().args(["-no-pie", "host.c", "-ldl", "-o"]).arg(folder.join("host"))).success();
     folder
 });
 
 fn host_of(home: &Path, scenario: &str) -> Command {
     let mut command = clean(&FOLDER.join("host"));
-    command.env("DEWAR_CACHE_DIR", "/dev/null").arg(home.join("lib/server/libjvm.so")).arg(scenario);
+    command.arg(home.join("lib/server/libjvm.so")).arg(scenario);
     command.arg(format!("-Djava.class.path={}", classes().display())).arg("-Xbatch");
     command
 }
@@ -68,10 +64,7 @@ fn the_vm_fits_around_the_hosts_heap() {
 
 #[test]
 fn recursion_ends_on_a_first_thread_whose_stack_has_no_limit() {
-    let host = host("0");
-    let mut shell = clean("sh".as_ref());
-    shell.args(["-c", "ulimit -s unlimited; exec \"$@\"", "sh"]).arg(host.get_program()).args(host.get_args());
-    run(shell.env("DEWAR_CACHE_DIR", "/dev/null")).exits(0).prints(&["ok"]);
+    run(&mut wrapped(&["sh", "-c", "ulimit -s unlimited; exec \"$@\"", "sh"], &host("0"))).exits(0).prints(&["ok"]);
 }
 
 #[test]

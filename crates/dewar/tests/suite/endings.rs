@@ -3,10 +3,9 @@
 use std::os::unix::process::CommandExt;
 use std::process::Command;
 
-use crate::harness::{BUILT, Finished, JDK, classes, dewar, run};
+use crate::harness::{BUILT, Finished, JDK, TIERS, classes, dewar, run};
 
 const SECRET: &str = "only-the-program-may-know";
-const TIERS: [&str; 2] = ["-XX:-UseOptimizer", "-XX:-BackgroundCompilation"];
 
 fn limited(resource: libc::__rlimit_resource_t, bytes: u64) -> Command {
     let mut command = dewar();

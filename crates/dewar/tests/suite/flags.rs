@@ -1,6 +1,6 @@
 //! The options that operators put in their scripts.
 
-use crate::launcher::Project;
+use crate::harness::Project;
 
 #[test]
 fn a_full_heap_runs_its_commands_once() {

@@ -5,7 +5,7 @@ use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use crate::harness::{Finished, JDK, clean, dewar, dewar_with_cache, run, tool};
+use crate::harness::{Finished, Folder, JDK, clean, dewar, dewar_with_cache, run, tool};
 
 /// Prints its VM and its home, after a forked VM has done so if there is an argument.
 const FORKS: &str = r#"
@@ -18,17 +18,17 @@ const FORKS: &str = r#"
     }"#;
 
 /// A working folder with a home in `my home`.
-struct Desk(tempfile::TempDir);
+struct Desk(Folder);
 
 impl Desk {
     fn new() -> Desk {
-        let desk = Desk(tempfile::tempdir().unwrap());
+        let desk = Desk(Folder::new());
         desk.make_home().exits(0);
         desk
     }
 
     fn path(&self, name: &str) -> PathBuf {
-        self.0.path().canonicalize().unwrap().join(name)
+        self.0.path(name)
     }
 
     fn make_home(&self) -> Finished {
@@ -38,7 +38,7 @@ impl Desk {
     fn command(&self, line: &str) -> Command {
         let mut words = line.split(' ');
         let mut command = clean(&self.path("my home/bin").join(words.next().unwrap()));
-        command.current_dir(&self.0).env("DEWAR_CACHE_DIR", "/dev/null").args(words);
+        command.current_dir(&self.0).args(words);
         command
     }
 

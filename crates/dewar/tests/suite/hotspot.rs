@@ -6,7 +6,9 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::LazyLock;
 
-use crate::harness::{BUILT, DEWAR, Finished, JDK, classes, clean, dewar_with_cache, run, tool};
+use crate::harness::{
+    BUILT, DEWAR, Finished, Folder, JDK, SOURCES, classes, clean, dewar, dewar_with_cache, run, tool,
+};
 use crate::programs::prepare;
 
 const SHIM_SOURCES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../jvmci/java");
@@ -107,7 +109,7 @@ fn yarrows_sum_is_compiled_dumped_and_executed() {
         ["PrintCFG", "PrintIR", "PrintIRToFile", "PrintAssembly", "PrintStatistics"]
             .map(|it| format!("-Ddewar.Debug.{it}=true")),
     );
-    java.arg(concat!("-Ddewar.Debug.SourcePath=", env!("CARGO_MANIFEST_DIR"), "/tests/java"));
+    java.arg(format!("-Ddewar.Debug.SourcePath={SOURCES}"));
     let finished = run(java.arg("-cp").arg(classes()).arg("SumTest"));
 
     finished
@@ -144,7 +146,7 @@ fn what_is_not_supported_is_named_at_the_start() {
     ] {
         run(&mut prepare(hotspot(flags), "SumTest")).exits(1).prints(&[]).reports(message);
     }
-    run(dewar_with_cache("/dev/null".as_ref()).args(["-Xint", "--hotspot"])).exits(1).reports("the first option");
+    run(dewar().args(["-Xint", "--hotspot"])).exits(1).reports("the first option");
 }
 
 #[test]
@@ -178,10 +180,10 @@ fn a_missing_library_or_module_is_named() {
 
 #[test]
 fn a_damaged_or_unusable_cache_only_costs_time() {
-    let folder = tempfile::Builder::new().prefix("my caché ").tempdir().unwrap();
-    let cache = folder.path().join("cache");
+    let folder = Folder::new();
+    let cache = folder.path("cache");
     let starts = |cache: &Path| {
-        assert!(run(with_cache(cache, "--version").env("TMPDIR", folder.path())).success().contains("25"))
+        assert!(run(with_cache(cache, "--version").env("TMPDIR", folder.as_ref())).success().contains("25"))
     };
     let shims = || fs::read_dir(&cache).unwrap().map(|entry| entry.unwrap().path()).filter(|path| path.is_dir());
     starts(&cache);

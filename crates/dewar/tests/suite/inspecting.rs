@@ -5,20 +5,19 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
 use std::process::Command;
 
-use crate::harness::{DEWAR, Finished, classes, dewar, run};
+use crate::harness::{Finished, Folder, JDK, SOURCES, classes, dewar, run, wrapped};
 
 const TOTAL: &str = "total 34755876858";
 const ODD_FIELD: &str = "<img id=\"z\">&lt\\N\n";
 const ODD_METHOD: &str = "a\"b&lt \\N'$(x)*\n";
 
 /// A working folder with `Inspected`'s source, and its classes with odd names for a field and a method.
-struct Project(tempfile::TempDir);
+struct Inspection(Folder);
 
-impl Project {
-    fn new() -> Project {
-        let project = Project(tempfile::Builder::new().prefix("my projé ").tempdir().unwrap());
-        let source = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/java/Inspected.java");
-        fs::copy(source, project.path("Inspected.java")).unwrap();
+impl Inspection {
+    fn new() -> Inspection {
+        let inspection = Inspection(Folder::new());
+        fs::copy(format!("{SOURCES}/Inspected.java"), inspection.path("Inspected.java")).unwrap();
         for class in ["Inspected", "Inspected$Shape", "Inspected$Square", "Inspected$Triangle"] {
             let name = format!("{class}.class");
             let mut bytes = fs::read(classes().join(&name)).unwrap();
@@ -30,13 +29,13 @@ impl Project {
                     bytes.splice(at - 2..at + old.len(), constant);
                 }
             }
-            fs::write(project.path(&name), bytes).unwrap();
+            fs::write(inspection.path(&name), bytes).unwrap();
         }
-        project
+        inspection
     }
 
     fn path(&self, name: &str) -> PathBuf {
-        self.0.path().join(name)
+        self.0.path(name)
     }
 
     /// A word that starts with no dash is a compile command.
@@ -57,7 +56,7 @@ impl Project {
 }
 
 fn output(line: &str) -> String {
-    Project::new().run(line).stdout
+    Inspection::new().run(line).stdout
 }
 
 /// Finds a line that has all the parts.
@@ -118,9 +117,10 @@ fn each_optional_pass_can_be_switched_off() {
     let names: Vec<&str> = names.lines().next().unwrap().split(", ").collect();
     assert!(["inline", "escape", "unroll", "peephole"].iter().all(|name| names.contains(name)), "{names:?}");
 
-    let project = Project::new();
-    let passes =
-        |disabled: &str| project.run(&format!("-XX:+VerifyIR -XX:DisablePasses={disabled} PrintIR,*::sum(I)")).stdout;
+    let inspection = Inspection::new();
+    let passes = |disabled: &str| {
+        inspection.run(&format!("-XX:+VerifyIR -XX:DisablePasses={disabled} PrintIR,*::sum(I)")).stdout
+    };
     line(&passes(""), &["--- unroll"]);
     for name in &names {
         assert!(!passes(name).contains(&format!("--- {name}:")), "{name}");
@@ -174,16 +174,16 @@ fn print_lists_only_its_methods() {
 
 #[test]
 fn a_page_leads_from_source_to_machine_code() {
-    let project = Project::new();
-    project.run("PrintIRToFile,Inspected::caller inline,*::rare -XX:DisablePasses=intrinsics").prints(&[TOTAL]);
+    let inspection = Inspection::new();
+    inspection.run("PrintIRToFile,Inspected::caller inline,*::rare -XX:DisablePasses=intrinsics").prints(&[TOTAL]);
     for kind in ["cfg", "built", "ssa", "lir"] {
-        assert!(fs::read_to_string(project.dump(&format!(".{kind}.dot"))).unwrap().starts_with("digraph"));
+        assert!(fs::read_to_string(inspection.dump(&format!(".{kind}.dot"))).unwrap().starts_with("digraph"));
     }
-    let page = fs::read_to_string(project.dump(".html")).unwrap();
+    let page = fs::read_to_string(inspection.dump(".html")).unwrap();
     let titles = ["source", "bytecode", "inlining", "build", "dead", "instructions", "registers", "machine code"];
     assert!(titles.map(|title| page.find(&format!("<h2>{title} ")).expect(title)).is_sorted());
     line(&page, &["data-at", "return value + value;"]);
-    if crate::harness::JDK.join("lib/src.zip").is_file() {
+    if JDK.join("lib/src.zip").is_file() {
         line(&page, &["Math.abs (Math.java)"]);
     }
     assert!(!page.contains(" src=") && !page.contains(" href=") && !page.contains("url("));
@@ -191,12 +191,12 @@ fn a_page_leads_from_source_to_machine_code() {
 
 #[test]
 fn sources_are_found_on_the_source_path() {
-    let project = Project::new();
-    fs::create_dir(project.path("elsewhere")).unwrap();
-    fs::rename(project.path("Inspected.java"), project.path("elsewhere/Inspected.java")).unwrap();
+    let inspection = Inspection::new();
+    fs::create_dir(inspection.path("elsewhere")).unwrap();
+    fs::rename(inspection.path("Inspected.java"), inspection.path("elsewhere/Inspected.java")).unwrap();
     let page = |options: &str| {
-        project.run(&format!("-XX:+PrintIRToFile compileonly,*::sum(I) {options}"));
-        fs::read_to_string(project.dump("Inspected.sum-1.html")).unwrap()
+        inspection.run(&format!("-XX:+PrintIRToFile compileonly,*::sum(I) {options}"));
+        fs::read_to_string(inspection.dump("Inspected.sum-1.html")).unwrap()
     };
     line(&page(""), &["Inspected.java not found"]);
     line(&page("-XX:SourcePath=none:elsewhere"), &["The sum's own line."]);
@@ -204,10 +204,10 @@ fn sources_are_found_on_the_source_path() {
 
 #[test]
 fn odd_names_stay_text() {
-    let project = Project::new();
-    let text = project.run("-XX:+PrintIRToFile -XX:+PrintIR compileonly,Inspected::a*").stdout;
+    let inspection = Inspection::new();
+    let text = inspection.run("-XX:+PrintIRToFile -XX:+PrintIR compileonly,Inspected::a*").stdout;
     line(&text, &[r#"Inspected::a"b&lt \N'$(x)*\n (11 bytes)"#]);
-    let page = fs::read_to_string(project.dump("/Inspected.a_b_lt__N___x___-1.html")).unwrap();
+    let page = fs::read_to_string(inspection.dump("/Inspected.a_b_lt__N___x___-1.html")).unwrap();
     line(&page, &["<title>Inspected::a&quot;b&amp;lt"]);
     line(&page, &["&lt;img id=&quot;z&quot;&gt;&amp;lt"]);
     assert!(!page.contains("<b id") && !page.contains("<img") && page.matches("</script>").count() == 1);
@@ -215,25 +215,25 @@ fn odd_names_stay_text() {
 
 #[test]
 fn a_folder_that_cannot_be_made_is_reported_and_the_program_runs_on() {
-    let project = Project::new();
-    fs::write(project.path("dewar-ir"), "mine").unwrap();
-    project.run("-XX:+PrintIRToFile").reports("cannot write the compiler's dumps in dewar-ir");
+    let inspection = Inspection::new();
+    fs::write(inspection.path("dewar-ir"), "mine").unwrap();
+    inspection.run("-XX:+PrintIRToFile").reports("cannot write the compiler's dumps in dewar-ir");
 }
 
 #[test]
 fn the_perf_map_names_both_tiers_and_follows_no_link() {
-    let project = Project::new();
-    fs::write(project.path("precious"), "mine").unwrap();
+    let inspection = Inspection::new();
+    fs::write(inspection.path("precious"), "mine").unwrap();
     // The shell's process becomes the VM's, so its id names the map.
-    let script = r#"echo $$; ln -sf "$PWD/precious" /tmp/perf-$$.map; exec "$0" "$@""#;
+    let script = r#"echo $$; ln -sf "$PWD/precious" /tmp/perf-$$.map; exec "$@""#;
     let options =
         ["-Xbatch", "-XX:-UseCache", "-XX:+PerfMap", "-XX:CompileCommand=print,*::twice", "-cp", ".", "Inspected"];
-    let finished = run(Command::new("sh").current_dir(&project.0).args(["-c", script, DEWAR]).args(options));
+    let finished = run(&mut wrapped(&["sh", "-c", script, "sh"], dewar().current_dir(&inspection.0).args(options)));
     let path = format!("/tmp/perf-{}.map", finished.success().lines().next().unwrap());
     let (map, mode) = (fs::read_to_string(&path).unwrap(), fs::symlink_metadata(&path).unwrap().permissions().mode());
     fs::remove_file(path).unwrap();
 
-    assert_eq!((fs::read_to_string(project.path("precious")).unwrap().as_str(), mode & 0o777), ("mine", 0o600));
+    assert_eq!((fs::read_to_string(inspection.path("precious")).unwrap().as_str(), mode & 0o777), ("mine", 0o600));
     for (title, tier) in [("--- baseline code (Cold)", "[Cold]"), ("--- optimized code", "[Optimized")] {
         let (_, address) = line(&finished.stdout, &[title]).rsplit_once("0x").unwrap();
         assert!(line(&map, &[" Inspected.twice(int) ", tier]).starts_with(&format!("{address} ")));
@@ -248,10 +248,10 @@ mod rendered {
     #[test]
     #[ignore = "needs Graphviz"]
     fn graphviz_draws_every_graph_with_its_names_intact() {
-        let project = Project::new();
-        project.run("-XX:+PrintIRToFile compileonly,Inspected::*");
+        let inspection = Inspection::new();
+        inspection.run("-XX:+PrintIRToFile compileonly,Inspected::*");
         let mut pictures = String::new();
-        for entry in fs::read_dir(project.path("dewar-ir")).unwrap() {
+        for entry in fs::read_dir(inspection.path("dewar-ir")).unwrap() {
             let path = entry.unwrap().path();
             if path.extension() == Some("dot".as_ref()) {
                 pictures += run(Command::new("dot").arg("-Tsvg").arg(path)).reports_nothing().success();
@@ -262,23 +262,23 @@ mod rendered {
     }
 
     /// Opens a page with `script` added, which gives the text to return.
-    fn browse(project: &Project, script: &str) -> String {
-        let page = fs::read_to_string(project.dump(".html")).unwrap();
+    fn browse(inspection: &Inspection, script: &str) -> String {
+        let page = fs::read_to_string(inspection.dump(".html")).unwrap();
         let probe = format!(r#"<script type="module">{script}</script>"#);
-        fs::write(project.path("probed.html"), page + &probe).unwrap();
+        fs::write(inspection.path("probed.html"), page + &probe).unwrap();
         let mut chromium = Command::new("chromium");
         // Its sandbox does not start as root, or in most containers.
         chromium.args(["--headless", "--no-sandbox", "--disable-background-networking", "--dump-dom"]);
-        chromium.arg(format!("--user-data-dir={}", project.path("profile").display()));
-        run(chromium.arg(project.path("probed.html"))).success().into()
+        chromium.arg(format!("--user-data-dir={}", inspection.path("profile").display()));
+        run(chromium.arg(inspection.path("probed.html"))).success().into()
     }
 
     #[test]
     #[ignore = "needs Chromium"]
     fn a_click_lights_a_value_in_every_stage() {
-        let project = Project::new();
-        project.run("-XX:+PrintIRToFile compileonly,Inspected::caller");
-        let seen = browse(&project, include_str!("click.js"));
+        let inspection = Inspection::new();
+        inspection.run("-XX:+PrintIRToFile compileonly,Inspected::caller");
+        let seen = browse(&inspection, include_str!("click.js"));
         // The doubling is in an inlined method.
         line(&seen, &["value | source |", "return value + value;"]);
         line(&seen, &["value | bytecode |", "iadd"]);

@@ -3,54 +3,9 @@
 use std::ffi::OsStr;
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
-use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::path::Path;
 
-use crate::harness::{BUILT, Finished, JDK, classes, dewar, run, tool};
-
-/// A working folder, named as users name theirs, that holds `classes/Echo.class` and `classes/Facts.class`.
-pub struct Project(tempfile::TempDir);
-
-impl Project {
-    pub fn new() -> Project {
-        let project = Project(tempfile::Builder::new().prefix("my projé ").tempdir().unwrap());
-        for class in ["Echo.class", "Facts.class"] {
-            project.write(&format!("classes/{class}"), fs::read(classes().join(class)).unwrap());
-        }
-        project
-    }
-
-    pub fn path(&self, name: &str) -> PathBuf {
-        self.0.path().join(name)
-    }
-
-    pub fn write(&self, name: &str, content: impl AsRef<[u8]>) -> &Project {
-        fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
-        fs::write(self.path(name), content).unwrap();
-        self
-    }
-
-    /// Packs the classes.
-    fn jar(&self, name: &str, manifest: &str) -> &Project {
-        self.write("manifest", manifest);
-        run(tool("jar").current_dir(&self.0).args(["cfm", name, "manifest", "-C", "classes", "."])).success();
-        self
-    }
-
-    fn command(&self, line: &str) -> Command {
-        let mut command = dewar();
-        command.current_dir(&self.0).args(line.split_whitespace());
-        command
-    }
-
-    pub fn run(&self, line: &str) -> Finished {
-        run(&mut self.command(line))
-    }
-
-    pub fn number(&self, line: &str) -> u64 {
-        self.run(line).success().trim().parse().unwrap()
-    }
-}
+use crate::harness::{BUILT, JDK, Project, classes, dewar, run, tool};
 
 #[test]
 fn a_class_gets_its_arguments_and_properties() {
@@ -86,7 +41,7 @@ fn a_jar_names_its_main_class_and_what_it_needs() {
 fn a_manifest_leads_to_other_jars_and_to_versions_of_its_own_classes() {
     let project = Project::new();
     project.jar("my lib.jar", "").write("manifest", "Main-Class: Echo\r\nClass-Path: absent.jar my%20lib.jar\r\n");
-    let jar = |line: &str| run(tool("jar").current_dir(&project.0).args(line.split(' '))).success().len();
+    let jar = |line: &str| _ = run(tool("jar").current_dir(project.path("")).args(line.split(' '))).success();
     jar("cfm thin.jar manifest");
     project.run("-jar thin.jar a").exits(0).prints(&["a"]);
 

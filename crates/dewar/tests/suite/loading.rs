@@ -1,40 +1,34 @@
 //! The shortcuts for loading and generating classes: with them, without them and on HotSpot, a program sees the same.
 
 use std::fs::{self, File};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::Command;
-use std::sync::LazyLock;
 
-use crate::harness::{Finished, classes, dewar_with_cache, run, tool};
+use crate::harness::{Finished, Folder, built_once, classes, dewar_with_cache, run, tool};
 
 /// A working folder with a cache of its own.
-struct Place(tempfile::TempDir);
+struct Place(Folder);
 
 impl Place {
     fn new() -> Place {
-        Place(tempfile::tempdir().unwrap())
+        Place(Folder::new())
     }
 
     /// With `MakeClassPath`'s jars and folder, and `signed.jar`.
     fn with_jars() -> Place {
-        static JARS: LazyLock<PathBuf> = LazyLock::new(|| {
-            let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join("jars");
-            fs::create_dir_all(&folder).unwrap();
-            let folder = tempfile::tempdir_in(folder).unwrap().keep();
-            let run_tool =
-                |name, line: &str| run(tool(name).current_dir(&folder).args(line.split(' '))).exits(0).stdout.len();
-            run(tool("java").current_dir(&folder).arg("-cp").arg(classes()).arg("MakeClassPath")).success();
+        let jars = built_once("jars", |folder| {
+            let run_tool = |name, line: &str| _ = run(tool(name).current_dir(folder).args(line.split(' '))).success();
+            run(tool("java").current_dir(folder).arg("-cp").arg(classes()).arg("MakeClassPath")).success();
             run_tool("keytool", "-genkeypair -keyalg EC -dname CN=test -alias test -keystore keys -storepass testing");
             run_tool("jarsigner", "-keystore keys -storepass testing -signedjar signed.jar unsigned.jar test");
-            folder
         });
         let place = Place::new();
-        run(Command::new("cp").arg("-r").arg(JARS.join(".")).arg(place.0.path())).success();
+        run(Command::new("cp").arg("-r").arg(jars.join(".")).arg(place.0.as_ref())).success();
         place
     }
 
     fn path(&self, name: &str) -> PathBuf {
-        self.0.path().join(name)
+        self.0.path(name)
     }
 
     fn dewar(&self, arguments: &[&str]) -> Finished {

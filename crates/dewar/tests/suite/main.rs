@@ -1,8 +1,7 @@
 //! Runs the built executable as a user would.
 //!
-//! `programs` runs the self-checking Java programs in `tests/java` in each of the VM's modes, `launcher` tries the
-//! command line, `cache` follows programs from run to run, `loading` compares class loading with HotSpot's, and `jdk`
-//! checks how Dewar fits the installed JDK. `crossings` alone runs a VM in this process.
+//! `harness` is what the tests share, and `programs` runs the self-checking Java programs in `tests/java` in each of the
+//! VM's modes. Each other module tries one side of the product. `crossings` alone runs a VM in this process.
 
 mod agents;
 mod branchless;

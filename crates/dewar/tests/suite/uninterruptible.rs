@@ -1,8 +1,6 @@
 //! `@dewar.Uninterruptible`, which HotSpot does not have.
 
-use crate::harness::{Finished, classes, dewar, run};
-
-const TIERS: [&str; 2] = ["-XX:-UseOptimizer", "-XX:-BackgroundCompilation"];
+use crate::harness::{Finished, TIERS, classes, dewar, run};
 
 fn run_with(options: &[&str], arguments: &[&str]) -> Finished {
     let boot_class_path = format!("-Xbootclasspath/a:{}", classes().display());

@@ -5,8 +5,8 @@ use std::os::unix::fs::MetadataExt;
 use std::os::unix::process::CommandExt;
 use std::process::Command;
 
-use super::{EXPECTED, PROGRAM, Site, WARMING_RUNS, assert_right, has_namespaces, read_files, set_mode, wrapped};
-use crate::harness::{DEWAR, JDK, run};
+use super::{EXPECTED, PROGRAM, Site, WARMING_RUNS, assert_right, has_namespaces, read_files, set_mode};
+use crate::harness::{DEWAR, JDK, run, wrapped};
 
 #[test]
 fn the_default_folders_are_private() {

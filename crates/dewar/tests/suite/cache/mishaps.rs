@@ -5,8 +5,8 @@ use std::process::Stdio;
 use std::thread;
 use std::time::Duration;
 
-use super::{EXPECTED, OPTIMIZED_HIT, PROGRAM, Site, assert_right, has_namespaces, set_mode, wrapped, write_files};
-use crate::harness::run;
+use super::{EXPECTED, OPTIMIZED_HIT, PROGRAM, Site, assert_right, has_namespaces, set_mode, write_files};
+use crate::harness::{run, wrapped};
 
 fn assert_survives(suffix: &str, damage: impl Fn(&mut Vec<u8>)) {
     let site = Site::warm();

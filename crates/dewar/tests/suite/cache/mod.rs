@@ -129,20 +129,6 @@ fn set_mode(path: &Path, mode: u32) {
     fs::set_permissions(path, Permissions::from_mode(mode)).unwrap();
 }
 
-/// Starts `command` through `wrapper`, which takes a command line as its last arguments.
-fn wrapped(wrapper: &[&str], command: &Command) -> Command {
-    let mut outer = Command::new(wrapper[0]);
-    outer.args(&wrapper[1..]).arg(command.get_program()).args(command.get_args());
-    for (name, value) in command.get_envs() {
-        match value {
-            Some(value) => outer.env(name, value),
-            None => outer.env_remove(name),
-        };
-    }
-    outer.current_dir(command.get_current_dir().unwrap());
-    outer
-}
-
 /// Whether a test may have mounts and process ids of its own. Many containers forbid it.
 fn has_namespaces() -> bool {
     let allowed = Command::new("unshare").args(["-rmpf", "true"]).output().is_ok_and(|output| output.status.success());

@@ -16,40 +16,40 @@ fn output_of(before: &str, options: &str, class: &str) -> String {
 const DEBIAN_LIBRARIES: &str = "-Djava.library.path=/usr/lib/x86_64-linux-gnu/jni";
 
 #[test]
-#[ignore]
+#[ignore = "needs Debian's packages"]
 fn sqlite_jdbc() {
     let output = output_of("", &format!("{DEBIAN_LIBRARIES} -cp {}", jars("sqlite-jdbc")), "Database");
     assert!(output.starts_with("50000 99994 😀 éfac") && output.contains("UNIQUE"), "{output}");
 }
 
 #[test]
-#[ignore]
+#[ignore = "needs Debian's packages"]
 fn jna() {
     let output = output_of("", &format!("{DEBIAN_LIBRARIES} -cp {}", jars("jna")), "CLibrary");
     assert_eq!(output, "42 words 2.50 2\nsorted true\nerrno 9\non another thread true\n48.0\n");
 }
 
 #[test]
-#[ignore]
+#[ignore = "needs Debian's packages"]
 fn headless_imaging_and_fonts() {
     assert!(output_of("", "-Djava.awt.headless=true", "Pictures").contains("gray.jpg"));
 }
 
 #[test]
-#[ignore]
+#[ignore = "needs Debian's packages"]
 fn a_swing_window() {
     assert!(output_of("xvfb-run --auto-servernum ", "-Djava.awt.headless=false", "Pictures").contains("window.png"));
 }
 
 #[test]
-#[ignore]
+#[ignore = "needs Debian's packages"]
 fn the_vector_api() {
     assert_eq!(output_of("", "--add-modules=jdk.incubator.vector", "Lanes").lines().count(), 4);
 }
 
 /// Debian's Python is not position-independent, so its heap lies among the addresses that the VM wants.
 #[test]
-#[ignore]
+#[ignore = "needs Debian's packages"]
 fn jpype() {
     let packages = Path::new(env!("CARGO_TARGET_TMPDIR")).join("jpype");
     let python = packages.join("bin/python");
