@@ -34,6 +34,7 @@ pub fn boot() -> Result<&'static Thread, String> {
     let options = vm_options(config());
     limits::fit_address_space(options.heap.max_bytes)?;
     dewar_runtime::report_panics();
+    signals::survive_failed_writes();
     LazyLock::force(&process::START);
     let thread = Vm::create(options, binding::embedder())?;
     look_ahead::start();

@@ -45,9 +45,8 @@ static DISPLACED: Mutex<Vec<(c_int, libc::sigaction)>> = Mutex::new(Vec::new());
 /// The futex on which the dispatcher sleeps.
 static ARRIVALS: AtomicU32 = AtomicU32::new(0);
 
-/// Starts the dispatcher. Makes a write to a closed pipe or a full file fail with an error, and `SIGQUIT` print the
-/// threads or let a tool in.
-pub fn start() {
+/// Makes a write to a closed pipe or a full file fail with an error.
+pub fn survive_failed_writes() {
     // Unlike `SIG_IGN`, a handler is not inherited by the programs that Java code starts.
     extern "C" fn ignore(_: c_int) {}
     for signal in [libc::SIGPIPE, libc::SIGXFSZ] {
@@ -56,6 +55,10 @@ pub fn start() {
             exchange_handler(signal, Some(ignore as *const () as sighandler_t));
         }
     }
+}
+
+/// Starts the dispatcher, and makes `SIGQUIT` print the threads or let a tool in.
+pub fn start() {
     let dispatcher = std::thread::Builder::new().stack_size(Thread::system_stack_size(DISPATCHER_STACK));
     dispatcher.spawn(run_dispatcher).unwrap_or_else(|error| fatal(format_args!("cannot start a thread: {error}")));
     if !config().flags.reduce_signal_usage {

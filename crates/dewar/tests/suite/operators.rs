@@ -158,3 +158,11 @@ fn attaching_can_be_turned_off() {
     run(tool("jcmd").args(["-J-Dsun.tools.attach.attachTimeout=200", &target.id(), "help"])).exits(1);
     assert!(!target.socket().exists());
 }
+
+#[test]
+fn a_log_that_nobody_reads_does_not_end_the_program() {
+    let (reader, writer) = std::io::pipe().unwrap();
+    drop(reader);
+    let finished = dewar().args(["-verbose:class", "-version"]).stdout(writer).output().unwrap();
+    assert!(finished.status.success(), "{finished:?}");
+}
