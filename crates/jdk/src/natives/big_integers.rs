@@ -6,8 +6,7 @@ use dewar_heap::ObjectRef;
 use dewar_runtime::Attempt;
 use smallvec::{SmallVec, smallvec};
 
-use super::arrays::{attempt, part, view};
-use super::strings::writable_part;
+use super::leaf::{attempt, part, view, writable_part};
 use super::{NativeClass, natives};
 
 pub const NATIVES: &[NativeClass] = natives! {

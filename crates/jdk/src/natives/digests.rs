@@ -3,9 +3,8 @@
 use dewar_heap::ObjectRef;
 use dewar_runtime::Attempt;
 
-use super::arrays::{attempt, part, view};
 use super::instance_field::InstanceField;
-use super::strings::writable_part;
+use super::leaf::{attempt, part, view, writable_part};
 use super::{NativeClass, natives};
 
 pub const NATIVES: &[NativeClass] = natives! {

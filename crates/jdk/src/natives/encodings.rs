@@ -7,8 +7,7 @@ use base64::engine::Simd;
 use base64::engine::general_purpose::NO_PAD;
 use dewar_heap::ObjectRef;
 
-use super::arrays::{part, view};
-use super::strings::writable_part;
+use super::leaf::{part, view, writable_part};
 use super::{NativeClass, natives};
 
 pub const NATIVES: &[NativeClass] = natives! {

@@ -8,6 +8,7 @@ mod digests;
 mod encodings;
 mod instance_field;
 mod internals;
+mod leaf;
 mod numbers;
 mod object;
 mod sorting;

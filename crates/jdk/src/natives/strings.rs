@@ -11,7 +11,8 @@ use dewar_runtime::Attempt;
 
 use memchr::memmem;
 
-use super::arrays::{attempt, equals, part, view};
+use super::arrays::equals;
+use super::leaf::{attempt, part, view, writable_part};
 use super::{NativeClass, natives};
 
 pub const NATIVES: &[NativeClass] = natives! {
@@ -93,17 +94,6 @@ fn narrow(units: &[u16], bytes: &mut [u8], limit: u16) -> usize {
         *byte = *unit as u8;
         count + 1
     })
-}
-
-/// # Safety
-/// As for [`view`], and the array is not otherwise borrowed.
-#[inline(always)]
-pub unsafe fn writable_part<'a, Stored, T>(array: ObjectRef, start: i32, length: i32) -> Option<&'a mut [T]> {
-    // SAFETY: the caller's promise; `part` checks the bounds.
-    unsafe {
-        let length = part(view::<Stored, T>(array)?, start, length)?.len();
-        Some(std::slice::from_raw_parts_mut(array.elements::<Stored>().cast::<T>().add(start as usize), length))
-    }
 }
 
 unsafe extern "C" fn compare(first: ObjectRef, second: ObjectRef) -> Attempt {

@@ -9,8 +9,8 @@ use dewar_runtime::{Attempt, Class, Thread};
 use memchr::memmem;
 use smallvec::SmallVec;
 
-use super::arrays::{attempt, part, view};
-use super::strings::{FALSE_STARTS, in_blocks, writable_part};
+use super::leaf::{attempt, part, view, writable_part};
+use super::strings::{FALSE_STARTS, in_blocks};
 use super::{NativeClass, natives};
 
 pub const NATIVES: &[NativeClass] = natives! {

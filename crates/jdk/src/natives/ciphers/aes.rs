@@ -6,8 +6,8 @@ use dewar_heap::ObjectRef;
 use dewar_runtime::{Attempt, Class};
 
 use super::blocks::{BATCH, BLOCK, Blocks, Job, Width};
-use crate::natives::arrays::{attempt, part, view};
 use crate::natives::instance_field::InstanceField;
+use crate::natives::leaf::{attempt, part, view};
 use crate::natives::{NativeClass, natives};
 
 pub const NATIVES: &[NativeClass] = natives! {

@@ -5,8 +5,7 @@ use chacha20::cipher::{KeyIvInit, StreamCipher, StreamCipherSeek};
 use dewar_heap::ObjectRef;
 use dewar_runtime::Attempt;
 
-use crate::natives::arrays::{attempt, part, view};
-use crate::natives::strings::writable_part;
+use crate::natives::leaf::{attempt, part, view, writable_part};
 use crate::natives::{NativeClass, natives};
 
 pub const NATIVES: &[NativeClass] = natives! {

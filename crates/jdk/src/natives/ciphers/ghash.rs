@@ -8,8 +8,7 @@ use dewar_heap::ObjectRef;
 use dewar_runtime::Attempt;
 
 use super::blocks::{BATCH, BLOCK, Blocks, Job, Width};
-use crate::natives::arrays::{attempt, part, view};
-use crate::natives::strings::writable_part;
+use crate::natives::leaf::{attempt, part, view, writable_part};
 use crate::natives::{NativeClass, natives};
 
 pub const NATIVES: &[NativeClass] = natives! {
