@@ -81,6 +81,7 @@ settings! {
     keeps_frame_pointer: u8 = "+PreserveFramePointer",
     entry_barrier: i64 = "CompilerToVM::Data::nmethod_entry_barrier",
     cache_miss: i64 = "CompilerToVM::Data::SharedRuntime_ic_miss_stub",
+    wrong_method: i64 = "CompilerToVM::Data::SharedRuntime_handle_wrong_method_stub",
     return_poll: i64 = "CompilerToVM::Data::SharedRuntime_polling_page_return_handler",
     unpack: i64 = "CompilerToVM::Data::SharedRuntime_deopt_blob_unpack",
     unpack_with_exception: i64 = "CompilerToVM::Data::SharedRuntime_deopt_blob_unpack_with_exception_in_tls",

@@ -1,4 +1,5 @@
 import java.util.concurrent.CountDownLatch;
+import java.util.concurrent.FutureTask;
 
 /** When classes are initialized, in what order, and what a failure leaves behind. */
 public class Initialization {
@@ -68,8 +69,12 @@ public class Initialization {
 
         static {
             for (int round = 0; round < Check.HOT; round++) Check.equal(0, readSlow());
-            STARTED.countDown();
             try {
+                for (int round = 0; round < 400; round++) Check.equal(0, readLukewarm());
+                // Compilers that work in the background catch up.
+                Thread.sleep(100);
+                Check.equal(0, readLukewarm());
+                STARTED.countDown();
                 Thread.sleep(100);
             } catch (InterruptedException unexpected) {
                 throw new AssertionError(unexpected);
@@ -84,6 +89,11 @@ public class Initialization {
 
     static int readSlow() {
         return Slow.get() + Slow.value;
+    }
+
+    /** A lower tier calls the optimized accessor. */
+    static int readLukewarm() {
+        return Slow.get();
     }
 
     static class Late {
@@ -130,7 +140,10 @@ public class Initialization {
 
         new Thread(Initialization::readSlow).start();
         STARTED.await();
+        FutureTask<Integer> lukewarm = new FutureTask<>(Initialization::readLukewarm);
+        new Thread(lukewarm).start();
         Check.equal(2, readSlow());
+        Check.equal(1, (int) lukewarm.get());
         expect("Slow");
         Check.done();
     }

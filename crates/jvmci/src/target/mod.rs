@@ -14,12 +14,12 @@ use dewar_classfile::Kind;
 use dewar_host::abi::{Helper, Leaf};
 use dewar_host::sequences::thread_field;
 use dewar_host::{
-    Abi, Arg, CompiledCode, Host, MethodHints, MethodId, OsrSlot, Output, Routine, Sequence, Stored, Symbol, Target,
-    Word,
+    Abi, Arg, ClassId, CompiledCode, Host, MethodHints, MethodId, OsrSlot, Output, Routine, Sequence, Stored, Symbol,
+    Target, Word,
 };
 use dewar_x64::Gpr::{self, *};
-use dewar_x64::Size::{Dword, Qword};
-use dewar_x64::{AluOp, Assembler, Cond, Mem, ShiftOp};
+use dewar_x64::Size::{Byte, Dword, Qword};
+use dewar_x64::{AluOp, Assembler, Cond, Mem, ShiftOp, ShortJump};
 
 use crate::host::Compilation;
 use crate::notes::Note;
@@ -87,6 +87,26 @@ impl Compilation<'_> {
         self.jump_to(out, config.cache_miss);
         out.align(16, 0);
         out.asm.land(hit);
+    }
+
+    /// HotSpot's other tiers call a static method while its class is being initialized, and leave it to the method to
+    /// send other threads back to wait.
+    fn await_initialization(&self, out: &mut Output, class: ClassId) {
+        let (abi, state) = (&self.vm.abi, self.vm.abi.records.state);
+        out.copy(Dword, Arg::Gpr(R10), Arg::Sym(Symbol::Class(class)));
+        let field = class_field(&mut out.asm, abi, R10, state.offset, Rax);
+        out.asm.alu_imm(AluOp::Cmp, Byte, field, state.bits.into());
+        let is_done = out.asm.skip_if(Cond::Equal);
+        let is_this_thread = self.skip_if_initializing(out, R10);
+        self.jump_to(out, self.vm.config.wrong_method);
+        out.asm.land(is_done);
+        out.asm.land(is_this_thread);
+    }
+
+    fn skip_if_initializing(&self, out: &mut Output, class: Gpr) -> ShortJump {
+        let initializer = class_field(&mut out.asm, &self.vm.abi, class, self.vm.config.initializer, Rax);
+        out.asm.alu(AluOp::Cmp, Qword, R15, initializer);
+        out.asm.skip_if(Cond::Equal)
     }
 
     /// The most stack that the interpreter's frames can take in place of this one.
@@ -161,9 +181,7 @@ impl Compilation<'_> {
             // JVMCI has no call for this. The interpreter starts the initializer, or waits for another thread's.
             Helper::Initialize => {
                 out.asm.mov(Dword, Rcx, scratch_word(0));
-                let initializer = class_field(&mut out.asm, &self.vm.abi, Rcx, self.vm.config.initializer, Rax);
-                out.asm.alu(AluOp::Cmp, Qword, R15, initializer);
-                let is_this_thread = out.asm.skip_if(Cond::Equal);
+                let is_this_thread = self.skip_if_initializing(out, Rcx);
                 self.trap(out);
                 out.asm.land(is_this_thread);
             }
@@ -193,15 +211,19 @@ impl Target for Compilation<'_> {
         if code.positions.iter().any(|at| self.method(at.method).hints.contains(MethodHints::RESERVED_STACK)) {
             self.note(out, Note::ChecksReservedStack);
         }
-        if self.request.osr_bci.is_some() {
+        let (method, is_loop) = (self.method(self.request.method), self.request.osr_bci.is_some());
+        if is_loop {
             self.note(out, Note::Mark(config.mark_osr_entry));
-        } else if !self.method(self.request.method).flags.is_static() {
+        } else if !method.flags.is_static() {
             self.check_receiver(out);
         }
         self.note(out, Note::Mark(config.mark_entry));
         // The first store is also long enough for the jump with which HotSpot retires the code.
         for page in 0..=code.frame_size.max(self.deoptimized_bytes(code)) / config.page_bytes {
             out.asm.store(Dword, Mem::base(Rsp, -(((config.shadow_pages + page) * config.page_bytes) as i32)), Rax);
+        }
+        if !is_loop && method.flags.is_static() && !self.is_initialized(method.holder) {
+            self.await_initialization(out, method.holder);
         }
         out.asm.push(Rbp);
         if config.keeps_frame_pointer != 0 {
