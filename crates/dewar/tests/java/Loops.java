@@ -70,6 +70,58 @@ public class Loops {
         return sum;
     }
 
+    static class Node {
+        Node next = this;
+        int value = 1;
+    }
+
+    /** Where a {@link Node} has a reference, this has bits that lead to no memory. */
+    static class Stranger {
+        int first = 0x7fff_fff0, second = first;
+    }
+
+    abstract static class Shape {
+        abstract int size();
+    }
+
+    static class OnlyShape extends Shape {
+        Node node = new Node();
+
+        @Override
+        int size() {
+            return node.value;
+        }
+    }
+
+    /** The element is read before a test of its array shows what it is. */
+    static int readTwice(Object[] objects, int trips) {
+        int sum = 0;
+        do {
+            if (objects[0] == null) sum--;
+            if (objects instanceof Node[] nodes) sum += nodes[0].next.value;
+        } while (--trips > 0);
+        return sum;
+    }
+
+    /** Once {@code isOdd} has been true, the cast stays in the loop, and so must what relies on it. */
+    static int castArray(Object[] objects, int trips, boolean isOdd) {
+        int sum = 0;
+        do {
+            sum += objects.length * ((Shape[]) objects)[0].size();
+            if (isOdd) sum++;
+        } while (--trips > 0);
+        return sum;
+    }
+
+    static void fieldsAreReadOnlyAfterCasts() {
+        Object[] nodes = new Node[] {new Node()}, plain = {new Node()}, shapes = new Shape[] {new OnlyShape()};
+        Object[] strangers = {new Stranger()};
+        for (int i = 0; i < Check.HOT; i++) readTwice(i % 4 == 0 ? plain : nodes, 9);
+        Check.equal(0, readTwice(strangers, 9));
+        for (int i = 0; i < Check.HOT; i++) castArray(shapes, 9, i > Check.HOT / 2);
+        Check.fails(ClassCastException.class, () -> castArray(strangers, 9, true));
+    }
+
     static int[] ramp(int length) {
         int[] array = new int[length];
         Arrays.setAll(array, i -> i);
@@ -124,6 +176,7 @@ public class Loops {
 
         for (int i = 0; i < Check.HOT; i++) lookUpLength(i & 3, 4 + (i & 1), 2 + (i & 1));
         Check.fails(NegativeArraySizeException.class, () -> lookUpLength(-1, 4, 2));
+        fieldsAreReadOnlyAfterCasts();
         Check.done();
     }
 }

@@ -54,7 +54,7 @@ pub struct Knowledge {
     tests: FxHashMap<Test, Reason>,
     learned: Vec<Learned>,
     newest_learned: SecondaryMap<Value, Option<u32>>,
-    /// References whose class some path has tested.
+    /// References whose class some path has tested, be it through the array that holds them.
     pub tested: EntitySet<Value>,
     /// These may yet get more arguments.
     pub loop_phis: EntitySet<Value>,
@@ -65,6 +65,7 @@ pub struct Knowledge {
     /// Classes behind an initialization barrier.
     pub initialized: Vec<(ClassId, Block)>,
     anchors: SecondaryMap<Block, PackedOption<Value>>,
+    anchors_of_loads: FxHashMap<Value, Value>,
 }
 
 impl Knowledge {
@@ -235,9 +236,24 @@ impl Builder<'_> {
     /// class, it has had that class since it was defined.
     pub(super) fn pin_verified_class(&mut self, object: Value) -> PackedOption<Value> {
         match self.graph[object].block.expand() {
-            Some(home) if !self.known.tested.contains(object) => self.pin(Some(Reason::of_block(home))),
+            Some(home) if !self.known.tested.contains(object) => match self.graph[object].op {
+                Op::Load(_) => self.pin_at_load(object, home),
+                _ => self.pin(Some(Reason::of_block(home))),
+            },
             _ => self.pin_here(),
         }
+    }
+
+    /// A load may move up, or give way to what was stored, past the guards in its block that vouch for its class.
+    fn pin_at_load(&mut self, load: Value, home: Block) -> PackedOption<Value> {
+        let graph = &mut self.graph;
+        let anchor = self.known.anchors_of_loads.entry(load).or_insert_with(|| {
+            let position = graph[home].body.iter().rposition(|&value| value == load).expect("its block lists it");
+            let anchor = graph.add(Op::Anchor, Type::Void, &[]);
+            graph.insert(home, position, anchor);
+            anchor
+        });
+        (*anchor).into()
     }
 
     /// Takes the verifier's word for the class of an object about which nothing better is known.

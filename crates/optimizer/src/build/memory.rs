@@ -146,6 +146,10 @@ impl Builder<'_> {
         if let Some(&(_, value)) =
             self.flow.memory.cells.iter().find(|(known, _)| known.base == cell.base && *known == cell)
         {
+            // The array may have been cast since its element was first read.
+            if cell.access.alias == Alias::Element(Kind::Reference) {
+                self.known.tested.insert(value);
+            }
             return value;
         }
         let load = make(self);
