@@ -87,6 +87,31 @@ public class Monitors {
         Check.fails(NullPointerException.class, () -> nest(new Object[1], 1, () -> {}));
     }
 
+    /** Whoever takes a monitor from a waiter sees it waiting, and once it has notified, blocked. */
+    static void statesUnderTheLock() throws InterruptedException {
+        Thread main = Thread.currentThread();
+        for (int round = 0; round < 50; round++) {
+            AtomicLong lock = new AtomicLong();
+            Task waiter = Task.of(() -> {
+                synchronized (lock) {
+                    lock.set(1);
+                    while (main.getState() != Thread.State.BLOCKED) Thread.yield();
+                    while (lock.get() == 1) lock.wait();
+                    Check.equal(Thread.State.RUNNABLE, Thread.currentThread().getState());
+                }
+            });
+            while (lock.get() == 0) Thread.yield();
+            synchronized (lock) {
+                Check.equal(Thread.State.WAITING, waiter.getState());
+                lock.set(2);
+                lock.notify();
+                Thread.sleep(1);
+                Check.equal(Thread.State.BLOCKED, waiter.getState());
+            }
+            waiter.finish();
+        }
+    }
+
     static class Channel {
         private final Queue<Integer> items = new ArrayDeque<>();
 
@@ -122,6 +147,7 @@ public class Monitors {
         nesting();
         blocking();
         waiting();
+        statesUnderTheLock();
         producersAndConsumers();
         Check.done();
     }

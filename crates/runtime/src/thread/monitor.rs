@@ -221,10 +221,11 @@ impl Thread {
         }
         let ticket = Queues::of(object).add(Queue::Notification, self.as_system_waiter(object));
         let holds = self.forget_holds(object.raw(), usize::MAX);
+        // The monitor's next holder must see this, and may change it by notifying.
+        self.show_status(if timeout.is_some() { ThreadStatus::TimedWaiting } else { ThreadStatus::Waiting });
         release(object);
 
-        let status = if timeout.is_some() { ThreadStatus::TimedWaiting } else { ThreadStatus::Waiting };
-        self.wait_interruptibly(status, timeout, || self.is_successor.load(Acquire));
+        self.wait_interruptibly(timeout, || self.is_successor.load(Acquire));
         let is_successor = self.is_successor.load(Acquire);
         let was_notified = is_successor || Queues::of(object).remove(Queue::Notification, ticket).is_none();
         if was_notified && !is_successor {
@@ -240,6 +241,7 @@ impl Thread {
         } else {
             self.acquire_by_queueing(object, true);
         }
+        self.show_status(ThreadStatus::Runnable);
         (0..holds).for_each(|hold| self.record_hold(object.raw(), hold == 0));
         if !was_notified && self.take_interrupt() {
             return self.throw_without_message(&exceptions::INTERRUPTED);

@@ -29,14 +29,16 @@ impl ThreadStatus {
 }
 
 impl Thread {
+    pub(super) fn show_status(&self, status: ThreadStatus) {
+        self.scope(|| self.java_thread().map(|object| status.publish(self, object)));
+    }
+
     /// Blocks in `body`, showing `status` to other threads.
     pub(super) fn blocking_as(&self, status: ThreadStatus, body: impl FnOnce()) {
-        let publish =
-            |status: ThreadStatus| self.scope(|| self.java_thread().map(|object| status.publish(self, object)));
         let stalls = if status == ThreadStatus::Blocked { &self.figures.blocked } else { &self.figures.waited };
-        publish(status);
+        self.show_status(status);
         stalls.during(|| self.blocking(body));
-        publish(ThreadStatus::Runnable);
+        self.show_status(ThreadStatus::Runnable);
     }
 
     fn is_interrupted(&self) -> bool {
@@ -52,21 +54,18 @@ impl Thread {
         was_interrupted
     }
 
-    /// Blocks until `is_done`, an interrupt or the timeout.
-    pub(super) fn wait_interruptibly(
-        &self,
-        status: ThreadStatus,
-        timeout: Option<Duration>,
-        is_done: impl Fn() -> bool,
-    ) {
+    /// Blocks until `is_done`, an interrupt or the timeout. It leaves the status alone, as a notification may change that.
+    pub(super) fn wait_interruptibly(&self, timeout: Option<Duration>, is_done: impl Fn() -> bool) {
         let deadline = timeout.and_then(|time| Instant::now().checked_add(time));
-        while !is_done() && !self.is_interrupted() {
-            let remaining = deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()));
-            if remaining == Some(Duration::ZERO) {
-                break;
+        self.figures.waited.during(|| {
+            while !is_done() && !self.is_interrupted() {
+                let remaining = deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()));
+                if remaining == Some(Duration::ZERO) {
+                    break;
+                }
+                self.blocking(|| self.wake.take(remaining));
             }
-            self.blocking_as(status, || self.wake.take(remaining));
-        }
+        });
     }
 
     /// `Unsafe.park`
@@ -91,7 +90,9 @@ impl Thread {
     }
 
     pub fn sleep(&self, duration: Duration) -> Result<()> {
-        self.wait_interruptibly(ThreadStatus::Sleeping, Some(duration), || false);
+        self.show_status(ThreadStatus::Sleeping);
+        self.wait_interruptibly(Some(duration), || false);
+        self.show_status(ThreadStatus::Runnable);
         if self.take_interrupt() { self.throw(&exceptions::INTERRUPTED, "sleep interrupted") } else { Ok(()) }
     }
 }
