@@ -147,6 +147,8 @@ pub mod class {
     pub const ELEMENT_SHIFT: i32 = 81;
     /// A byte: the `Kind` of an array's elements, and `Kind::Void` for other classes.
     pub const ELEMENT_KIND: i32 = 82;
+    /// A byte: 1 if `Object`'s constructor must register an instance's finalizer, else 0.
+    pub const HAS_FINALIZER: i32 = 83;
     /// The superclass's record, or 0.
     pub const SUPER: i32 = 84;
     /// The address of a list of the supertypes whose check offset is [`SECONDARY`], and its length.
@@ -231,10 +233,6 @@ entry_points! {
         Initialize,
         /// `()`
         ThrowIllegalMonitorState,
-        /// `(class) -> object`: `NewInstance` without the next helper's work, so that its result may be dropped.
-        NewUnregistered,
-        /// `(object)`: arranges for its finalizer to run, if it has one. The state is the one after the `new`.
-        RegisterFinalizer,
     }
 }
 

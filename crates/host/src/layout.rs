@@ -108,9 +108,8 @@ pub struct RecordLayout {
     pub secondary: i32,
     /// Whether displays hold record numbers, and [`Sequence::SharedSubtype`](crate::Sequence::SharedSubtype) exists.
     pub has_direct_display: bool,
-    /// If `Object`'s constructor registers finalizers, a byte with the bits that say that it must.
-    /// Otherwise `Helper::RegisterFinalizer` follows the allocation.
-    pub finalizer_flag: Option<RecordByte>,
+    /// A byte, with the bits that say that `Object`'s constructor must register an instance's finalizer.
+    pub finalizer_flag: RecordByte,
 }
 
 /// A byte in a class record, and what to look for in it.

@@ -33,7 +33,7 @@ const ABI: Abi = Abi {
         state: RecordByte { offset: class::STATE, bits: class::INITIALIZED },
         secondary: class::SECONDARY,
         has_direct_display: true,
-        finalizer_flag: None,
+        finalizer_flag: RecordByte { offset: class::HAS_FINALIZER, bits: 1 },
     },
     calls: Convention {
         integer_arguments: abi::INTEGER_ARGUMENTS,

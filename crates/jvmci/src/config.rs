@@ -137,7 +137,7 @@ pub fn abi(java: &Java, config: &Config) -> Abi {
             state: byte("InstanceKlass::_init_state", "InstanceKlass::fully_initialized"),
             secondary: number("Klass::_secondary_super_cache"),
             has_direct_display: false,
-            finalizer_flag: Some(byte("Klass::_misc_flags._flags", "KlassFlags::_misc_has_finalizer")),
+            finalizer_flag: byte("Klass::_misc_flags._flags", "KlassFlags::_misc_has_finalizer"),
         },
         calls: Convention {
             integer_arguments: [Rsi, Rdx, Rcx, R8, R9, Rdi],

@@ -62,6 +62,10 @@ impl Attempt {
 /// null throws `NullPointerException`.
 pub trait Builtin<Parameters>: Copy {
     const CROSSING: Crossing;
+
+    fn crossing(self) -> Crossing {
+        Self::CROSSING
+    }
 }
 
 macro_rules! builtin_arities {

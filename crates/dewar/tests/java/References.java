@@ -77,6 +77,46 @@ public class References {
         Check.afterCollections(() -> FINALIZED.get() == Check.HOT);
     }
 
+    static class Base {
+        Base(boolean failsLate) {
+            if (failsLate) throw new IllegalStateException();
+        }
+    }
+
+    /** Its constructor fails before Object's has run, or after. */
+    static class Guarded extends Base {
+        static final AtomicInteger FINALIZED = new AtomicInteger();
+
+        Guarded(boolean failsEarly) {
+            super(passes(failsEarly));
+        }
+
+        static boolean passes(boolean fails) {
+            if (fails) throw new IllegalStateException();
+            return true;
+        }
+
+        @Override
+        @SuppressWarnings("removal")
+        protected void finalize() {
+            FINALIZED.incrementAndGet();
+        }
+    }
+
+    /** JLS 12.6.1: an object is finalizable only once Object's constructor has completed on it. */
+    @SuppressWarnings("removal")
+    static void failedConstructors() throws InterruptedException {
+        for (int round = 0; round < Check.HOT; round++) strong = new Base(false);
+        for (int round = 0; round < Check.HOT; round++) {
+            Check.fails(IllegalStateException.class, () -> new Guarded(true));
+            Check.fails(IllegalStateException.class, () -> new Guarded(false));
+        }
+        Check.afterCollections(() -> Guarded.FINALIZED.get() >= Check.HOT);
+        System.gc();
+        System.runFinalization();
+        Check.equal(Check.HOT, Guarded.FINALIZED.get());
+    }
+
     static void cleaner() throws InterruptedException {
         AtomicInteger cleaned = new AtomicInteger();
         Cleaner cleaner = Cleaner.create();
@@ -98,6 +138,7 @@ public class References {
         weakMap();
         finalization();
         hotFinalizers();
+        failedConstructors();
         cleaner();
         for (int round = 0; round < Check.HOT; round++) Check.that(survives(round % 5000 == 0));
         Check.done();

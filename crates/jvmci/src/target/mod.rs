@@ -175,7 +175,7 @@ impl Compilation<'_> {
     fn call_helper(&self, out: &mut Output, helper: Helper) {
         let stubs = &self.vm.stubs;
         match helper {
-            Helper::NewInstance | Helper::NewUnregistered => self.allocate_in_stub(out, stubs.new_instance, &[], Rax),
+            Helper::NewInstance => self.allocate_in_stub(out, stubs.new_instance, &[], Rax),
             Helper::NewArray => self.allocate_in_stub(out, stubs.new_array, &[], Rax),
             Helper::NewMultiArray => self.allocate_in_stub(out, stubs.new_multi_array, &[], Rax),
             // JVMCI has no call for this. The interpreter starts the initializer, or waits for another thread's.

@@ -141,16 +141,9 @@ impl Builder<'_> {
 
     pub(super) fn new_object(&mut self, class: ClassId) -> Step<()> {
         let object = self.new_instance(class)?;
-        self.flow.push(Kind::Reference, object)?;
-        // Running the `new` afresh after this would leave a second object to be finalized.
-        if self.host.class(class).instance_size.is_none() && self.abi.records.finalizer_flag.is_none() {
-            let state = self.state_now(self.scope.next_bci);
-            self.safepoint(Op::CallHelper(Helper::RegisterFinalizer), Type::Void, &[object], state, self.scope.span);
-        }
-        Ok(())
+        self.flow.push(Kind::Reference, object)
     }
 
-    /// An instance whose finalizer, if it has one, is not registered.
     pub(super) fn new_instance(&mut self, class: ClassId) -> Step<Value> {
         let info = self.host.class(class);
         if info.flags.is_abstract() || info.flags.is_interface() || info.element.is_some() {
@@ -161,7 +154,7 @@ impl Builder<'_> {
             self.allocate(Op::New(class), &[])
         } else {
             let record = self.record(class);
-            self.call_helper(Helper::NewUnregistered, Type::Ref, &[record])?
+            self.call_helper(Helper::NewInstance, Type::Ref, &[record])?
         };
         self.graph[object].facts = Facts::exactly(class);
         Ok(object)

@@ -228,6 +228,11 @@ impl Method {
         self.name() == b"<init>"
     }
 
+    /// Whether it is `Object`'s constructor, which does that besides what its bytecode says.
+    pub(crate) fn registers_finalizers(&self) -> bool {
+        self.holder().superclass().is_none() && self.is_constructor()
+    }
+
     /// Whether a virtual or interface call of it must look at the receiver's class.
     #[inline]
     pub fn can_be_overridden(&self) -> bool {

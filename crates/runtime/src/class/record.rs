@@ -40,8 +40,7 @@ pub struct Class {
     pub(super) state: AtomicU8,
     pub(super) element_shift: u8,
     pub(super) element_kind: Kind,
-    /// `Reference` unless this is a primitive type.
-    pub(super) kind: Kind,
+    pub(super) has_finalizer: bool,
     pub(super) superclass: Option<Low<Class>>,
     /// The supertypes that are in no display, itself included if it is one. Interfaces come first.
     pub(crate) secondary: LowSlice<Low<Class>>,
@@ -53,7 +52,8 @@ pub struct Class {
     pub(super) is_hidden: bool,
     /// Exempt from verification.
     pub(super) is_trusted: bool,
-    pub(super) has_finalizer: bool,
+    /// `Reference` unless this is a primitive type.
+    pub(super) kind: Kind,
     /// It was defined where no transformer could run.
     pub(super) is_unseen: bool,
     /// Set in a version that a redefinition made.
@@ -85,6 +85,7 @@ const _: () = {
     assert!(offset_of!(Class, state) == abi::STATE as usize);
     assert!(offset_of!(Class, element_shift) == abi::ELEMENT_SHIFT as usize);
     assert!(offset_of!(Class, element_kind) == abi::ELEMENT_KIND as usize);
+    assert!(offset_of!(Class, has_finalizer) == abi::HAS_FINALIZER as usize);
     assert!(offset_of!(Class, superclass) == abi::SUPER as usize);
     assert!(offset_of!(Class, secondary) == abi::SECONDARY_LIST as usize);
     assert!(offset_of!(Class, filter_bit) == abi::FILTER_BIT as usize);

@@ -31,6 +31,8 @@ pub(crate) struct Stubs {
     /// Jumped to with an anchor set and an exception pending.
     pub failure: usize,
     pub attempt: usize,
+    /// `Object`'s constructor: returns at once, unless the receiver has a finalizer.
+    pub construct_object: usize,
     /// The entry of a method that has been redefined.
     pub forward: usize,
     /// With floating point on the x87 unit, calls a leaf shortcut, whose address is kept as an attempt's is.

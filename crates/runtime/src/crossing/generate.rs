@@ -7,7 +7,7 @@ use dewar_host::baseline::{LINKAGE, METADATA};
 use dewar_host::floats;
 use dewar_host::sequences::{load_interface_table, object_field};
 use dewar_x64::Gpr::*;
-use dewar_x64::Size::{Dword, Qword};
+use dewar_x64::Size::{Byte, Dword, Qword};
 use dewar_x64::{AluOp, Assembler, Cond, FloatUnit, Label, Mem, Precision, Scale, ShiftOp, Xmm};
 
 use super::generator::{
@@ -135,6 +135,15 @@ impl Generator {
         let start = self.intercept_call(native::call_native as _, true);
         self.fail_unless_true();
         self.restore(&[Rax], &[Xmm::Xmm0]);
+        self.asm.ret();
+        start
+    }
+
+    fn construct_object(&mut self, native_call: Label) -> Label {
+        let start = self.start();
+        self.asm.mov(Dword, Rbx, object_field(Rdi, abi::object::CLASS));
+        self.asm.alu_imm(AluOp::Cmp, Byte, Mem::base(Rbx, abi::class::HAS_FINALIZER), 0);
+        self.asm.jcc(Cond::NotEqual, native_call);
         self.asm.ret();
         start
     }
@@ -354,7 +363,7 @@ fn generate() -> Stubs {
     let (native_call, replace_frame) = (g.native_call(), g.replace_frame());
     let (directly, virtually, by_interface) = (g.dispatch_directly(), g.dispatch_virtual(), g.dispatch_interface());
     let (is_subtype, throw_directly) = (g.is_subtype(), g.throw_directly(throw_at_caller));
-    let forward = g.forward();
+    let (forward, construct_object) = (g.forward(), g.construct_object(native_call));
     let lazy_deoptimize = g.lazy_deoptimize(helpers[Helper::Deoptimize as usize]);
     let continuation = g.continuation();
     let attempt = g.attempt();
@@ -389,6 +398,7 @@ fn generate() -> Stubs {
         native_call: address(native_call),
         failure: address(generator.failure),
         attempt: address(attempt),
+        construct_object: address(construct_object),
         forward: address(forward),
         x87_leaf: x87_leaf.map(address),
         dispatch_directly: address(directly),

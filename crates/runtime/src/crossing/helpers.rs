@@ -92,10 +92,6 @@ pub(super) fn crossing(helper: Helper) -> Crossing {
         Helper::Poll => crossing!(|thread, _| poll(thread)),
         Helper::Deoptimize => crossing!(|thread, _| unwind::leave_top_frame(thread, None)),
         Helper::NewInstance => crossing!(|thread, arguments| new_instance(thread, arguments.class(0))),
-        Helper::NewUnregistered => crossing!(|thread, arguments| thread.allocate_instance(arguments.class(0))),
-        Helper::RegisterFinalizer => crossing!(|thread, arguments| {
-            arguments.object(thread, 0).and_then(|object| thread.register_finalizer(object))
-        }),
         Helper::NewArray => crossing!(|thread, arguments| thread.new_array(arguments.class(0), arguments.int(1))),
         Helper::NewMultiArray => crossing!(|thread, arguments| {
             let lengths: Vec<_> = (0..arguments.int(1) as usize).map(|index| arguments.int(2 + index)).collect();
@@ -199,7 +195,7 @@ fn throw_null_pointer(thread: &Thread) -> Result<()> {
 fn new_instance(thread: &Thread, class: &Class) -> Result<Handle> {
     links::check_instantiable(thread, class)?;
     deoptimize::stress(thread);
-    thread.register_finalizer(thread.allocate_instance(class)?)
+    thread.allocate_instance(class)
 }
 
 fn poll(thread: &Thread) -> Result<()> {

@@ -18,9 +18,6 @@ use crate::code::frames::FrameKind;
 use crate::code::linkage::Linkage;
 use crate::{Class, Field, Method, Record, Result, Thread, exceptions};
 
-/// The size in a `New` link that sends every allocation to the runtime.
-const NEVER_FITS: u32 = 0x7fff_fff8;
-
 /// Runs `body`, which may collect, while a call with arguments of these kinds is intercepted.
 pub(super) fn keeping_arguments<R>(thread: &Thread, kinds: impl Iterator<Item = Kind>, body: impl FnOnce() -> R) -> R {
     let cells = thread.top_anchor().arguments(kinds).filter(|(kind, _)| *kind == Kind::Reference).map(|(_, cell)| cell);
@@ -103,7 +100,7 @@ impl Linkage {
             LinkKind::New => {
                 let new = class.resolve_class(thread, link.index)?;
                 check_instantiable(thread, new)?;
-                (new.address(), if new.has_finalizer() { NEVER_FITS } else { new.shape().instance_size }, Some(new))
+                (new.address(), new.shape().instance_size, Some(new))
             }
             LinkKind::ReferenceArray => (class.resolve_class(thread, link.index)?.array_class().address(), 0, None),
             LinkKind::PrimitiveArray => {

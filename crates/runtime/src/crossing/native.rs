@@ -11,7 +11,7 @@ use super::foreign;
 use crate::code::continuation;
 use crate::code::linkage::Linkage;
 use crate::code::stubs::stubs;
-use crate::{Crossing, Method, MethodHints, Result, Shortcut, Thread, Thrown, Value, vm};
+use crate::{Builtin, Crossing, Handle, Method, MethodHints, Result, Shortcut, Thread, Thrown, Value, vm};
 
 impl Thread {
     /// For a wrapper: runs the bytecode of the method that it stands in for.
@@ -38,9 +38,21 @@ fn native_entry(method: &'static Method) -> usize {
     (vm().embedder.builtin)(method).map_or_else(|| foreign::jni_stub(method), |function| bind(method, function))
 }
 
+/// `Object`'s constructor. An object becomes finalizable only as that completes (JLS 12.6.1).
+fn construct_object(thread: &Thread, object: Handle) -> Result<()> {
+    if thread.native_method().hints().contains(MethodHints::ALTERED) {
+        thread.run_wrapped(&[object.into()])?;
+    }
+    thread.register_finalizer(object).map(drop)
+}
+
 /// What to put in a method's entry cell, given how to get its own code.
 fn entry_with_shortcut(method: &'static Method, body: impl FnOnce() -> usize) -> usize {
-    if method.hints().contains(MethodHints::ALTERED) {
+    let is_altered = method.hints().contains(MethodHints::ALTERED);
+    if method.registers_finalizers() {
+        let general = bind(method, construct_object.crossing());
+        return if is_altered { general } else { stubs().construct_object };
+    } else if is_altered {
         return body();
     }
     let may_be_wrapped = !method.flags().is_native() && method.holder().loader().is_boot();

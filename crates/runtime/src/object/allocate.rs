@@ -70,7 +70,7 @@ impl Class {
 }
 
 impl Thread {
-    /// Allocates if that needs no collection. The class is an array class, or initialized and without a finalizer.
+    /// Allocates if that needs no collection. The class is an array class, or initialized.
     #[inline]
     pub fn try_allocate(&self, class: &Class, length: usize) -> Option<ObjectRef> {
         if length > MAX_ARRAY_LENGTH {
@@ -130,8 +130,7 @@ impl Thread {
             return self.throw(&exceptions::INSTANTIATION_EXCEPTION, class);
         }
         class.initialize(self)?;
-        let object = self.allocate_instance(class)?;
-        self.register_finalizer(object)
+        self.allocate_instance(class)
     }
 
     pub(crate) fn register_finalizer(&self, object: Handle) -> Result<Handle> {

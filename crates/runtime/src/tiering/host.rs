@@ -240,7 +240,8 @@ impl Host for Compilation<'_> {
 
     fn method(&self, id: MethodId) -> MethodInfo<'_> {
         let method = method(id);
-        let code = method.code().filter(|_| method.holder().state() != ClassState::Loaded);
+        let code =
+            method.code().filter(|_| method.holder().state() != ClassState::Loaded && !method.registers_finalizers());
         let has_profile = || method.linkage.get().is_some_and(|linkage| linkage.profiled_code().is_some());
         if code.is_some() && !has_profile() && saved_profile::has_profile(method) {
             self.running(|_| Linkage::of(method).profiling());

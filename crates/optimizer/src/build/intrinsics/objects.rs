@@ -16,9 +16,9 @@ const UNHASHED_PROBABILITY: f32 = 0.02;
 
 const REFERENCE: &[u8] = b"Ljava/lang/ref/Reference;";
 
-/// `Object`'s constructor, where that is what registers finalizers.
+/// `Object`'s constructor, which registers finalizers.
 pub fn construct(builder: &mut Builder, args: &[Value]) -> Built {
-    let RecordByte { offset, bits } = known(builder.abi.records.finalizer_flag)?;
+    let RecordByte { offset, bits } = builder.abi.records.finalizer_flag;
     let record = builder.class_of(args[0]);
     if builder.graph.as_class(record).is_none_or(|class| builder.host.class(class).instance_size.is_none()) {
         let flags = builder.load_here(Type::Int, Cell::at(record, Kind::Boolean, Alias::Immutable, offset));
