@@ -12,6 +12,7 @@ java_classes! {
     pub BUFFER = "java/nio/Buffer";
     pub CONTINUATION = "jdk/internal/vm/Continuation";
     DIRECT_BYTE_BUFFER = "java/nio/DirectByteBuffer";
+    ILLEGAL_ACCESS_EXCEPTION = "java/lang/IllegalAccessException";
     pub METHOD_TYPE = "java/lang/invoke/MethodType";
     pub MODULES = "jdk/internal/module/Modules";
     pub SYSTEM = "java/lang/System";
@@ -65,4 +66,15 @@ pub fn platform_string(thread: &Thread, bytes: &[u8]) -> Result<Handle> {
 
 pub fn platform_strings<'a>(thread: &Thread, texts: impl ExactSizeIterator<Item = &'a [u8]>) -> Result<Handle> {
     thread.new_reference_array(classes::STRING.get(), texts, |text| platform_string(thread, text))
+}
+
+/// An instance on which no constructor has run, for `Unsafe` and JNI.
+pub fn allocate_instance(thread: &Thread, class: &'static Class) -> Result<Handle> {
+    if class.is_primitive() {
+        thread.throw_without_message(&exceptions::INSTANTIATION_EXCEPTION)
+    } else if class == classes::CLASS.get() {
+        thread.throw(&ILLEGAL_ACCESS_EXCEPTION, class)
+    } else {
+        thread.new_instance(class)
+    }
 }

@@ -29,10 +29,10 @@ const RESERVED_SIGNALS: [c_int; 4] = [libc::SIGFPE, libc::SIGILL, libc::SIGSEGV,
 const DISPATCHER_STACK: usize = 256 << 10;
 
 macro_rules! named_signals {
-    ($($signal:ident)*) => { [$((stringify!($signal), libc::$signal)),*] };
+    ($($signal:ident)*) => { [("SIGCLD", libc::SIGCHLD), $((stringify!($signal), libc::$signal)),*] };
 }
 
-const NAMES: [(&str, c_int); 33] = named_signals! {
+const NAMES: [(&str, c_int); 34] = named_signals! {
     SIGABRT SIGALRM SIGBUS SIGCHLD SIGCONT SIGFPE SIGHUP SIGILL SIGINT SIGIO SIGIOT SIGKILL SIGPIPE SIGPOLL SIGPROF
     SIGPWR SIGQUIT SIGSEGV SIGSTKFLT SIGSTOP SIGSYS SIGTERM SIGTRAP SIGTSTP SIGTTIN SIGTTOU SIGURG SIGUSR1 SIGUSR2
     SIGVTALRM SIGWINCH SIGXCPU SIGXFSZ

@@ -39,6 +39,7 @@ public class Endings {
             case "uncaught-in-thread" -> new Thread(() -> Check.that(false), "worker").start();
             case "terminate" -> sendToSelf("TERM");
             case "handle" -> {
+                Check.equal(new Signal("CHLD").getNumber(), new Signal("CLD").getNumber());
                 Signal.handle(new Signal("USR1"), signal -> System.exit(signal.getNumber()));
                 sendToSelf("USR1");
             }

@@ -73,6 +73,8 @@ public class UnsafeAccess {
         Check.equal(77, shared);
         Check.equal(0, ((UnsafeAccess) UNSAFE.allocateInstance(UnsafeAccess.class)).number);
         Check.fails(InstantiationException.class, () -> UNSAFE.allocateInstance(Runnable.class));
+        Check.fails(IllegalAccessException.class, () -> UNSAFE.allocateInstance(Class.class));
+        Check.that(Check.fails(InstantiationException.class, () -> UNSAFE.allocateInstance(int.class)).getMessage() == null);
         Check.that(UNSAFE.shouldBeInitialized(Untouched.class));
         UNSAFE.ensureClassInitialized(Untouched.class);
         Check.that(!UNSAFE.shouldBeInitialized(Untouched.class) && Untouched.initializations == 1);

@@ -10,6 +10,7 @@ use jni_sys::{JNI_ERR, JNI_OK};
 
 use super::types::JavaType;
 use crate::c_entry::{Env, ToC, Unused, c_functions};
+use crate::objects::allocate_instance;
 
 java_classes! {
     BASE_VIRTUAL_THREAD = "java/lang/BaseVirtualThread";
@@ -48,7 +49,7 @@ unsafe fn store<T: JavaType>(field: &Field, base: usize, value: T) {
 
 c_functions! {
     pub fn alloc_object(thread, class: &'static Class) -> Handle {
-        thread.new_instance(class)
+        allocate_instance(thread, class)
     }
 
     pub fn get_object_class(_, object: Handle) -> &'static Class {

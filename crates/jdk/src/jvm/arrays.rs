@@ -53,22 +53,26 @@ fn length(thread: &Thread, array: Handle) -> Result<i32> {
     component_of(thread, array).map(|_| array.length() as i32)
 }
 
-fn array_class(thread: &Thread, component: &'static Class, dimensions: usize) -> Result<&'static Class> {
-    if component.kind() == Kind::Void || component.dimensions() + dimensions > MAX_DIMENSIONS {
+fn array_class(thread: &Thread, component: &'static Class, lengths: &[i32]) -> Result<&'static Class> {
+    if let Some(negative) = lengths.iter().find(|length| **length < 0) {
+        return thread.throw(&exceptions::NEGATIVE_ARRAY_SIZE, negative);
+    }
+    if component.kind() == Kind::Void || component.dimensions() + lengths.len() > MAX_DIMENSIONS {
         return thread.throw_without_message(&exceptions::ILLEGAL_ARGUMENT);
     }
-    Ok((0..dimensions).fold(component, |class, _| class.array_class()))
+    Ok(lengths.iter().fold(component, |class, _| class.array_class()))
 }
 
 fn new_array(thread: &Thread, component: &'static Class, length: i32) -> Result<Handle> {
-    thread.new_array(array_class(thread, component, 1)?, length)
+    thread.new_array(array_class(thread, component, &[length])?, length)
 }
 
 fn new_multi_array(thread: &Thread, component: &'static Class, lengths: Handle) -> Result<Handle> {
     if !(1..=MAX_DIMENSIONS).contains(&lengths.length()) {
         return thread.throw_without_message(&exceptions::ILLEGAL_ARGUMENT);
     }
-    thread.new_multi_array(array_class(thread, component, lengths.length())?, &lengths.to_vec())
+    let lengths = lengths.to_vec();
+    thread.new_multi_array(array_class(thread, component, &lengths)?, &lengths)
 }
 
 /// Valid until the next collection.

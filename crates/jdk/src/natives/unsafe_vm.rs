@@ -8,6 +8,7 @@ use dewar_runtime::{Class, Field, Handle, Result, Thread, exceptions};
 
 use super::{NativeClass, natives, nothing};
 use crate::jvm::reflect;
+use crate::objects::allocate_instance;
 
 pub const NATIVES: &[NativeClass] = natives! {
     "jdk/internal/misc/Unsafe" {
@@ -20,7 +21,7 @@ pub const NATIVES: &[NativeClass] = natives! {
         "arrayIndexScale0" => builtin(array_index_scale),
         "shouldBeInitialized0" => builtin(|_: &Thread, _: Handle, class: &'static Class| Ok(!class.is_initialized())),
         "ensureClassInitialized0" => builtin(initialize),
-        "allocateInstance" => builtin(|thread: &Thread, _: Handle, class: &'static Class| thread.new_instance(class)),
+        "allocateInstance" => builtin(|thread: &Thread, _: Handle, class: &'static Class| allocate_instance(thread, class)),
         "throwException" => builtin(throw),
         "park" => builtin(park),
         "unpark" => builtin(unpark),
