@@ -1,5 +1,6 @@
 import java.io.IOException;
 import java.io.Serializable;
+import java.lang.invoke.MethodHandles;
 import java.lang.reflect.Array;
 import java.lang.reflect.Constructor;
 import java.lang.reflect.Field;
@@ -131,6 +132,38 @@ public class Reflection {
         Check.fails(IllegalArgumentException.class, () -> Array.newInstance(int.class, new int[256]));
         Check.fails(ArrayIndexOutOfBoundsException.class, () -> Array.get(longs, 2));
         Check.fails(NegativeArraySizeException.class, () -> Array.newInstance(int.class, -1));
+        Check.fails(NegativeArraySizeException.class, () -> Array.newInstance(void.class, -1));
+        Check.fails(NegativeArraySizeException.class, () -> Array.newInstance(void.class, 1, -1));
+    }
+
+    static byte[] fileOf(Class<?> type) throws IOException {
+        try (var in = type.getResourceAsStream(type.getName() + ".class")) {
+            return in.readAllBytes();
+        }
+    }
+
+    /** A copy of a nested class, hidden or in another loader, is not the one that its outer class lists. */
+    static void copiesOfNestedClasses() throws Exception {
+        class Local {
+            static class Member {
+                static class Innermost {}
+            }
+        }
+        class Copier extends ClassLoader {
+            Class<?> define(byte[] file) {
+                return defineClass(null, file, 0, file.length);
+            }
+        }
+        Check.that(Local.class.getDeclaringClass() == null);
+        Class<?> member = MethodHandles.lookup().defineHiddenClass(fileOf(Local.Member.class), false).lookupClass();
+        Class<?> local = MethodHandles.lookup().defineHiddenClass(fileOf(Local.class), false).lookupClass();
+        for (Class<?> copy : List.of(member, local, new Copier().define(fileOf(Base.class)), new Copier().define(fileOf(Local.class)))) {
+            String message = Check.fails(IncompatibleClassChangeError.class, copy::getDeclaringClass).getMessage();
+            Check.contains(message, " and " + copy.getName() + " disagree on InnerClasses attribute");
+        }
+        Check.equal("Local", local.getSimpleName());
+        Check.equal(Modifier.STATIC, member.getModifiers());
+        Check.equal(List.of(Local.Member.Innermost.class), List.of(member.getDeclaredClasses()));
     }
 
     public static void main(String[] args) throws Exception {
@@ -138,6 +171,7 @@ public class Reflection {
         members();
         records();
         arrays();
+        copiesOfNestedClasses();
         Check.done();
     }
 }

@@ -104,32 +104,40 @@ fn type_annotations(thread: &Thread, class: &'static Class) -> Result<Option<Han
     reflect::class_annotations(thread, class, reflect::TYPE_ANNOTATIONS)
 }
 
-/// What the `InnerClasses` attribute of `source` says about `inner`.
-fn inner_class_entry(source: &Class, inner: &Class) -> Option<(&'static ClassFile<'static>, InnerClass)> {
-    let file = source.file()?;
-    Some((file, file.inner_classes().find(|entry| file.class_name(entry.inner) == inner.name())?))
+/// What a class's `InnerClasses` attribute says about it. A hidden class goes by its file's name there.
+fn own_entry(class: &Class) -> Option<(&'static ClassFile<'static>, InnerClass)> {
+    let file = class.file()?;
+    Some((file, file.inner_classes().find(|entry| file.class_name(entry.inner) == file.name())?))
+}
+
+/// Whether `outer` has `inner` as a member, or else as a local class. Another loader's class of that name is not it.
+fn lists(thread: &Thread, outer: &'static Class, inner: &'static Class, as_member: bool) -> Result<bool> {
+    let Some(file) = outer.file() else { return Ok(false) };
+    let entry = file.inner_classes().find(|entry| {
+        file.class_name(entry.inner) == inner.name()
+            && entry.outer.map(|index| file.class_name(index)) == as_member.then(|| file.name())
+    });
+    entry.map_or(Ok(false), |entry| Ok(outer.resolve_class(thread, entry.inner)? == inner))
 }
 
 fn simple_name(thread: &Thread, class: &'static Class) -> Result<Option<Handle>> {
-    interned(thread, inner_class_entry(class, class).and_then(|(file, entry)| Some(file.utf8(entry.name?))))
+    interned(thread, own_entry(class).and_then(|(file, entry)| Some(file.utf8(entry.name?))))
 }
 
 fn declaring_class(thread: &Thread, class: &'static Class) -> Result<Option<&'static Class>> {
-    let Some(index) = inner_class_entry(class, class).and_then(|(_, entry)| entry.outer) else { return Ok(None) };
+    let Some((file, entry)) = own_entry(class) else { return Ok(None) };
+    let Some(index) = entry.outer.or_else(|| Some(file.enclosing_method()?.class)) else { return Ok(None) };
     let outer = class.resolve_class(thread, index)?;
-    let agrees = |(file, entry): (&ClassFile, InnerClass)| {
-        entry.outer.is_some_and(|index| file.class_name(index) == outer.name())
-    };
-    if !inner_class_entry(outer, class).is_some_and(agrees) {
+    if !lists(thread, outer, class, entry.outer.is_some())? {
         let message = format_args!("{outer} and {class} disagree on InnerClasses attribute");
         return thread.throw(&exceptions::INCOMPATIBLE_CLASS_CHANGE, message);
     }
-    Ok(Some(outer))
+    Ok(entry.outer.map(|_| outer))
 }
 
 fn member_classes(thread: &Thread, class: &'static Class) -> Result<Handle> {
     let members = class.file().into_iter().flat_map(|file| {
-        file.inner_classes().filter(|entry| entry.outer.is_some_and(|outer| file.class_name(outer) == class.name()))
+        file.inner_classes().filter(|entry| entry.outer.is_some_and(|outer| file.class_name(outer) == file.name()))
     });
     class_array(thread, members.map(|entry| class.resolve_class(thread, entry.inner)))
 }

@@ -79,7 +79,7 @@ impl Class {
             return (component.modifiers() & visibility) | AccessFlags::FINAL | AccessFlags::ABSTRACT;
         }
         let as_inner =
-            self.file().and_then(|file| file.inner_classes().find(|entry| file.class_name(entry.inner) == self.name));
+            self.file().and_then(|file| file.inner_classes().find(|entry| file.class_name(entry.inner) == file.name()));
         AccessFlags::from_bits_retain(as_inner.map_or(self.flags, |entry| entry.flags).bits() & 0x7fff)
             - AccessFlags::SUPER
     }
