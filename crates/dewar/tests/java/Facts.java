@@ -1,3 +1,6 @@
+import com.sun.management.HotSpotDiagnosticMXBean;
+import java.lang.management.ManagementFactory;
+
 /** Prints what the command line has set up: one fact for each argument. */
 public class Facts {
     static boolean assertionsAreOn() {
@@ -62,6 +65,8 @@ public class Facts {
                 case "full-heap" -> failure(() -> new long[1 << 24].clone());
                 case "huge-array" -> failure(() -> new byte[Integer.MAX_VALUE].clone());
                 case "finalizes" -> finalizes();
+                case "MaxHeapSize", "DisableExplicitGC", "ThreadStackSize", "UseCompressedOops" ->
+                    ManagementFactory.getPlatformMXBean(HotSpotDiagnosticMXBean.class).getVMOption(fact).getOrigin();
                 default -> throw new IllegalArgumentException(fact);
             });
         }

@@ -52,6 +52,19 @@ fn a_flags_file_yields_to_the_command_line() {
 }
 
 #[test]
+fn a_flag_knows_who_set_it() {
+    let project = Project::new();
+    let origins = |options| {
+        project.run(&format!(
+            "{options} -cp classes Facts MaxHeapSize DisableExplicitGC ThreadStackSize UseCompressedOops"
+        ))
+    };
+    origins("").prints(&["ERGONOMIC", "DEFAULT", "DEFAULT", "DEFAULT"]);
+    let given = origins("-Xmx64m -XX:-DisableExplicitGC -XX:ThreadStackSize=2048 -XX:-UseCompressedOops");
+    given.prints(&["VM_CREATION", "VM_CREATION", "VM_CREATION", "ERGONOMIC"]);
+}
+
+#[test]
 fn exceptions_and_finalizers_follow_their_flags() {
     let project = Project::new();
     let facts = |options| project.run(&format!("{options} -cp classes Facts trace-depth null-is-explained finalizes"));

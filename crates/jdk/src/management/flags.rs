@@ -13,7 +13,9 @@ java_classes! {
 }
 
 java_fields! {
-    OTHER_ORIGIN: Handle = ORIGIN, "OTHER";
+    DEFAULT: Handle = ORIGIN, "DEFAULT";
+    ERGONOMIC: Handle = ORIGIN, "ERGONOMIC";
+    VM_CREATION: Handle = ORIGIN, "VM_CREATION";
 }
 
 java_methods! {
@@ -62,6 +64,29 @@ fn as_option((name, kind, value): (&str, Kind, Value)) -> String {
     }
 }
 
+fn mentions(argument: &str, flag: &str) -> bool {
+    let short: &[&str] = match flag {
+        "MaxHeapSize" => &["-Xmx", "-mx"],
+        "InitialHeapSize" => &["-Xms", "-ms"],
+        "ThreadStackSize" => &["-Xss", "-ss"],
+        _ => &[],
+    };
+    let name = argument.strip_prefix("-XX:").and_then(|rest| rest.trim_start_matches(['+', '-']).split('=').next());
+    name == Some(flag) || short.iter().any(|start| argument.starts_with(start))
+}
+
+/// Whether the user chose the value, the VM did, or nobody.
+fn origin(thread: &Thread, flag @ (name, kind, value): (&str, Kind, Value)) -> Option<Handle> {
+    let given = config().vm_arguments.iter().filter_map(|it| it.to_str()).rfind(|it| mentions(it, name));
+    let origin = match (given, name) {
+        (Some(given), _) if kind != Kind::Boolean || given == as_option(flag) => &VM_CREATION,
+        (Some(_), _) | (None, "InitialHeapSize" | "MaxHeapSize") => &ERGONOMIC,
+        (None, "UseCache" | "UseOptimizer") if value.int() == 0 => &ERGONOMIC,
+        (None, _) => &DEFAULT,
+    };
+    origin.get(thread, None)
+}
+
 pub fn describe_flag(name: &str) -> Option<String> {
     flags().into_iter().find(|flag| flag.0 == name).map(as_option)
 }
@@ -86,10 +111,9 @@ fn fill_in(thread: &Thread, names: Option<Handle>, results: Handle) -> Result<i3
             }
             None => flags().get(index).copied(),
         };
-        if let Some((name, kind, value)) = flag {
+        if let Some(flag @ (name, kind, value)) = flag {
             let (name, value) = (thread.new_string(name)?, thread.box_value(kind, value)?);
-            let arguments =
-                [name.into(), value.into(), false.into(), false.into(), OTHER_ORIGIN.get(thread, None).into()];
+            let arguments = [name.into(), value.into(), false.into(), false.into(), origin(thread, flag).into()];
             results.set_element(index, NEW_FLAG.construct(thread, &arguments)?);
             found += 1;
         }
