@@ -66,8 +66,8 @@ impl Stubs {
             java.number("installStub", &[Text(name.as_bytes()), Bytes(writer.asm.finish()), Words(&description)])
         };
         Stubs {
-            new_instance: install("new_instance", &|it| it.allocate("JVMCIRuntime::new_instance_or_null")),
-            new_array: install("new_array", &|it| it.allocate("JVMCIRuntime::new_array_or_null")),
+            new_instance: install("new_instance", &|it| it.new_instance()),
+            new_array: install("new_array", &|it| it.new_array()),
             new_multi_array: install("new_multi_array", &|it| it.new_multi_array()),
             lock: install("lock", &|it| it.lock()),
             unlock: install("unlock", &|it| it.unlock()),
@@ -203,20 +203,43 @@ impl Writer<'_> {
         class_address(&mut self.asm, self.abi, dst, Rax);
     }
 
-    /// From a class and a length.
+    /// From a class and a length. `r8` is negative if any length is, which is left to the interpreter.
     fn call_allocator(&mut self, function: &str) {
+        let (done, return_address) = (self.asm.new_label(), Mem::base(Rsp, 8 * Rsp as i32));
         self.load_class(Rsi, argument(0));
         self.asm.mov(Dword, Rdx, argument(1));
+        self.asm.store_imm(Qword, argument(0), 0);
+        self.asm.test(Dword, R8, R8);
+        self.asm.jcc(Cond::Sign, done);
+        self.asm.mov(Qword, Rax, argument(-1));
+        self.asm.store(Qword, return_address, Rax);
         self.call_runtime(function);
-        // The interpreter will meet the same failure.
+        // To deliver an asynchronous exception, HotSpot leaves it pending and deoptimizes the caller. Any other
+        // failure is one that the interpreter will meet again.
+        self.asm.mov(Qword, Rax, argument(-1));
+        self.asm.alu(AluOp::Cmp, Qword, Rax, return_address);
+        let is_deoptimized = self.asm.skip_if(Cond::NotEqual);
         self.clear(self.config.pending_exception);
+        self.asm.land(is_deoptimized);
         self.take(Rax, self.config.result);
         self.asm.shift_imm(ShiftOp::Shr, Qword, Rax, REFERENCE_SHIFT);
         self.asm.store(Qword, argument(0), Rax);
+        self.asm.bind(done);
     }
 
-    fn allocate(&mut self, function: &str) {
-        self.with_registers_saved(|this| this.call_allocator(function));
+    fn new_instance(&mut self) {
+        self.with_registers_saved(|this| {
+            this.asm.zero(R8);
+            this.call_allocator("JVMCIRuntime::new_instance_or_null");
+        });
+        self.asm.ret();
+    }
+
+    fn new_array(&mut self) {
+        self.with_registers_saved(|this| {
+            this.asm.mov(Dword, R8, argument(1));
+            this.call_allocator("JVMCIRuntime::new_array_or_null");
+        });
         self.asm.ret();
     }
 
@@ -225,9 +248,11 @@ impl Writer<'_> {
             // HotSpot wants the lengths as an array of `int`.
             this.asm.lea(Qword, Rcx, argument(2));
             this.asm.zero(Rdx);
+            this.asm.zero(R8);
             let next = this.asm.here();
             this.asm.mov(Dword, Rax, Mem::indexed(Rcx, Rdx, Scale::X8, 0));
             this.asm.store(Dword, Mem::indexed(Rcx, Rdx, Scale::X4, 0), Rax);
+            this.asm.alu(AluOp::Or, Dword, R8, Rax);
             this.asm.alu_imm(AluOp::Add, Dword, Rdx, 1);
             this.asm.alu(AluOp::Cmp, Dword, Rdx, argument(1));
             this.asm.jcc(Cond::Less, next);

@@ -14,6 +14,8 @@ public class TruncatedFile {
     static final int SIZE = 1 << 16;
     static final Object LOCK = new Object();
     static volatile long sink;
+    static volatile Object allocated;
+    static int length;
     static volatile boolean isTruncated;
 
     /** In optimized code, the error comes at a later call. */
@@ -45,6 +47,9 @@ public class TruncatedFile {
             int[] ints = new int[64];
             List<Check.Action> accesses = List.of(
                 () -> sink = buffer.getInt(8192),
+                // The error may come while the VM allocates.
+                () -> allocated = new byte[length + (buffer.getInt(8192) & 1)],
+                () -> allocated = new byte[2][length + (buffer.getInt(8192) & 1)],
                 () -> buffer.putDouble(8192, 1),
                 () -> sink = sum(buffer, 64),
                 () -> buffer.get(0, bytes),
@@ -52,12 +57,14 @@ public class TruncatedFile {
                 () -> buffer.asIntBuffer().get(0, ints),
                 () -> segment.asSlice(0, 256).fill((byte) 0),
                 () -> sink = (int) ValueLayout.JAVA_INT.varHandle().getAndAdd(segment, 0L, 0));
-            for (int repeats : new int[] {1, Check.HOT / accesses.size()}) {
+            for (int repeats : new int[] {1, Check.HOT}) {
                 file.write(ByteBuffer.allocate(SIZE), 0);
                 isTruncated = false;
+                length = 1;
                 for (int i = 0; i < repeats; i++) for (Check.Action access : accesses) Check.that(!faults(access));
                 file.truncate(0);
                 isTruncated = true;
+                length = 8 << 20;
                 for (Check.Action access : accesses) Check.that(faults(access) && !Thread.holdsLock(LOCK));
             }
         }
