@@ -35,6 +35,17 @@ pub fn value_of(words: &[i64]) -> Value {
     }
 }
 
+/// Null, with an exception pending, if the heap is full.
+///
+/// # Safety
+/// `env` is this thread's.
+pub unsafe fn new_string(env: *mut JNIEnv, text: &[u8]) -> jstring {
+    // Modified UTF-8 has no zero byte.
+    let text = CString::new(text).unwrap_or_default();
+    // SAFETY: the caller's promise, and the text ends with a zero.
+    unsafe { ((**env).v1_2.NewStringUTF)(env, text.as_ptr()) }
+}
+
 #[derive(Clone, Copy)]
 pub enum Argument<'a> {
     Int(i32),
@@ -132,12 +143,9 @@ impl Java {
         (id >= 0).then(|| dewar_classfile::mutf8::to_string_lossy(&self.text(id)))
     }
 
-    /// Null, with an exception pending, if the heap is full.
     pub fn new_string(&self, text: &[u8]) -> jstring {
-        // Modified UTF-8 has no zero byte.
-        let text = CString::new(text).unwrap_or_default();
-        // SAFETY: the environment is this thread's, and the text ends with a zero.
-        unsafe { jni!(self, NewStringUTF, text.as_ptr()) }
+        // SAFETY: the environment is this thread's.
+        unsafe { new_string(self.env, text) }
     }
 
     fn checked<T>(&self, result: T) -> T {

@@ -48,9 +48,15 @@ pub extern "C" fn Agent_OnLoad() -> jint {
     JNI_OK
 }
 
-/// Lets the shim see at the start that the library is there.
+/// Also lets the shim see at the start that the library is there.
+///
+/// # Safety
+/// Only HotSpot calls it, for the native method of that name.
 #[unsafe(no_mangle)]
-pub extern "C" fn Java_dewar_jvmci_Compiler_link() {}
+pub unsafe extern "C" fn Java_dewar_jvmci_Settings_optionalPasses(env: *mut JNIEnv, _: jclass) -> jstring {
+    // SAFETY: the environment is this thread's.
+    unsafe { java::new_string(env, dewar_optimizer::optional_passes().join(",").as_bytes()) }
+}
 
 /// Gives null once the code is installed, and else the reason why there is none. An exception in the shim stays pending.
 ///
@@ -87,6 +93,9 @@ fn compile(java: &Java, request: Request, id: u32) -> Result<(), Bailout> {
         panic::set_hook(Box::new(|_| ()));
         (Vm::new(java), Reports::new(java))
     });
+    if let Some(serials) = java.words("unloadedMethods", &[]) {
+        traps::forget(serials.into_iter().map(|serial| serial as u32));
+    }
     let host = Compilation::new(java, vm, request, reports.is_tracing());
     if host.registers_finalizers(request.method) {
         return Err(Bailout::new("Object's constructor registers finalizers"));

@@ -38,6 +38,8 @@ impl Reports {
     pub fn new(java: &Java) -> Reports {
         let option = |name| java.property(&format!("dewar.Debug.{name}")).unwrap_or_default();
         let is_on = |name| option(name).eq_ignore_ascii_case("true");
+        let mut disabled: Vec<String> = option("DisablePasses").split(',').map(|name| name.trim().into()).collect();
+        disabled.extend((java.setting("+DoEscapeAnalysis") == 0).then(|| "escape".into()));
         Reports {
             cfg: is_on("PrintCFG"),
             ir: is_on("PrintIR"),
@@ -46,7 +48,7 @@ impl Reports {
             assembly: is_on("PrintAssembly"),
             traps: is_on("TraceDeoptimization"),
             verifies: is_on("VerifyIR"),
-            disabled: option("DisablePasses").split(',').map(String::from).collect(),
+            disabled,
             source_path: std::env::split_paths(&option("SourcePath")).collect(),
             jdk_home: java.property("java.home").unwrap_or_default().into(),
             jdk_sources: OnceLock::new(),

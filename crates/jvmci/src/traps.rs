@@ -13,6 +13,7 @@ use crate::java::Java;
 const SERIAL_BITS: u32 = 22;
 const BCI_BITS: u32 = 16;
 const REASON_BITS: u32 = 4;
+const SERIAL_MASK: u32 = (1 << SERIAL_BITS) - 1;
 const PLACE_BITS: u32 = SERIAL_BITS + BCI_BITS + REASON_BITS;
 
 /// Where a trap's key is, from its return address: in the `mov` that follows, which never runs.
@@ -28,7 +29,7 @@ impl Key {
     pub const BLAMELESS: Key = Key(0);
 
     pub fn new(root: u32, method: u32, bci: u16, reason: TrapReason) -> Key {
-        let serial = |number: u32| u64::from(number) & ((1 << SERIAL_BITS) - 1);
+        let serial = |number: u32| u64::from(number & SERIAL_MASK);
         Key(((serial(root) << SERIAL_BITS | serial(method)) << BCI_BITS | u64::from(bci)) << REASON_BITS
             | reason as u64)
     }
@@ -40,6 +41,10 @@ impl Key {
     /// Whatever it was inlined into.
     fn place(self) -> u64 {
         self.0 & ((1 << PLACE_BITS) - 1)
+    }
+
+    fn method(self) -> u32 {
+        (self.place() >> (BCI_BITS + REASON_BITS)) as u32
     }
 
     fn bci(self) -> u16 {
@@ -97,9 +102,18 @@ pub fn has_failed(key: Key) -> bool {
         || failures.by_root.get(&key.root()).is_some_and(|it| it.forbids(key.reason()))
 }
 
+/// Drops what is known of methods that have been unloaded.
+pub fn forget(serials: impl Iterator<Item = u32>) {
+    let gone: FxHashSet<u32> = serials.map(|serial| serial & SERIAL_MASK).collect();
+    let failures = &mut *FAILURES.lock();
+    failures.places.retain(|&place| !gone.contains(&Key(place).method()));
+    failures.by_root.retain(|root, _| !gone.contains(root));
+    failures.names.retain(|root, _| !gone.contains(root));
+}
+
 /// Has the method's traps printed.
 pub fn name_method(serial: u32, name: String) {
-    FAILURES.lock().names.insert(serial, name);
+    FAILURES.lock().names.insert(serial & SERIAL_MASK, name);
 }
 
 #[cfg(test)]
@@ -113,5 +127,17 @@ mod tests {
         assert!(!has_failed(Key::new(1, 2, 65_535, TrapReason::NullCheck)));
         assert!(!has_failed(Key::new(1, 2, 65_534, TrapReason::Intrinsic)));
         assert!(!has_failed(Key::new(2, 1, 65_535, TrapReason::Intrinsic)));
+    }
+
+    #[test]
+    fn only_the_unloaded_are_forgotten() {
+        let keys =
+            [(10, 10), (10, 11), (11, 11)].map(|(root, method)| Key::new(root, method, 7, TrapReason::NullCheck));
+        for key in keys {
+            record(key);
+        }
+        forget([10].into_iter());
+        assert_eq!(keys.map(has_failed), [false, true, true]);
+        assert_eq!([10, 11].map(|root| FAILURES.lock().by_root.contains_key(&root)), [false, true]);
     }
 }

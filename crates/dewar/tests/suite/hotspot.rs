@@ -84,6 +84,7 @@ programs! {
     stack_overflow: StackOverflow,
     stack_traces: StackTraces,
     switches: Switches,
+    truncated_file: TruncatedFile,
     unsafe_access: UnsafeAccess,
     unusual_bytecode: UnusualBytecode,
     unwinding: Unwinding,
@@ -136,6 +137,19 @@ fn a_refused_method_goes_to_c1_with_its_reason() {
 }
 
 #[test]
+fn unloaded_methods_are_forgotten() {
+    let finished = run(&mut prepare(hotspot("-Xbatch -Ddewar.Debug.PrintStatistics=true"), "Unloading"));
+    finished.exits(0).prints(&["ok"]).reports(" unloaded methods forgotten");
+    assert!(!finished.stderr.contains("; 0 unloaded"), "{}", finished.stderr);
+}
+
+/// The program passes `-XX:-DoEscapeAnalysis`. The shim may report the full heap on standard error.
+#[test]
+fn handlers_run_in_a_full_heap_without_escape_analysis() {
+    run(&mut prepare(hotspot("-Xbatch"), "FullHeap")).exits(0).prints(&["ok"]);
+}
+
+#[test]
 fn what_is_not_supported_is_named_at_the_start() {
     for (flags, message) in [
         ("-XX:+UseZGC", "works only with the Serial, Parallel and G1 collectors"),
@@ -143,6 +157,7 @@ fn what_is_not_supported_is_named_at_the_start() {
         ("-XX:+UseSerialGC -Xmx40g", "a heap of at most 27 GB"),
         ("-XX:+UseCompactObjectHeaders", "does not support -XX:+UseCompactObjectHeaders"),
         ("-Ddewar.Debug.PrintCfg=true", "has no option -Ddewar.Debug.PrintCfg"),
+        ("-Ddewar.Debug.DisablePasses=dead,unrol", "has no pass unrol to disable; it has inline, intrinsics"),
     ] {
         run(&mut prepare(hotspot(flags), "SumTest")).exits(1).prints(&[]).reports(message);
     }

@@ -26,9 +26,6 @@ final class Compiler implements JVMCICompilerFactory, JVMCICompiler, HotSpotVMEv
     private long nanoseconds;
     private final Map<String, Integer> refusals = new TreeMap<>();
 
-    /** Does nothing if the library is there. */
-    private static native void link();
-
     /** Gives null once the code is installed, and else the reason why there is none. */
     private static native String compile(Queries queries, int method, int entryBci, int id);
 
@@ -40,13 +37,6 @@ final class Compiler implements JVMCICompilerFactory, JVMCICompiler, HotSpotVMEv
     @Override
     public JVMCICompiler createCompiler(JVMCIRuntime runtime) {
         String problem = Settings.problem((HotSpotJVMCIRuntime) runtime);
-        if (problem == null) {
-            try {
-                link();
-            } catch (UnsatisfiedLinkError error) {
-                problem = "needs -agentpath:<the path of libdewar_jvmci.so>";
-            }
-        }
         if (problem != null) {
             System.err.println("Error: Dewar's compiler " + problem);
             ((HotSpotJVMCIRuntime) runtime).exitHotSpot(1);
@@ -104,6 +94,6 @@ final class Compiler implements JVMCICompilerFactory, JVMCICompiler, HotSpotVMEv
         }
         System.err.println("dewar: " + (installed + outdated + refused) + " methods handed over, " + installed
                 + " installed, " + outdated + " to be tried again, " + refused + " left to C1, in "
-                + nanoseconds / 1_000_000 + " ms" + reasons);
+                + nanoseconds / 1_000_000 + " ms; " + Queries.forgotten() + " unloaded methods forgotten" + reasons);
     }
 }

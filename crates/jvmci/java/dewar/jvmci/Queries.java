@@ -1,7 +1,9 @@
 package dewar.jvmci;
 
 import java.lang.invoke.MethodHandle;
+import java.lang.ref.WeakReference;
 import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
@@ -63,6 +65,20 @@ final class Queries {
         }
     };
 
+    /** Tells when a method has been unloaded. A queue would share a lock with a thread that may await a compilation. */
+    private static final class Watch extends WeakReference<History> {
+        final int serial;
+
+        Watch(History history) {
+            super(history);
+            serial = history.serial;
+        }
+    }
+
+    private static List<Watch> watches = new ArrayList<>();
+    private static int watchesAfterSweep;
+    private static int forgotten;
+
     private final HotSpotCompilationRequest request;
     private final List<Object> things = new ArrayList<>();
     private final Map<Object, Integer> ids = new HashMap<>();
@@ -107,11 +123,47 @@ final class Queries {
     }
 
     private static History history(ResolvedJavaMethod method) {
-        Map<ResolvedJavaMethod, History> histories = HISTORIES.get(RUNTIME.getMirror(method.getDeclaringClass()));
+        Class<?> holder = RUNTIME.getMirror(method.getDeclaringClass());
+        Map<ResolvedJavaMethod, History> histories = HISTORIES.get(holder);
         if (!histories.containsKey(method)) {
-            histories.putIfAbsent(method, new History());
+            History history = new History();
+            if (histories.putIfAbsent(method, history) == null && (holder.getClassLoader() != null || holder.isHidden())) {
+                watch(history);
+            }
         }
         return histories.get(method);
+    }
+
+    private static synchronized void watch(History history) {
+        watches.add(new Watch(history));
+    }
+
+    static synchronized int forgotten() {
+        return forgotten;
+    }
+
+    /** The serial numbers of those newly unloaded. Null until there are an eighth more watches. */
+    long[] unloadedMethods() {
+        synchronized (Queries.class) {
+            if (watches.size() <= watchesAfterSweep + watchesAfterSweep / 8) {
+                return null;
+            }
+            List<Watch> alive = new ArrayList<>();
+            long[] serials = new long[watches.size()];
+            int count = 0;
+            for (Watch watch : watches) {
+                if (watch.refersTo(null)) {
+                    serials[count++] = watch.serial;
+                } else {
+                    alive.add(watch);
+                }
+            }
+            long[] unloaded = Arrays.copyOf(serials, count);
+            watches = alive;
+            watchesAfterSweep = alive.size();
+            forgotten += count;
+            return unloaded;
+        }
     }
 
     private long[] value(JavaConstant constant) {

@@ -19,6 +19,9 @@ final class Settings {
 
     private Settings() {}
 
+    /** With commas between them. */
+    private static native String optionalPasses();
+
     /** What keeps the compiler from working here, or null. */
     static String problem(HotSpotJVMCIRuntime runtime) {
         store = runtime.getConfigStore();
@@ -47,6 +50,17 @@ final class Settings {
             return "needs -XX:+ReduceInitialCardMarks";
         } else if (value("CompilerThreadStackSize") < 4096) {
             return "needs -XX:CompilerThreadStackSize=4096 or more";
+        }
+        List<String> passes;
+        try {
+            passes = List.of(optionalPasses().split(","));
+        } catch (UnsatisfiedLinkError error) {
+            return "needs -agentpath:<the path of libdewar_jvmci.so>";
+        }
+        for (String name : GIVEN.getProperty(DEBUG + "DisablePasses", "").split(",")) {
+            if (!name.isBlank() && !passes.contains(name.trim())) {
+                return "has no pass " + name.trim() + " to disable; it has " + String.join(", ", passes);
+            }
         }
         return null;
     }
