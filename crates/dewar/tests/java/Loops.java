@@ -113,6 +113,22 @@ public class Loops {
         return sum;
     }
 
+    static final class Leaf extends Node {}
+
+    /** Only once the holder is gone does the test of the array make the cast of its element needless. */
+    static int castHeldElement(Object[] objects, int trips) {
+        int sum = 0;
+        do {
+            sum += objects.length;
+            if (objects instanceof Leaf[] leaves) {
+                Object[] holder = {leaves[0]};
+                for (int i = 0; i < trips; i++) sum += i;
+                sum += ((Leaf) holder[0]).next.value;
+            }
+        } while (--trips > 0);
+        return sum;
+    }
+
     static void fieldsAreReadOnlyAfterCasts() {
         Object[] nodes = new Node[] {new Node()}, plain = {new Node()}, shapes = new Shape[] {new OnlyShape()};
         Object[] strangers = {new Stranger()};
@@ -120,6 +136,9 @@ public class Loops {
         Check.equal(0, readTwice(strangers, 9));
         for (int i = 0; i < Check.HOT; i++) castArray(shapes, 9, i > Check.HOT / 2);
         Check.fails(ClassCastException.class, () -> castArray(strangers, 9, true));
+        Object[] leaves = new Leaf[] {new Leaf()};
+        for (int i = 0; i < Check.HOT; i++) castHeldElement(i % 4 == 0 ? plain : leaves, 9);
+        Check.equal(9, castHeldElement(strangers, 9));
     }
 
     static int[] ramp(int length) {

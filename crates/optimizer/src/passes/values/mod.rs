@@ -217,6 +217,10 @@ impl Walk<'_> {
         if let Some(known) = self.unchanging(self.graph.args(load)[0], access, self.graph[load].ty) {
             return Some(known);
         }
+        // An exact class says all that a test could, and the load may then move wherever its base keeps that fact.
+        if self.graph[self.graph.object_of(self.graph.args(load)[0])].facts.exact {
+            self.graph[load].pins.class = None.into();
+        }
         if access.alias.is_immutable() {
             return self.twin(load);
         }
@@ -254,6 +258,8 @@ impl Walk<'_> {
     fn decide(&mut self, value: Value) -> Option<(bool, Reason)> {
         let written = self.graph.test_of(value).expect("the instruction holds a test");
         let (holds, reason) = match fold::condition(self.graph, self.host, written) {
+            // A constant record no longer names the object whose facts gave it, and those may rest on any test above.
+            Outcome::Known(holds) if self.graph[written.a].ty == Type::Record => (holds, Reason::Above(self.block)),
             Outcome::Known(holds) => (holds, Reason::Above(self.graph.entry)),
             Outcome::Open(test) => {
                 self.graph.set_test(value, test);
