@@ -63,11 +63,12 @@ impl Builder<'_> {
             return self.graph.int(length);
         }
         let cell = Cell::at(array, Kind::Int, Alias::Length, self.abi.objects.array_length);
-        self.load_with(Type::Int, cell, |this| this.array_pins(array), |_, _| ())
+        self.load_with(Type::Int, cell, |this| this.array_pins(array, |_| true), |_, _| ())
     }
 
-    fn array_pins(&mut self, array: Value) -> Pins {
-        self.object_pins(array, |this, facts| this.elements(facts).is_some())
+    /// On a path that is never taken, one array may be known to have elements of two kinds. Only those that `fit` count.
+    fn array_pins(&mut self, array: Value, fit: impl Fn(Kind) -> bool) -> Pins {
+        self.object_pins(array, |this, facts| this.elements(facts).is_some_and(|(kind, _)| fit(kind)))
     }
 
     pub(super) fn array_load(&mut self, kind: Kind) -> Step<()> {
@@ -76,7 +77,8 @@ impl Builder<'_> {
         if let Some(value) = self.stable_element(array, index) {
             return self.flow.push(kind, value);
         }
-        let pins = |this: &mut Self| Pins { bounds: this.pin(in_bounds), ..this.array_pins(array) };
+        let fit = |held| Alias::of_elements(held) == Alias::of_elements(kind);
+        let pins = |this: &mut Self| Pins { bounds: this.pin(in_bounds), ..this.array_pins(array, fit) };
         let value = self.load_with(Type::of(kind), self.element(array, kind, index), pins, |this, load| {
             match this.elements(this.facts(array)) {
                 // Stores into arrays are checked, so an interface counts here.

@@ -162,6 +162,11 @@ pub enum Alias {
 }
 
 impl Alias {
+    /// That of an array's elements of this kind.
+    pub fn of_elements(kind: Kind) -> Alias {
+        Alias::Element(if kind == Kind::Boolean { Kind::Byte } else { kind })
+    }
+
     pub fn is_immutable(self) -> bool {
         matches!(self, Alias::Class | Alias::Length | Alias::Immutable)
     }

@@ -113,8 +113,8 @@ impl Hoister<'_> {
                 let field = self.host.field(field);
                 field.flags.is_static() || self.host.is_subtype(class, field.holder)
             }
-            Alias::Length | Alias::Element(_) => self.host.class(class).element.is_some(),
-            _ => false,
+            Alias::Length => self.host.class(class).element.is_some(),
+            alias => self.host.class(class).element.is_some_and(|(kind, _)| Alias::of_elements(kind) == alias),
         };
         let has_class = access.alias == Alias::Class || pins.class.is_some() || class.is_some_and(has_memory);
         let is_in_bounds = !access.indexed || pins.bounds.is_some() || self.is_always_in_bounds(graph, base, load);

@@ -535,3 +535,51 @@ fn a_long_counter_is_kept_near_zero_so_that_its_checks_can_move() {
     "#]],
     );
 }
+
+#[test]
+fn a_wide_element_is_read_only_below_the_cast_of_an_array_of_references() {
+    check(
+        &["hoist"],
+        "
+        class T
+        method static f ([Ljava/lang/Object;IIJ)J
+          head: aload_0; arraylength; pop; iload_1; iconst_1; iand; ifeq next @ 4500 4500
+            aload_0; checkcast [J; iload_2; laload; lload_3; ladd; lstore_3
+          next: iinc 1 -1; iload_1; ifgt head @ 9000 10
+            lload_3; lreturn",
+        expect![[r#"
+            b0:
+              v0 = parameter.ref 0
+              v1 = parameter.int 1
+              v2 = parameter.int 2
+              v3 = parameter.long 3
+              guard ne v0, null else loop_predicate
+              v4 = load.int v0.length
+              v5 = load.record v0.class
+              guard below v2, v4 else range_check
+              v6 = decode.address v0
+              jump -> b1
+            b1: from b0, b6
+              v7 = phi.int v1, v13
+              v8 = phi.long v3, v12
+              v9 = and.int v7, 1
+              branch ne v9, 0 -> b2, b3
+            b2:
+              guard eq v5, long[] else class_cast
+              v10 = load.long long v6[v2]
+              v11 = add.long v10, v8
+              jump -> b4
+            b3:
+              jump -> b4
+            b4: from b3, b2
+              v12 = phi.long v8, v11
+              v13 = add.int v7, -1
+              branch le v13, 0 -> b5, b6
+            b5:
+              return v12
+            b6:
+              poll
+              jump -> b1
+        "#]],
+    );
+}
